@@ -1,0 +1,14 @@
+//! Behaviour, through the built binary, on real Helm 3 and 4 and a real API server.
+
+mod apply;
+mod blueprint;
+mod charts;
+mod data;
+mod docs;
+mod import;
+mod patches;
+mod plan;
+mod safety;
+mod sandbox;
+mod support;
+mod values;
