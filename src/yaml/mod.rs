@@ -1,1 +1,27 @@
-//! The yaml stage.
+//! Text to tree and back, as Helm reads it, with positions.
+
+mod de;
+mod diagnostic;
+mod embedded;
+mod load;
+mod node;
+mod parse;
+mod scalar;
+mod source;
+mod spanned;
+mod syntax;
+mod write;
+
+pub use de::from_node;
+pub use diagnostic::{Diagnostic, Diagnostics, nearest};
+pub use embedded::{Placement, load_embedded};
+pub use load::{load, load_text, parse_documents, split_documents};
+pub use node::{Kind, Node};
+pub use parse::{Duplicates, MAX_DEPTH, MAX_NODES};
+pub use scalar::{Scalar, Style};
+pub use source::{MAX_FILE_BYTES, Source, Span};
+pub use spanned::Spanned;
+pub use write::{to_helm_json, to_readable, to_string};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,152 @@
+//! The error that users see: what is wrong, where, and the way out.
+
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use super::Span;
+
+/// A fault, with the place that causes it and hints for mending it.
+#[derive(Debug, Clone)]
+pub struct Diagnostic(Box<Parts>);
+
+#[derive(Debug, Clone)]
+struct Parts {
+    message: String,
+    span: Option<Span>,
+    label: Option<String>,
+    hints: Vec<String>,
+}
+
+impl Diagnostic {
+    /// A fault that has no place yet.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(Box::new(Parts {
+            message: message.into(),
+            span: None,
+            label: None,
+            hints: Vec::new(),
+        }))
+    }
+
+    /// Sets the place.
+    #[must_use]
+    pub fn at(mut self, span: &Span) -> Self {
+        self.0.span = Some(span.clone());
+        self
+    }
+
+    /// Sets the place, unless a more exact one is known.
+    #[must_use]
+    pub fn or_at(self, span: &Span) -> Self {
+        if self.0.span.is_some() {
+            self
+        } else {
+            self.at(span)
+        }
+    }
+
+    /// Sets the few words that stand under the excerpt.
+    #[must_use]
+    pub fn label(mut self, label: impl Into<String>) -> Self {
+        self.0.label = Some(label.into());
+        self
+    }
+
+    /// Adds a way out.
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hints.push(hint.into());
+        self
+    }
+
+    /// Asks "did you mean", if `word` looks like a slip for one of the candidates.
+    #[must_use]
+    pub fn suggest<'a>(self, word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        match nearest(word, candidates) {
+            Some(near) => self.label(format!("did you mean `{near}`?")),
+            None => self,
+        }
+    }
+
+    /// What is wrong, without the place or the hints.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The place, if it is known.
+    pub fn span(&self) -> Option<&Span> {
+        self.0.span.as_ref()
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)?;
+        let mut label = self.0.label.as_deref();
+        match &self.0.span {
+            Some(span) if span.source().is_secret() || span.source().text().is_empty() => {
+                write!(f, "\n --> {span}")?;
+            }
+            Some(span) => write!(f, "\n{}", excerpt(span, label.take()))?,
+            None => {}
+        }
+        label
+            .into_iter()
+            .chain(self.0.hints.iter().map(String::as_str))
+            .try_for_each(|hint| write!(f, "\nhint: {hint}"))
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+fn excerpt(span: &Span, label: Option<&str>) -> String {
+    let (line, marked) = span.first_line();
+    let snippet = Snippet::source(line)
+        .path(span.source().name())
+        .line_start(span.line())
+        .annotation(AnnotationKind::Primary.span(marked).label(label));
+    Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)])
+}
+
+/// Several faults, reported at once.
+#[derive(Debug, Clone, Default)]
+pub struct Diagnostics(pub Vec<Diagnostic>);
+
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, diagnostic) in self.0.iter().enumerate() {
+            let separator = if index == 0 { "" } else { "\n\nerror: " };
+            write!(f, "{separator}{diagnostic}")?;
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Diagnostics {}
+
+impl From<Diagnostic> for Diagnostics {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self(vec![diagnostic])
+    }
+}
+
+/// The candidate that `word` is most likely a slip for, if any is close.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const MAX_SLIPS: usize = 3;
+    let word = word.to_lowercase();
+    let allowed = (word.len() / 3).clamp(1, MAX_SLIPS);
+    candidates
+        .into_iter()
+        .filter(|candidate| candidate.len().abs_diff(word.len()) <= allowed)
+        .take_while(|_| word.len() <= 256)
+        .map(|candidate| {
+            (
+                strsim::osa_distance(&word, &candidate.to_lowercase()),
+                candidate,
+            )
+        })
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
