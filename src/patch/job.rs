@@ -1,0 +1,360 @@
+//! Running renderers over everything that Helm rendered.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::endings::{self, Ending, Keys};
+use super::manifest::Manifest;
+use super::object::Head;
+use super::step::Step;
+use super::stream::{self, Piece};
+use super::{Renderer, Role, keep, miss};
+use crate::yaml::{Diagnostic, Diagnostics};
+
+/// Helm 4 refuses empty output.
+const NOTHING: &str = "# no objects\n";
+
+/// Whether Helm shows hooks to a post-renderer: Helm 4 does, Helm 3 does not.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Hooks {
+    Patchable,
+    Unpatchable,
+}
+
+/// All that is to be done to one release's manifests.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Job {
+    renderers: Vec<Renderer>,
+    namespace: String,
+    keep_data: bool,
+    /// Set once the job is checked, for Helm's own run.
+    checked: Option<Findings>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Findings {
+    hooks: Hooks,
+    endings: Vec<Ending>,
+    /// The file and line of each step, whose span does not travel.
+    origins: Vec<String>,
+}
+
+/// The outcome of [`Job::check`].
+#[derive(Debug)]
+pub struct Checked {
+    /// The final objects, in Helm's order.
+    pub documents: Vec<Document>,
+    /// What Helm's own run needs to give the same objects, if it needs a post-renderer at all.
+    pub for_helm: Option<Job>,
+}
+
+/// One final object.
+#[derive(Debug, Clone)]
+pub struct Document {
+    pub role: Role,
+    /// Its YAML, with its `# Source:` comment and a final newline, and without `---`.
+    pub text: String,
+    pub value: Value,
+}
+
+/// One document of the input, and the objects in it.
+struct Group<'a> {
+    piece: Piece<'a>,
+    objects: Vec<(Manifest<'a>, Role)>,
+    /// Whether Helm needs the objects, and cannot do with the text.
+    rewritten: bool,
+}
+
+impl Job {
+    /// A job for a release in `namespace`.
+    pub fn new(renderers: Vec<Renderer>, namespace: impl Into<String>) -> Self {
+        Self {
+            renderers,
+            namespace: namespace.into(),
+            keep_data: false,
+            checked: None,
+        }
+    }
+
+    /// Also marks what holds data, so that Helm never deletes it.
+    pub fn keep_data(self) -> Self {
+        Self {
+            keep_data: true,
+            ..self
+        }
+    }
+
+    /// Patches the output of `helm template --include-crds`, made with no post-renderer.
+    /// A patch that matches nothing is an error.
+    pub fn check(&self, rendered: &str, hooks: Hooks) -> Result<Checked> {
+        let mut groups = read(rendered, hooks)?;
+        each_in_parallel(&mut groups, |group| {
+            group
+                .objects
+                .iter_mut()
+                .try_for_each(|(manifest, _)| manifest.whole().map(drop))
+                .with_context(|| unreadable(&group.piece))
+        })?;
+        let endings = endings_of(&groups);
+        let matched = self.patch(&mut groups, hooks)?;
+        self.require_matches(&matched, rendered, hooks)?;
+        let has_work = self.steps().next().is_some() || groups.iter().any(|group| group.rewritten);
+        let for_helm = has_work.then(|| {
+            let origins = self
+                .steps()
+                .map(|step| {
+                    step.span
+                        .as_ref()
+                        .map(ToString::to_string)
+                        .unwrap_or_default()
+                })
+                .collect();
+            Self {
+                checked: Some(Findings {
+                    hooks,
+                    endings,
+                    origins,
+                }),
+                ..self.clone()
+            }
+        });
+        let documents: Vec<_> = groups
+            .into_par_iter()
+            .map(Group::into_documents)
+            .collect::<Result<_>>()?;
+        Ok(Checked {
+            documents: documents.into_iter().flatten().collect(),
+            for_helm,
+        })
+    }
+
+    /// Acts as Helm's post-renderer. Documents that nothing changes come out byte for byte.
+    /// A patch that matches nothing is an error, unless the job came from [`Job::check`].
+    pub fn run(&self, input: &str) -> Result<String> {
+        let hooks = self
+            .checked
+            .as_ref()
+            .map_or(Hooks::Patchable, |checked| checked.hooks);
+        let mut groups = read(input, hooks)?;
+        if let Some(checked) = &self.checked {
+            let manifests = groups
+                .iter_mut()
+                .flat_map(|group| &mut group.objects)
+                .map(|(manifest, _)| manifest);
+            endings::restore(&checked.endings, manifests)?;
+        }
+        let matched = self.patch(&mut groups, hooks)?;
+        if self.checked.is_none() {
+            self.require_matches(&matched, input, hooks)?;
+        }
+        let texts: Vec<_> = groups
+            .into_par_iter()
+            .map(Group::into_text)
+            .collect::<Result<_>>()?;
+        let output = texts.concat();
+        Ok(if output.trim().is_empty() {
+            NOTHING.to_owned()
+        } else {
+            output
+        })
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.renderers.iter().flat_map(|renderer| &renderer.steps)
+    }
+
+    /// Returns the numbers of the steps that matched something.
+    fn patch(&self, groups: &mut [Group], hooks: Hooks) -> Result<HashSet<usize>> {
+        let matched = each_in_parallel(groups, |group| {
+            let mut matched = Vec::new();
+            for (manifest, role) in &mut group.objects {
+                if (*role, hooks) != (Role::Hook, Hooks::Unpatchable) {
+                    self.patch_one(manifest, *role, &mut matched)?;
+                }
+                // Helm 4 looks for hooks in the renderer's output.
+                if hooks == Hooks::Patchable {
+                    *role = role_of(&group.piece, manifest);
+                }
+                // Helm overlooks a keep mark on an item of a List, so such a List is taken apart.
+                let kept = self.keep_data && *role == Role::Resource && keep::mark(manifest)?;
+                group.rewritten |= manifest.is_changed() || (kept && manifest.is_list_item());
+            }
+            group.objects.retain(|(manifest, _)| !manifest.is_deleted());
+            Ok(matched)
+        })?;
+        Ok(matched.into_iter().flatten().collect())
+    }
+
+    fn patch_one(
+        &self,
+        manifest: &mut Manifest,
+        role: Role,
+        matched: &mut Vec<usize>,
+    ) -> Result<()> {
+        let mut numbers = 0..;
+        for renderer in &self.renderers {
+            let first = manifest.identity();
+            let first = Head::of(&first);
+            for (step, number) in renderer.steps.iter().zip(&mut numbers) {
+                let object = manifest.head();
+                if object["kind"].is_string()
+                    && step.aim.selects(object, first, role, &self.namespace)
+                {
+                    matched.push(number);
+                    step.change.apply(manifest).map_err(|cause| {
+                        self.locate(
+                            Diagnostic::new(format!("cannot patch {first}: {cause:#}")),
+                            step,
+                            number,
+                        )
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn require_matches(
+        &self,
+        matched: &HashSet<usize>,
+        rendered: &str,
+        hooks: Hooks,
+    ) -> Result<()> {
+        let mut missed = self
+            .steps()
+            .enumerate()
+            .filter(|(number, step)| !step.optional && !matched.contains(number))
+            .peekable();
+        if missed.peek().is_none() {
+            return Ok(());
+        }
+        let unpatched = read(rendered, hooks)?;
+        let objects: Vec<_> = unpatched
+            .iter()
+            .flat_map(|group| &group.objects)
+            .map(|(manifest, role)| (manifest.head(), *role))
+            .collect();
+        let errors = missed.map(|(number, step)| {
+            self.locate(
+                miss::explain(step, &objects, &self.namespace, hooks),
+                step,
+                number,
+            )
+        });
+        Err(Diagnostics(errors.collect()).into())
+    }
+
+    fn locate(&self, error: Diagnostic, step: &Step, number: usize) -> Diagnostic {
+        match (
+            &step.span,
+            self.checked
+                .as_ref()
+                .and_then(|checked| checked.origins.get(number)),
+        ) {
+            (Some(span), _) => error.at(span),
+            (None, Some(origin)) => error.hint(format!("the patch is at {origin}")),
+            (None, None) => error,
+        }
+    }
+}
+
+/// The error is that of the first group to have one, whichever thread met it.
+fn each_in_parallel<'a, T: Send>(
+    groups: &mut [Group<'a>],
+    work: impl Fn(&mut Group<'a>) -> Result<T> + Send + Sync,
+) -> Result<Vec<T>> {
+    groups
+        .par_iter_mut()
+        .map(work)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .collect()
+}
+
+fn read(rendered: &str, hooks: Hooks) -> Result<Vec<Group<'_>>> {
+    let pieces = stream::split(rendered).into_iter();
+    let mut groups: Vec<_> = pieces
+        .map(|piece| Group {
+            piece,
+            objects: Vec::new(),
+            rewritten: false,
+        })
+        .collect();
+    each_in_parallel(&mut groups, |group| {
+        for manifest in
+            Manifest::read(group.piece.text).with_context(|| unreadable(&group.piece))?
+        {
+            let role = match role_of(&group.piece, &manifest) {
+                Role::Hook if hooks == Hooks::Unpatchable && manifest.is_list_item() => {
+                    Role::Resource
+                }
+                role => role,
+            };
+            group.objects.push((manifest, role));
+        }
+        Ok(())
+    })?;
+    Ok(groups)
+}
+
+fn unreadable(piece: &Piece) -> String {
+    match piece.source {
+        "" => "cannot read a rendered document".to_owned(),
+        source => format!("cannot read a document rendered from {source}"),
+    }
+}
+
+fn role_of(piece: &Piece, manifest: &Manifest) -> Role {
+    match (piece.from_crds, manifest.is_hook()) {
+        (true, _) => Role::Crd,
+        (false, true) => Role::Hook,
+        (false, false) => Role::Resource,
+    }
+}
+
+fn endings_of(groups: &[Group]) -> Vec<Ending> {
+    let (mut keys, mut found) = (Keys::default(), Vec::new());
+    for Group { piece, objects, .. } in groups.iter().filter(|group| !group.piece.from_crds) {
+        for (manifest, _) in objects {
+            found.extend(endings::find(
+                &keys.next(piece.source, manifest),
+                manifest.head(),
+                piece.text,
+            ));
+        }
+    }
+    found
+}
+
+impl<'a> Group<'a> {
+    fn into_text(self) -> Result<Cow<'a, str>> {
+        if !self.rewritten {
+            return Ok(self.piece.text.into());
+        }
+        let texts = self
+            .objects
+            .into_iter()
+            .map(|(manifest, _)| Ok(manifest.finish(self.piece.text)?.0));
+        texts.collect::<Result<String>>().map(Cow::Owned)
+    }
+
+    fn into_documents(self) -> Result<Vec<Document>> {
+        let document = |(manifest, role): (Manifest, Role)| {
+            let (text, value) = manifest.finish(self.piece.text)?;
+            let bare = text
+                .strip_prefix("---")
+                .map_or(&*text, |rest| rest.trim_start_matches([' ', '\r']));
+            let mut text = bare.strip_prefix('\n').unwrap_or(bare).to_owned();
+            if !text.ends_with('\n') {
+                text.push('\n');
+            }
+            Ok(Document { role, text, value })
+        };
+        self.objects.into_iter().map(document).collect()
+    }
+}

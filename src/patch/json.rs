@@ -1,0 +1,219 @@
+//! RFC 6902 as kustomize does it: `replace` adds a missing key, and negative indexes count from the end.
+
+use std::fmt;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::object::{annotations_mut, drop_empty_annotations};
+use super::spec::Op;
+use crate::yaml::{Diagnostic, Node, from_node, nearest};
+
+/// One checked operation.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Operation {
+    path: Pointer,
+    action: Action,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+enum Action {
+    Add(Value),
+    Replace(Value),
+    Test(Value),
+    Remove,
+    Move(Pointer),
+    Copy(Pointer),
+}
+
+/// The unescaped segments of a JSON pointer.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Pointer(Vec<String>);
+
+impl Operation {
+    pub fn read(node: &Node) -> Result<Self, Diagnostic> {
+        let needed = |key: &str| {
+            node.get(key).ok_or_else(|| {
+                Diagnostic::new(format!("this operation needs `{key}`")).at(&node.span)
+            })
+        };
+        let path = Pointer::read(needed("path")?)?;
+        let value = || -> Result<Value, Diagnostic> {
+            let value = needed("value")?;
+            Ok(match (&path.0[..], value.to_value()) {
+                ([.., owner, map, _], Value::Bool(_) | Value::Number(_))
+                    if owner == "metadata" && (map == "labels" || map == "annotations") =>
+                {
+                    Value::String(from_node(value)?)
+                }
+                (_, value) => value,
+            })
+        };
+        let action = match from_node(needed("op")?)? {
+            Op::Add => Action::Add(value()?),
+            Op::Replace => Action::Replace(value()?),
+            Op::Test => Action::Test(value()?),
+            Op::Remove => Action::Remove,
+            Op::Move => Action::Move(Pointer::read(needed("from")?)?),
+            Op::Copy => Action::Copy(Pointer::read(needed("from")?)?),
+        };
+        Ok(Self { path, action })
+    }
+
+    fn apply(&self, object: &mut Value) -> Result<()> {
+        let path = &self.path.0[..];
+        match &self.action {
+            Action::Add(value) => add(object, path, value.clone()),
+            Action::Replace(value) => {
+                if is_map_key(object, path)? {
+                    return add(object, path, value.clone());
+                }
+                *find(object, path)? = value.clone();
+                Ok(())
+            }
+            Action::Test(Value::Null)
+                if is_map_key(object, path)? && find(object, path).is_err() =>
+            {
+                Ok(())
+            }
+            Action::Test(value) => {
+                ensure!(
+                    find(object, path)? == value,
+                    "the object has another value there"
+                );
+                Ok(())
+            }
+            Action::Remove => remove(object, path).map(drop),
+            Action::Move(from) => {
+                let value = remove(object, &from.0)?;
+                add(object, path, value)
+            }
+            Action::Copy(from) => {
+                let value = find(object, &from.0)?.clone();
+                add(object, path, value)
+            }
+        }
+    }
+}
+
+/// Runs the operations in turn.
+pub(super) fn apply(object: &mut Value, operations: &[Operation]) -> Result<()> {
+    // kustomize keeps annotations of its own on each object, so patches count on the map being there.
+    annotations_mut(object);
+    for (index, operation) in operations.iter().enumerate() {
+        operation
+            .apply(object)
+            .with_context(|| format!("operation {} (at {})", index + 1, operation.path))?;
+    }
+    ensure!(
+        object["kind"].is_string(),
+        "the patch leaves no `kind`: to drop an object, use `$patch: delete`"
+    );
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        for value in annotations
+            .values_mut()
+            .filter(|value| value.is_boolean() || value.is_number())
+        {
+            *value = value.to_string().into();
+        }
+    }
+    drop_empty_annotations(object);
+    Ok(())
+}
+
+fn is_map_key(object: &mut Value, path: &[String]) -> Result<bool> {
+    match path.split_last() {
+        Some((_, parent)) => Ok(find(object, parent)?.is_object()),
+        None => Ok(false),
+    }
+}
+
+fn find<'a>(object: &'a mut Value, path: &[String]) -> Result<&'a mut Value> {
+    path.iter()
+        .try_fold(object, |parent, segment| match parent {
+            Value::Array(items) => index(segment, items.len()).map(|index| &mut items[index]),
+            Value::Object(map) => {
+                if map.contains_key(segment) {
+                    return Ok(&mut map[segment]);
+                }
+                let escaped = format!("{segment}/");
+                let advice = if map.keys().any(|key| key.starts_with(&escaped)) {
+                    " (a `/` inside a key is written `~1`)".to_owned()
+                } else {
+                    let near = nearest(segment, map.keys().map(String::as_str));
+                    near.map(|key| format!(" (did you mean `{key}`?)"))
+                        .unwrap_or_default()
+                };
+                bail!("the object has no `{segment}` there{advice}")
+            }
+            _ => Err(no_container(segment)),
+        })
+}
+
+fn add(object: &mut Value, path: &[String], value: Value) -> Result<()> {
+    let Some((last, parent)) = path.split_last() else {
+        *object = value;
+        return Ok(());
+    };
+    match find(object, parent)? {
+        Value::Object(map) => drop(map.insert(last.clone(), value)),
+        Value::Array(items) if last == "-" => items.push(value),
+        Value::Array(items) => items.insert(index(last, items.len() + 1)?, value),
+        _ => return Err(no_container(last)),
+    }
+    Ok(())
+}
+
+fn remove(object: &mut Value, path: &[String]) -> Result<Value> {
+    let (last, parent) = path
+        .split_last()
+        .context("to drop a whole object, use `$patch: delete`")?;
+    let removed = find(object, path)?.take();
+    match find(object, parent)? {
+        Value::Object(map) => drop(map.shift_remove(last)),
+        Value::Array(items) => drop(items.remove(index(last, items.len())?)),
+        _ => return Err(no_container(last)),
+    }
+    Ok(removed)
+}
+
+fn index(segment: &str, places: usize) -> Result<usize> {
+    let number: isize = segment
+        .parse()
+        .map_err(|_| anyhow!("`{segment}` is not an index, and there is a list there"))?;
+    let start = if number < 0 { places } else { 0 };
+    start
+        .checked_add_signed(number)
+        .filter(|index| *index < places)
+        .with_context(|| format!("the list is too short for index {number}"))
+}
+
+fn no_container(segment: &str) -> anyhow::Error {
+    anyhow!("the object has no map or list to hold `{segment}`")
+}
+
+impl Pointer {
+    fn read(node: &Node) -> Result<Self, Diagnostic> {
+        let text: String = from_node(node)?;
+        let mut segments = text.split('/');
+        if segments.next() != Some("") {
+            return Err(
+                Diagnostic::new(format!("the path `{text}` does not start with `/`"))
+                    .at(&node.span)
+                    .hint("a path is a JSON pointer, such as `/spec/replicas`"),
+            );
+        }
+        Ok(Self(
+            segments
+                .map(|segment| segment.replace("~1", "/").replace("~0", "~"))
+                .collect(),
+        ))
+    }
+}
+
+impl fmt::Display for Pointer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        json_patch::jsonptr::PointerBuf::from_tokens(&self.0).fmt(f)
+    }
+}

@@ -1,0 +1,253 @@
+//! One object on its way through: parsed only as far as needed, and rewritten only if it changed.
+
+use std::borrow::Cow;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+
+use super::object::{Head, annotation, annotations_mut, drop_empty_annotations};
+use super::outline;
+use crate::yaml;
+
+/// Helm 4 puts this on each document, and sorts the output back into files by it.
+const FILENAME: &str = "postrenderer.helm.sh/postrender-filename";
+
+pub(super) struct Manifest<'a> {
+    /// The document, until the object changes. An item of a List has none.
+    text: Option<Cow<'a, str>>,
+    /// Null once a patch has deleted it.
+    value: Value,
+    /// Whether `value` is the whole object, or only its head.
+    whole: bool,
+    /// The value of [`FILENAME`], which patches must neither see nor lose.
+    filename: Option<Value>,
+    changed: bool,
+}
+
+impl<'a> Manifest<'a> {
+    /// The objects of one document: none if it is empty, and several if it is a List.
+    pub fn read(text: &'a str) -> Result<Vec<Self>> {
+        if let Some(head) =
+            outline::head(text).filter(|head| !Head::of(head).kind.ends_with("List"))
+        {
+            return Ok(vec![Self::new(Some(text), head, false)]);
+        }
+        let value = parse(text)?;
+        if value.is_null() {
+            return Ok(Vec::new());
+        }
+        if !is_list(&value) {
+            return Ok(vec![Self::new(Some(text), value, true)]);
+        }
+        let mut items = Vec::new();
+        flatten(value, &mut items);
+        Ok(items
+            .into_iter()
+            .map(|item| Self::new(None, item, true))
+            .collect())
+    }
+
+    fn new(text: Option<&'a str>, mut value: Value, whole: bool) -> Self {
+        let filename = take_filename(&mut value);
+        Self {
+            text: text.map(Cow::Borrowed),
+            value,
+            whole,
+            filename,
+            changed: false,
+        }
+    }
+
+    /// At least `apiVersion`, `kind` and `metadata`.
+    pub fn head(&self) -> &Value {
+        &self.value
+    }
+
+    /// The template that Helm 4 says the object came from.
+    pub fn filename(&self) -> Option<&str> {
+        self.filename.as_ref()?.as_str()
+    }
+
+    pub fn is_hook(&self) -> bool {
+        annotation(&self.value, "helm.sh/hook").is_some()
+    }
+
+    /// A copy of the fields that [`Head`] reads.
+    pub fn identity(&self) -> Value {
+        let Head {
+            api_version,
+            kind,
+            namespace,
+            name,
+        } = Head::of(&self.value);
+        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": namespace}})
+    }
+
+    /// Meaningful until the object changes.
+    pub fn is_list_item(&self) -> bool {
+        self.text.is_none()
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.value.is_null()
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.changed
+    }
+
+    /// False only if the object surely lacks the word.
+    pub fn may_mention(&self, word: &str) -> bool {
+        self.text.as_ref().is_none_or(|text| text.contains(word))
+    }
+
+    pub fn whole(&mut self) -> Result<&Value> {
+        if let (false, Some(text)) = (self.whole, &self.text) {
+            self.value = parse(text)?;
+            take_filename(&mut self.value);
+            self.whole = true;
+        }
+        Ok(&self.value)
+    }
+
+    /// Lets `change` at the whole object. It returns whether it did anything.
+    pub fn edit(&mut self, change: impl FnOnce(&mut Value) -> Result<bool>) -> Result<()> {
+        self.whole()?;
+        if change(&mut self.value)? {
+            self.text = None;
+            self.changed = true;
+        }
+        Ok(())
+    }
+
+    /// Sets an annotation: if it can, by adding a line and leaving every other byte alone.
+    pub fn annotate(&mut self, key: &str, value: &str) -> Result<()> {
+        let set = |object: &mut Value| {
+            annotations_mut(object)
+                .map(|annotations| annotations.insert(key.to_owned(), value.into()))
+                .is_some()
+        };
+        if let Some(text) = self
+            .text
+            .as_ref()
+            .and_then(|text| with_annotation(text, key, value))
+            && let Some(mut head) = outline::head(&text)
+        {
+            take_filename(&mut head);
+            if set(&mut self.value) && head["metadata"] == self.value["metadata"] {
+                self.text = Some(text.into());
+                self.changed = true;
+                return Ok(());
+            }
+        }
+        self.edit(|object| {
+            ensure!(set(object), "`metadata.annotations` is not a map");
+            Ok(true)
+        })
+    }
+
+    /// The object as a document that starts with `---`, and as far as it was parsed.
+    /// If it has to be written anew, it gets the comments that `original` starts with.
+    pub fn finish(mut self, original: &str) -> Result<(Cow<'a, str>, Value)> {
+        if let Some(text) = self.text {
+            return Ok((text, self.value));
+        }
+        if let Some(filename) = self.filename
+            && let Some(annotations) = annotations_mut(&mut self.value)
+        {
+            annotations.insert(FILENAME.to_owned(), filename);
+        }
+        let comments: String = original
+            .split_inclusive('\n')
+            .filter(|line| line.trim_end() != "---")
+            .take_while(|line| line.starts_with('#'))
+            .collect();
+        Ok((
+            format!("---\n{comments}{}", yaml::to_string(&self.value)?).into(),
+            self.value,
+        ))
+    }
+}
+
+fn parse(text: &str) -> Result<Value> {
+    let mut documents = yaml::parse_documents(text)?;
+    ensure!(
+        documents.len() <= 1,
+        "two documents must have a `---` line between them"
+    );
+    Ok(documents.pop().unwrap_or_default())
+}
+
+fn take_filename(object: &mut Value) -> Option<Value> {
+    let filename = object
+        .pointer_mut("/metadata/annotations")?
+        .as_object_mut()?
+        .shift_remove(FILENAME)?;
+    drop_empty_annotations(object);
+    Some(filename)
+}
+
+fn is_list(value: &Value) -> bool {
+    Head::of(value).kind.ends_with("List")
+        && value
+            .get("items")
+            .is_some_and(|items| items.is_array() || items.is_null())
+}
+
+fn flatten(mut list: Value, objects: &mut Vec<Value>) {
+    let Value::Array(items) = list["items"].take() else {
+        return;
+    };
+    let head = Head::of(&list);
+    let item_kind = head.kind.trim_end_matches("List");
+    for mut item in items {
+        // The items of a typed list, such as a RoleList, may leave their type out.
+        if let Value::Object(fields) = &mut item
+            && !item_kind.is_empty()
+        {
+            fields
+                .entry("apiVersion")
+                .or_insert(head.api_version.into());
+            fields.entry("kind").or_insert(item_kind.into());
+        }
+        if is_list(&item) {
+            flatten(item, objects);
+        } else if !item.is_null() {
+            objects.push(item);
+        }
+    }
+}
+
+/// A guess at the text with one more annotation, which the caller must verify.
+fn with_annotation(text: &str, key: &str, value: &str) -> Option<String> {
+    let metadata = outline::section(text, "metadata:")?;
+    let mut end = metadata.start;
+    // Where each line with content ends, its indentation, and its content.
+    let mut lines = text[metadata].split_inclusive('\n').filter_map(|line| {
+        end += line.len();
+        let content = line.trim();
+        let indent = line.len() - line.trim_start().len();
+        (!content.is_empty() && !content.starts_with('#')).then_some((end, indent, content))
+    });
+    let (after_metadata, ..) = lines.next()?;
+    let lines: Vec<_> = lines.collect();
+    let indent = lines.first()?.1;
+    let (at, added) = match lines
+        .iter()
+        .position(|line| (line.1, line.2) == (indent, "annotations:"))
+    {
+        Some(found) => {
+            let inner = lines
+                .get(found + 1)
+                .map(|line| line.1)
+                .filter(|inner| *inner > indent)
+                .unwrap_or(indent + 2);
+            (lines[found].0, format!("{:inner$}{key}: {value}\n", ""))
+        }
+        None => (
+            after_metadata,
+            format!("{0:indent$}annotations:\n{0:indent$}  {key}: {value}\n", ""),
+        ),
+    };
+    Some([&text[..at], &added, &text[at..]].concat())
+}

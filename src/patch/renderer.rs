@@ -1,0 +1,220 @@
+//! Reading one `postRenderers` item into checked steps.
+
+use serde::{Deserialize, Serialize};
+
+use super::edit::Edit;
+use super::json::Operation;
+use super::spec::{Patch, PostRenderer};
+use super::step::{Aim, Change, Name, Step};
+use crate::yaml::{Diagnostic, Duplicates, Node, Source, Span, from_node, load, load_embedded};
+
+/// Runs the templates in a tree.
+type Render<'a> = &'a dyn Fn(&Node) -> Result<Node, Diagnostic>;
+
+/// One checked `postRenderers` item, with its files read. It serializes without positions.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Renderer {
+    pub(super) steps: Vec<Step>,
+}
+
+impl Renderer {
+    /// Reads an item that has no templates left to run. With `optional`, its patches may match nothing.
+    pub fn read(rendered: &Node, optional: bool) -> Result<Self, Diagnostic> {
+        Reader {
+            optional,
+            render: &|node| Ok(node.clone()),
+        }
+        .renderer(rendered)
+    }
+
+    /// Reads an item **as written**, and has `render` run each template in it once.
+    /// Patches in strings and files are parsed first, so what an expression yields is only ever data.
+    pub fn read_with(written: &Node, optional: bool, render: Render) -> Result<Self, Diagnostic> {
+        Reader { optional, render }.renderer(&render(&unfold(written)?)?)
+    }
+}
+
+/// The item with each patch that is held in a string parsed in its place.
+fn unfold(item: &Node) -> Result<Node, Diagnostic> {
+    let Some(written) = item.get("kustomize") else {
+        return Ok(item.clone());
+    };
+    let mut kustomize = written.clone();
+    for key in ["patchesStrategicMerge", "patches", "patchesJson6902"] {
+        let Some(list) = written.get(key).filter(|list| list.is_list()) else {
+            continue;
+        };
+        let mut entries = Vec::new();
+        for entry in list.items() {
+            let patch = entry.get("patch");
+            match (embedded(patch.unwrap_or(entry))?, patch) {
+                (Some(documents), Some(_)) => {
+                    entries.extend(documents.iter().map(|one| with(entry, "patch", one)))
+                }
+                (Some(documents), None) => entries.extend(documents),
+                (None, _) => entries.push(entry.clone()),
+            }
+        }
+        kustomize = with(&kustomize, key, &Node::list(entries, &list.span));
+    }
+    Ok(with(item, "kustomize", &kustomize))
+}
+
+fn with(map: &Node, key: &str, new: &Node) -> Node {
+    let entries = map.entries().iter().map(|(name, old)| {
+        (
+            name.clone(),
+            if name.key() == key { new } else { old }.clone(),
+        )
+    });
+    Node::map(entries, &map.span)
+}
+
+/// The documents in a string, if they are patches and not a file's name or an expression.
+fn embedded(node: &Node) -> Result<Option<Vec<Node>>, Diagnostic> {
+    if node
+        .as_str()
+        .is_none_or(|text| text.trim_start().starts_with("${{"))
+    {
+        return Ok(None);
+    }
+    let documents = load_embedded(node, Duplicates::Error)?;
+    Ok(documents
+        .iter()
+        .any(|one| one.as_scalar().is_none())
+        .then_some(documents))
+}
+
+struct Reader<'a> {
+    optional: bool,
+    render: Render<'a>,
+}
+
+impl Reader<'_> {
+    fn renderer(&self, node: &Node) -> Result<Renderer, Diagnostic> {
+        let PostRenderer { kustomize } = from_node(node)?;
+        let mut steps = Vec::new();
+        for item in kustomize.patches_strategic_merge.into_iter().flatten() {
+            let is_file = item.as_str().is_some() && embedded(&item)?.is_none();
+            let (patch, path) = if is_file {
+                (None, Some(item.clone()))
+            } else {
+                (Some(item.clone()), None)
+            };
+            steps.extend(self.steps(
+                &Patch {
+                    patch,
+                    path,
+                    target: None,
+                    optional: None,
+                },
+                &item.span,
+            )?);
+        }
+        for item in [kustomize.patches, kustomize.patches_json6902]
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            steps.extend(self.steps(&item, &item.span)?);
+        }
+        for image in kustomize.images.into_iter().flatten() {
+            if image.name.is_empty() {
+                return Err(
+                    Diagnostic::new("an image needs the `name` to look for").at(&image.span)
+                );
+            }
+            let (aim, change) = (Aim::Target(Box::default()), Change::Image(image.value));
+            steps.push(Step {
+                aim,
+                change,
+                optional: true,
+                span: Some(image.span),
+            });
+        }
+        Ok(Renderer { steps })
+    }
+
+    fn steps(&self, item: &Patch, span: &Span) -> Result<Vec<Step>, Diagnostic> {
+        let documents = match (&item.patch, &item.path) {
+            (Some(patch), None) if patch.as_str().is_some() => {
+                load_embedded(patch, Duplicates::Error)?
+            }
+            (Some(patch), None) => vec![patch.clone()],
+            (None, Some(path)) => self.file(path)?,
+            _ => return Err(Diagnostic::new("a patch needs either `patch` or `path`").at(span)),
+        };
+        if documents.is_empty() {
+            return Err(Diagnostic::new("this patch is empty").at(span));
+        }
+        let step = |document: &Node| {
+            let change = change(document)?;
+            let (aim, span) = match (&item.target, &change) {
+                (Some(target), _) => (Aim::Target(Box::new(target.value.clone())), &target.span),
+                (None, Change::Merge(_)) => (Aim::Named(name(document)?), &document.span),
+                (None, _) => return Err(Diagnostic::new("a JSON patch needs a `target`").at(span)),
+            };
+            Ok(Step {
+                aim,
+                change,
+                optional: item.optional.unwrap_or(self.optional),
+                span: Some(span.clone()),
+            })
+        };
+        documents.iter().map(step).collect()
+    }
+
+    fn file(&self, path: &Node) -> Result<Vec<Node>, Diagnostic> {
+        let source = Source::read(&path.span.dir().join(from_node::<String>(path)?))
+            .map_err(|error| Diagnostic::new(format!("{error:#}")).at(&path.span))?;
+        load(&source, Duplicates::Error)?
+            .iter()
+            .map(self.render)
+            .collect()
+    }
+}
+
+fn change(document: &Node) -> Result<Change, Diagnostic> {
+    if document.is_list() {
+        return document
+            .items()
+            .iter()
+            .map(Operation::read)
+            .collect::<Result<_, _>>()
+            .map(Change::Json);
+    }
+    let error = |message: String| Err(Diagnostic::new(message).at(&document.span));
+    if !document.is_map() {
+        return error(format!(
+            "expected a partial object or a list of JSON patch operations, found {}",
+            document.describe()
+        ));
+    }
+    if document.get("op").is_some() && document.get("path").is_some() {
+        return error("a JSON patch is a list: put `- ` before `op`".to_owned());
+    }
+    Edit::read(document).map(Change::Merge)
+}
+
+fn name(patch: &Node) -> Result<Name, Diagnostic> {
+    let text = |node: Option<&Node>| {
+        node.filter(|node| !node.is_null())?
+            .text()
+            .filter(|text| !text.is_empty())
+            .map(str::to_owned)
+    };
+    let needed = |node, key: &str| {
+        text(node).ok_or_else(|| {
+            Diagnostic::new(format!("a patch without a `target` needs `{key}`"))
+                .at(&patch.span)
+                .hint("name its object with `apiVersion`, `kind` and `metadata.name`, or give it a `target` under `patches`")
+        })
+    };
+    let metadata = |key| patch.get("metadata")?.get(key);
+    Ok(Name {
+        api_version: needed(patch.get("apiVersion"), "apiVersion")?,
+        kind: needed(patch.get("kind"), "kind")?,
+        name: needed(metadata("name"), "metadata.name")?,
+        namespace: text(metadata("namespace")),
+    })
+}

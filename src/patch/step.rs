@@ -1,0 +1,115 @@
+//! One change, and the objects that it is aimed at.
+
+use std::fmt;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::edit::Edit;
+use super::manifest::Manifest;
+use super::object::Head;
+use super::spec::Image;
+use super::{Role, Target, images, json, merge};
+use crate::yaml::Span;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Step {
+    pub aim: Aim,
+    pub change: Change,
+    pub optional: bool,
+    #[serde(skip)]
+    pub span: Option<Span>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) enum Aim {
+    Target(Box<Target>),
+    /// The one object that a strategic merge patch names.
+    Named(Name),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Name {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) enum Change {
+    Merge(Edit),
+    Json(Vec<json::Operation>),
+    Image(Image),
+}
+
+impl Aim {
+    /// Whether this is aimed at an object, which was `first` before the renderer began.
+    pub fn selects(&self, object: &Value, first: Head, role: Role, namespace: &str) -> bool {
+        match self {
+            Self::Target(target) if role == Role::Crd && target.kind.is_empty() => false,
+            Self::Target(target) => target.selects(object, first, namespace),
+            Self::Named(name) => name.is(Head::of(object), namespace) || name.is(first, namespace),
+        }
+    }
+
+    /// The kind and the name that it asks for. Either may be empty.
+    pub fn kind_and_name(&self) -> (&str, &str) {
+        match self {
+            Self::Target(target) => (target.kind.as_str(), target.name.as_str()),
+            Self::Named(name) => (&name.kind, &name.name),
+        }
+    }
+}
+
+impl Name {
+    fn is(&self, head: Head, release_namespace: &str) -> bool {
+        let namespace = self.namespace.as_deref().unwrap_or(release_namespace);
+        self.name == head.name
+            && self.kind == head.kind
+            && self.api_version == head.api_version
+            && head
+                .lives_in(release_namespace)
+                .is_none_or(|home| home == namespace)
+    }
+}
+
+impl fmt::Display for Aim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Target(target) => write!(f, "the target {target}"),
+            Self::Named(Name {
+                api_version,
+                kind,
+                namespace,
+                name,
+            }) => {
+                write!(f, "{kind}/{name} ({api_version}")?;
+                if let Some(namespace) = namespace {
+                    write!(f, ", in {namespace}")?;
+                }
+                f.write_str(")")
+            }
+        }
+    }
+}
+
+impl Change {
+    pub fn apply(&self, manifest: &mut Manifest) -> Result<()> {
+        match self {
+            Self::Merge(patch) => {
+                manifest.edit(|object| merge::apply(object, patch).map(|()| true))
+            }
+            Self::Json(operations) => {
+                manifest.edit(|object| json::apply(object, operations).map(|()| true))
+            }
+            Self::Image(image)
+                if images::may_name_images(manifest.head()) && manifest.may_mention("image") =>
+            {
+                manifest.edit(|object| Ok(image.apply(object)))
+            }
+            Self::Image(_) => Ok(()),
+        }
+    }
+}
