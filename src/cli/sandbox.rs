@@ -1,10 +1,75 @@
+use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
+use anyhow::{Context, Result};
+
 use super::Global;
+use crate::sandbox::{self, Tool};
 
+/// Manage a throwaway local control plane
+///
+/// It is a real etcd, API server and controller manager, with a stand-in node that marks pods
+/// ready. No container runs. `--sandbox` on any command starts it and uses it.
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(
+    after_help = "Example:\n  bctl sandbox up\n  eval \"$(bctl sandbox env)\"\n  kubectl get namespaces\n  bctl sandbox down"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
 
-pub async fn run(_args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`sandbox` is not built yet")
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// Start the sandbox, unless it is running
+    Up,
+    /// Stop the sandbox and delete all that it holds
+    Down,
+    /// Print the shell commands that point kubectl and helm at the sandbox
+    Env,
+    /// Be the sandbox's background process
+    #[command(hide = true)]
+    Serve,
+}
+
+pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
+    let tell = |news: &str| {
+        if !global.quiet {
+            eprintln!("{news}");
+        }
+    };
+    match args.action {
+        Action::Up => {
+            sandbox::up().await?;
+            tell("The sandbox is up. No container runs in it: pods are only marked ready.");
+            tell("For kubectl and helm, run: eval \"$(bctl sandbox env)\"");
+        }
+        Action::Down if sandbox::down().await? => tell("The sandbox is gone."),
+        Action::Down => tell("No sandbox is running."),
+        Action::Env => print_env()?,
+        Action::Serve => sandbox::serve().await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_env() -> Result<()> {
+    let sandbox =
+        sandbox::running()?.context("no sandbox is running\nhint: `bctl sandbox up` starts one")?;
+    let mut lines = vec![format!(
+        "export KUBECONFIG={}",
+        quoted(&sandbox.kubeconfig())
+    )];
+    for tool in [Tool::KUBECTL, Tool::HELM_4] {
+        if which::which(tool.program).is_err()
+            && let Some(folder) = tool.pinned()?.parent()
+        {
+            lines.push(format!("export PATH={}:\"$PATH\"", quoted(folder)));
+        }
+    }
+    Ok(writeln!(io::stdout(), "{}", lines.join("\n"))?)
+}
+
+fn quoted(path: &Path) -> String {
+    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
 }

@@ -1,1 +1,3 @@
-//! Tests of sandbox.
+//! The sandbox: its life cycle, its installer and its stand-in node.
+
+mod harness;
