@@ -1,0 +1,58 @@
+//! The forms that a secret takes on its way through Helm and Kubernetes.
+
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
+use serde_json::Value;
+
+use super::{MIN_INFIX_BYTES, MIN_SECRET_BYTES};
+
+/// Whether a text is rare enough to be hidden wherever it occurs.
+pub(super) fn is_distinctive(text: &str) -> bool {
+    text.len() >= MIN_SECRET_BYTES && !matches!(text, "true" | "false" | "null")
+}
+
+/// Each text that would give the secret away.
+pub(super) fn of(secret: &str) -> Vec<String> {
+    let whole = secret.trim();
+    // A block of text is indented anew wherever it lands, so each line stands for itself.
+    let lines = secret
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.len() >= MIN_INFIX_BYTES);
+    let mut spellings: Vec<String> = lines.chain([whole]).flat_map(escaped).collect();
+    spellings.extend([secret, whole].map(|text| BASE64_STANDARD.encode(text)));
+    spellings.extend((0..3).map(|offset| inside_base64(whole, offset)));
+    spellings.extend(as_go_float(whole));
+    spellings.retain(|spelling| is_distinctive(spelling));
+    spellings
+}
+
+fn escaped(text: &str) -> [String; 5] {
+    let quoted = Value::from(text).to_string();
+    let json = &quoted[1..quoted.len() - 1];
+    [
+        text.to_owned(),
+        json.to_owned(),
+        json.replace('<', "\\u003c")
+            .replace('>', "\\u003e")
+            .replace('&', "\\u0026"),
+        text.replace('\'', "''"),
+        url::form_urlencoded::byte_serialize(text.as_bytes()).collect(),
+    ]
+}
+
+/// The base64 digits that depend on the secret alone, when `offset` bytes precede it in a group.
+fn inside_base64(secret: &str, offset: usize) -> String {
+    let encoded = BASE64_STANDARD_NO_PAD.encode(" ".repeat(offset) + secret);
+    encoded[(offset * 8).div_ceil(6)..(offset + secret.len()) * 8 / 6].to_owned()
+}
+
+/// Helm's templates print the number 12345678 as `1.2345678e+07`.
+fn as_go_float(text: &str) -> Option<String> {
+    let number = text
+        .parse::<u64>()
+        .ok()
+        .filter(|number| *number >= 1_000_000)?;
+    let scientific = format!("{:e}", number as f64);
+    let (digits, exponent) = scientific.split_once('e')?;
+    Some(format!("{digits}e+{exponent:0>2}"))
+}

@@ -1,0 +1,139 @@
+//! What `valuesFrom` and `varsFrom` read: a file, a sops file, or a key of a Secret or ConfigMap.
+
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+use tokio::process::Command;
+
+use super::{Assignment, KeyPath};
+use crate::yaml::{self, Diagnostic, Duplicates, Node, Source, Span};
+
+/// The text of one source. Clones share the text and the work of parsing it.
+#[derive(Debug, Clone)]
+pub struct Input {
+    source: Arc<Source>,
+    documents: Arc<OnceLock<Result<Vec<Node>, Diagnostic>>>,
+    templated: bool,
+    target: Option<KeyPath>,
+}
+
+/// What an input adds.
+pub(super) enum Content<'a> {
+    /// YAML in which templates run.
+    Templates(&'a [Node]),
+    /// YAML that is taken as it is.
+    Data(&'a [Node]),
+    /// The whole text, as one string.
+    Text(Assignment),
+}
+
+impl Input {
+    /// A file, in which templates run. If it is missing, the cause is an [`std::io::Error`].
+    pub fn file(path: &Path) -> Result<Self> {
+        Ok(Self {
+            templated: true,
+            ..Self::data(Source::read(path)?)
+        })
+    }
+
+    /// A file as the `sops` program decrypts it. All of it is secret.
+    pub async fn sops(path: &Path) -> Result<Self> {
+        let name = Source::read(path)?.name().to_owned();
+        let output = Command::new("sops")
+            .arg("--decrypt")
+            .arg(std::path::absolute(path)?)
+            .stdin(Stdio::null())
+            .kill_on_drop(true)
+            .output()
+            .await
+            .map_err(|error| {
+                Diagnostic::new(format!("cannot run `sops` to decrypt {name}: {error}"))
+                    .hint("install sops and put it on PATH")
+            })?;
+        if !output.status.success() {
+            let reason = String::from_utf8_lossy(&output.stderr);
+            let message = format!("sops cannot decrypt {name}: {}", reason.trim());
+            return Err(Diagnostic::new(message).into());
+        }
+        Self::secret(&name, output.stdout)
+    }
+
+    /// The value of a Secret's key, which messages call `name`. All of it is secret.
+    pub fn secret(name: &str, bytes: Vec<u8>) -> Result<Self> {
+        Ok(Self::data(Source::secret(name, text(name, bytes)?)))
+    }
+
+    /// The value of a ConfigMap's key, which messages call `name`.
+    pub fn config_map(name: &str, bytes: Vec<u8>) -> Result<Self> {
+        Ok(Self::data(Source::new(name, text(name, bytes)?)))
+    }
+
+    fn data(source: Arc<Source>) -> Self {
+        Self {
+            source,
+            documents: Arc::default(),
+            templated: false,
+            target: None,
+        }
+    }
+
+    /// `template: false`: no template runs in it.
+    #[must_use]
+    pub fn literal(self) -> Self {
+        Self {
+            templated: false,
+            ..self
+        }
+    }
+
+    /// `targetPath`: the whole text is one string for that place, and never a template.
+    #[must_use]
+    pub fn at(self, target: KeyPath) -> Self {
+        Self {
+            target: Some(target),
+            ..self
+        }
+    }
+
+    pub(super) fn content(&self) -> Result<Content<'_>, Diagnostic> {
+        if let Some(path) = &self.target {
+            return Ok(Content::Text(Assignment {
+                path: path.clone(),
+                value: Node::string(self.source.text(), &Span::whole(&self.source)),
+            }));
+        }
+        let documents = self.documents.get_or_init(|| self.parse());
+        let documents = documents.as_ref().map_err(Clone::clone)?;
+        Ok(if self.templated {
+            Content::Templates(documents)
+        } else {
+            Content::Data(documents)
+        })
+    }
+
+    fn parse(&self) -> Result<Vec<Node>, Diagnostic> {
+        let documents = yaml::load(&self.source, Duplicates::LastWins)?;
+        if let Some(odd) = documents.iter().find(|document| !document.is_map()) {
+            return Err(odd
+                .mismatch("a map of values")
+                .hint("to use the whole text as one value, add `targetPath`"));
+        }
+        let sealed = |document: &Node| document.get("sops")?.get("mac").cloned();
+        match documents.iter().find_map(sealed) {
+            Some(mac) => Err(
+                Diagnostic::new(format!("{} is encrypted", self.source.name()))
+                    .at(&mac.span)
+                    .hint("name it with `sops:` instead of `file:`"),
+            ),
+            None => Ok(documents),
+        }
+    }
+}
+
+fn text(name: &str, bytes: Vec<u8>) -> Result<String> {
+    String::from_utf8(bytes)
+        .ok()
+        .with_context(|| format!("{name} is not UTF-8 text"))
+}

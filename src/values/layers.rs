@@ -1,0 +1,158 @@
+//! The steps that make one addon's values, in order.
+
+use serde_json::{Value, json};
+
+use super::input::Content;
+use super::patch::Operation;
+use super::tree::Tree;
+use super::{Assignment, Input, Merged, Scope};
+use crate::secret::Secrets;
+use crate::yaml::{self, Diagnostic, Duplicates, Node};
+
+/// An addon's values, with templates already run. Add the weakest first.
+#[derive(Debug, Clone, Default)]
+pub struct Layers(Vec<Step>);
+
+#[derive(Debug, Clone)]
+enum Step {
+    Merge(Node),
+    Set(Assignment),
+    Patch(Vec<Operation>),
+}
+
+impl Layers {
+    /// Adds an item of `valuesFrom`.
+    pub fn add_input(&mut self, scope: &Scope, input: &Input) -> Result<(), Diagnostic> {
+        match input.content()? {
+            Content::Templates(maps) => maps
+                .iter()
+                .try_for_each(|map| self.merge(scope.render(map)?)),
+            Content::Data(maps) => maps.iter().try_for_each(|map| {
+                note_secrets(map);
+                self.merge(map.clone())
+            }),
+            Content::Text(assignment) => {
+                note_secrets(&assignment.value);
+                self.set(&assignment);
+                Ok(())
+            }
+        }
+    }
+
+    /// Adds `values` as it stands in the file: a map, or a string that holds one.
+    pub fn add_values(&mut self, scope: &Scope, values: &Node) -> Result<(), Diagnostic> {
+        if values.as_str().is_none() {
+            return self.merge(scope.render(values)?);
+        }
+        let documents = yaml::load_embedded(values, Duplicates::Error)?;
+        documents
+            .iter()
+            .try_for_each(|document| self.merge(scope.render(document)?))
+    }
+
+    /// Adds `templatedValues` as it stands in the file.
+    pub fn add_templated(&mut self, scope: &Scope, text: &Node) -> Result<(), Diagnostic> {
+        scope
+            .render_documents(text)?
+            .into_iter()
+            .try_for_each(|document| self.merge(document))
+    }
+
+    /// Adds the `valuesPatch` list as it stands in the file.
+    pub fn add_patch(&mut self, scope: &Scope, operations: &Node) -> Result<(), Diagnostic> {
+        let operations: Vec<Node> = yaml::from_node(&scope.render(operations)?)?;
+        if !operations.is_empty() {
+            let operations = operations
+                .iter()
+                .map(Operation::read)
+                .collect::<Result<_, _>>()?;
+            self.0.push(Step::Patch(operations));
+        }
+        Ok(())
+    }
+
+    /// Adds a `--set`.
+    pub fn set(&mut self, assignment: &Assignment) {
+        self.0.push(Step::Set(assignment.clone()));
+    }
+
+    /// Adds a map in which no template is to run.
+    pub fn merge(&mut self, values: Node) -> Result<(), Diagnostic> {
+        if values.is_map() {
+            self.0.push(Step::Merge(values));
+        } else if !values.is_null() {
+            return Err(values.mismatch("a map of values"));
+        }
+        Ok(())
+    }
+
+    /// Whether [`Self::finish`] needs the chart's defaults, which is so if there is a patch.
+    pub fn needs_defaults(&self) -> bool {
+        self.0.iter().any(Step::is_patch)
+    }
+
+    /// What the layers mean, however they are written or split. It holds secrets.
+    pub fn fingerprint(&self) -> Value {
+        let mut tree = Tree::empty_map(None);
+        let mut steps = self.0.iter().peekable();
+        while let Some(step) = steps.next_if(|step| !step.is_patch()) {
+            // Only a patch can fail.
+            let _ = step.apply(&mut tree, &Value::Null);
+        }
+        let mut meaning: Value = std::iter::once(tree.to_value())
+            .chain(steps.map(Step::meaning))
+            .collect();
+        meaning.sort_all_objects();
+        meaning
+    }
+
+    /// The values for Helm. Without the chart's defaults, a patch sees only the layers before it.
+    pub fn finish(&self, chart_defaults: Option<&Value>) -> Result<Merged, Diagnostic> {
+        let none = json!({});
+        let defaults = chart_defaults
+            .filter(|defaults| defaults.is_object())
+            .unwrap_or(&none);
+        let mut tree = Tree::empty_map(None);
+        self.0
+            .iter()
+            .try_for_each(|step| step.apply(&mut tree, defaults))?;
+        Ok(Merged::of(tree))
+    }
+}
+
+fn note_secrets(node: &Node) {
+    if node.span.is_secret() {
+        Secrets::global().add_value(&node.to_value());
+    }
+}
+
+impl Step {
+    fn is_patch(&self) -> bool {
+        matches!(self, Self::Patch(_))
+    }
+
+    fn apply(&self, tree: &mut Tree, defaults: &Value) -> Result<(), Diagnostic> {
+        match self {
+            Self::Merge(values) => tree.merge(Tree::of(values)),
+            Self::Set(Assignment { path, value }) => tree.set(&path.0, value),
+            Self::Patch(operations) => {
+                tree.underlay(defaults);
+                operations
+                    .iter()
+                    .try_for_each(|operation| operation.apply(tree))?;
+                tree.subtract(Some(defaults));
+            }
+        }
+        Ok(())
+    }
+
+    fn meaning(&self) -> Value {
+        match self {
+            Self::Merge(values) => values.to_value(),
+            Self::Set(Assignment { path, value }) => {
+                json!(["set", path.to_string(), value.to_value()])
+            }
+            Self::Patch(operations) => operations.iter().map(Operation::meaning).collect(),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The values that Helm gets, and the story of each.
+
+use serde_json::Value;
+
+use super::KeyPath;
+use super::key_path::Segment;
+use super::tree::{Shape, Tree};
+use crate::secret::{HIDDEN, Secrets};
+use crate::yaml::{Diagnostic, Span, nearest};
+
+/// One addon's values.
+#[derive(Debug, Clone)]
+pub struct Merged {
+    /// The map to give to Helm. A null in it deletes one of the chart's defaults.
+    pub value: Value,
+    /// JSON pointers to the secret scalars in `value`.
+    pub secret_paths: Vec<String>,
+    tree: Tree,
+}
+
+/// A value, and where it was set.
+#[derive(Debug, Clone)]
+pub struct Origin {
+    /// The value.
+    pub value: Value,
+    /// The same, with its secrets hidden.
+    pub hidden: Value,
+    /// Where it was set, or `None` for a default of the chart.
+    pub span: Option<Span>,
+}
+
+/// How one scalar, or one empty list or map, came to be.
+#[derive(Debug, Clone)]
+pub struct Setting {
+    /// Its place in the values.
+    pub path: KeyPath,
+    /// What stands there.
+    pub origin: Origin,
+    /// What stood there before, latest first.
+    pub overrode: Vec<Origin>,
+}
+
+impl Merged {
+    pub(super) fn of(tree: Tree) -> Self {
+        let mut secret_paths = Vec::new();
+        walk(&tree, &mut KeyPath::default(), &mut |path, tree| {
+            if tree.is_secret() {
+                secret_paths.push(path.pointer());
+            }
+        });
+        Self {
+            value: tree.to_value(),
+            secret_paths,
+            tree,
+        }
+    }
+
+    /// The values with each secret hidden, however short it is.
+    pub fn hidden(&self) -> Value {
+        Origin::of(&self.tree).hidden
+    }
+
+    /// Each scalar, and each list or map that is empty or took the place of something else.
+    pub fn settings(&self, chart_defaults: Option<&Value>) -> Vec<Setting> {
+        let mut settings = Vec::new();
+        walk(&self.tree, &mut KeyPath::default(), &mut |path, tree| {
+            // Helm merges maps with the defaults, but takes a list whole.
+            let in_list = path
+                .0
+                .iter()
+                .any(|segment| matches!(segment, Segment::Index(_)));
+            let default = chart_defaults
+                .filter(|_| !in_list)
+                .and_then(|defaults| defaults.pointer(&path.pointer()))
+                .filter(|default| !(default.is_object() && matches!(tree.shape, Shape::Map(_))))
+                .map(Tree::of_defaults);
+            let earlier = tree.overrode.iter().rev().chain(&default);
+            let overrode: Vec<_> = earlier.map(Origin::of).collect();
+            let is_leaf = match &tree.shape {
+                Shape::List(items) => items.is_empty(),
+                Shape::Map(entries) => entries.is_empty(),
+                _ => true,
+            };
+            if !path.0.is_empty() && (is_leaf || !overrode.is_empty()) {
+                settings.push(Setting {
+                    path: path.clone(),
+                    origin: Origin::of(tree),
+                    overrode,
+                });
+            }
+        });
+        settings
+    }
+
+    /// Warnings for keys that the chart does not have, but that are a slip away from one it has.
+    /// `is_known` says whether the chart uses a word at all, as charts do with keys that have no default.
+    pub fn near_misses(
+        &self,
+        chart_defaults: &Value,
+        is_known: impl Fn(&str) -> bool,
+    ) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        walk(&self.tree, &mut KeyPath::default(), &mut |path, tree| {
+            let (Some((Segment::Key(key), parents)), Some(span)) =
+                (path.0.split_last(), &tree.key_span)
+            else {
+                return;
+            };
+            let siblings = chart_defaults.pointer(&KeyPath(parents.to_vec()).pointer());
+            if let Some(siblings) = siblings.and_then(Value::as_object)
+                && !siblings.contains_key(key)
+                && let Some(near) = nearest(key, siblings.keys().map(String::as_str))
+                && !is_known(key)
+            {
+                let warning = Diagnostic::new(format!("the chart has no value `{path}`"));
+                warnings.push(warning.at(span).label(format!("did you mean `{near}`?")));
+            }
+        });
+        warnings
+    }
+}
+
+impl Origin {
+    fn of(tree: &Tree) -> Self {
+        let mut hidden = tree.to_value_with(&|leaf, scalar| {
+            if leaf.is_secret() {
+                HIDDEN.into()
+            } else {
+                scalar.clone()
+            }
+        });
+        Secrets::global().hide(&mut hidden);
+        Self {
+            value: tree.to_value(),
+            hidden,
+            span: tree.span.clone(),
+        }
+    }
+}
+
+/// Visits each part of a tree, parents first.
+fn walk(tree: &Tree, path: &mut KeyPath, visit: &mut impl FnMut(&KeyPath, &Tree)) {
+    visit(path, tree);
+    let mut descend = |segment, child| {
+        path.0.push(segment);
+        walk(child, path, visit);
+        path.0.pop();
+    };
+    match &tree.shape {
+        Shape::List(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(index, item)| descend(Segment::Index(index), item)),
+        Shape::Map(entries) => entries
+            .iter()
+            .for_each(|(key, value)| descend(Segment::Key(key.clone()), value)),
+        _ => {}
+    }
+}

@@ -1,0 +1,280 @@
+//! `valuesPatch`: RFC 6902 on a tree of values, with `[name=x]` to pick a list item.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::tree::{Shape, Tree};
+use crate::yaml::{self, Diagnostic, MAX_DEPTH, Node, Span, Spanned};
+
+/// How many keys and values one `copy` or `move` may take.
+const MAX_COPIED: usize = 10_000;
+
+/// One operation of `valuesPatch`, as in RFC 6902.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PatchOperation {
+    /// What to do.
+    op: Verb,
+    /// A JSON pointer, in which a segment `[name=x]` picks a list item by one of its keys.
+    path: Spanned<String>,
+    /// The place to take from, for `move` and `copy`.
+    from: Option<Spanned<String>>,
+    /// The value, for `add`, `replace` and `test`.
+    #[serde(default, deserialize_with = "even_null")]
+    value: Option<Node>,
+}
+
+fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Node>, D::Error> {
+    Node::deserialize(deserializer).map(Some)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Verb {
+    Add,
+    Remove,
+    Replace,
+    Move,
+    Copy,
+    Test,
+}
+
+/// A checked operation.
+#[derive(Debug, Clone)]
+pub(super) struct Operation {
+    path: Pointer,
+    action: Action,
+}
+
+#[derive(Debug, Clone)]
+enum Action {
+    Add(Node),
+    Remove,
+    Replace(Node),
+    Move(Pointer),
+    Copy(Pointer),
+    Test(Node),
+}
+
+impl Operation {
+    pub fn read(node: &Node) -> Result<Self, Diagnostic> {
+        let PatchOperation {
+            op,
+            path,
+            from,
+            value,
+        } = yaml::from_node(node)?;
+        let lacks =
+            |field| Diagnostic::new(format!("this operation needs `{field}`")).at(&node.span);
+        let value = || value.ok_or_else(|| lacks("value"));
+        let from = || Pointer::parse(from.ok_or_else(|| lacks("from"))?);
+        let action = match op {
+            Verb::Add => Action::Add(value()?),
+            Verb::Remove => Action::Remove,
+            Verb::Replace => Action::Replace(value()?),
+            Verb::Move => Action::Move(from()?),
+            Verb::Copy => Action::Copy(from()?),
+            Verb::Test => Action::Test(value()?),
+        };
+        Ok(Self {
+            path: Pointer::parse(path)?,
+            action,
+        })
+    }
+
+    /// What it does, without where it was written.
+    pub fn meaning(&self) -> Value {
+        let (verb, operand) = match &self.action {
+            Action::Add(value) => (Verb::Add, value.to_value()),
+            Action::Remove => (Verb::Remove, Value::Null),
+            Action::Replace(value) => (Verb::Replace, value.to_value()),
+            Action::Move(from) => (Verb::Move, json!(from.text.value)),
+            Action::Copy(from) => (Verb::Copy, json!(from.text.value)),
+            Action::Test(value) => (Verb::Test, value.to_value()),
+        };
+        json!([verb, self.path.text.value, operand])
+    }
+
+    pub fn apply(&self, root: &mut Tree) -> Result<(), Diagnostic> {
+        let path = &self.path;
+        let span = &path.text.span;
+        match &self.action {
+            Action::Add(value) => path.add(root, Tree::of(value)),
+            Action::Remove => path.remove(root),
+            Action::Replace(value) => path.find(root).map(|old| old.replace(Tree::of(value))),
+            Action::Move(from) | Action::Copy(from) => {
+                let mut allowance = MAX_COPIED;
+                let copy = claimed(from.find(root)?, span, path.segments.len(), &mut allowance);
+                let copy =
+                    copy.ok_or_else(|| path.fault("the value is too large or too deeply nested"))?;
+                if matches!(self.action, Action::Move(_)) {
+                    from.remove(root)?;
+                }
+                path.add(root, copy)
+            }
+            Action::Test(value) if path.find(root)?.to_value() == value.to_value() => Ok(()),
+            Action::Test(_) => Err(path.fault("the test failed: it holds another value")),
+        }
+    }
+}
+
+/// A copy of a tree that counts as set at `span`, and is as secret as the original.
+fn claimed(tree: &Tree, span: &Span, depth: usize, allowance: &mut usize) -> Option<Tree> {
+    *allowance = allowance.checked_sub(1).filter(|_| depth <= MAX_DEPTH)?;
+    let mut child = |child| claimed(child, span, depth + 1, allowance);
+    let shape = match &tree.shape {
+        Shape::List(items) => Shape::List(items.iter().map(child).collect::<Option<_>>()?),
+        Shape::Map(entries) => {
+            let entries = entries
+                .iter()
+                .map(|(key, value)| Some((key.clone(), child(value)?)));
+            Shape::Map(entries.collect::<Option<_>>()?)
+        }
+        leaf => leaf.clone(),
+    };
+    Some(Tree::new(shape, Some(&span.with_secrecy(tree.is_secret()))))
+}
+
+#[derive(Debug, Clone)]
+struct Pointer {
+    text: Spanned<String>,
+    /// There is at least one.
+    segments: Vec<String>,
+}
+
+impl Pointer {
+    fn parse(text: Spanned<String>) -> Result<Self, Diagnostic> {
+        let Some(rest) = text
+            .strip_prefix('/')
+            .filter(|rest| rest.matches('/').count() < MAX_DEPTH)
+        else {
+            return Err(Diagnostic::new(format!(
+                "`{}` is not a JSON pointer to a value",
+                text.value
+            ))
+            .at(&text.span)
+            .hint("write it like `/ingress/hosts/0`, with `~1` for a slash inside a key"));
+        };
+        let unescape = |segment: &str| segment.replace("~1", "/").replace("~0", "~");
+        Ok(Self {
+            segments: rest.split('/').map(unescape).collect(),
+            text,
+        })
+    }
+
+    fn fault(&self, reason: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic::new(format!(
+            "valuesPatch cannot use `{}`: {reason}",
+            self.text.value
+        ))
+        .at(&self.text.span)
+    }
+
+    fn find<'t>(&self, root: &'t mut Tree) -> Result<&'t mut Tree, Diagnostic> {
+        let (parent, last) = self.parent(root)?;
+        self.child(parent, last)
+    }
+
+    fn parent<'t>(&self, root: &'t mut Tree) -> Result<(&'t mut Tree, &str), Diagnostic> {
+        let (parents, last) = self.segments.split_at(self.segments.len() - 1);
+        let parent = parents
+            .iter()
+            .try_fold(root, |tree, segment| self.child(tree, segment))?;
+        Ok((parent, &last[0]))
+    }
+
+    fn child<'t>(&self, tree: &'t mut Tree, segment: &str) -> Result<&'t mut Tree, Diagnostic> {
+        match &mut tree.shape {
+            Shape::List(items) => {
+                let index = self.index(items, segment)?;
+                Ok(&mut items[index])
+            }
+            Shape::Map(entries) => match entries.get_full(segment) {
+                Some((index, _, value)) if !value.is_removed() => Ok(&mut entries[index]),
+                Some(_) => Err(self.fault(format!("`{segment}` was removed earlier"))),
+                None if segment.contains('[') => Err(self
+                    .fault(format!("there is no key `{segment}`"))
+                    .hint("a list item is a segment of its own, as in `/env/[name=TZ]/value`")),
+                None => Err(self
+                    .fault(format!("there is no key `{segment}`"))
+                    .suggest(segment, entries.keys().map(String::as_str))
+                    .hint("the values so far, with the chart's defaults, must have it; `add` makes only the last key")),
+            },
+            _ => Err(self.not_inside(segment)),
+        }
+    }
+
+    fn not_inside(&self, segment: &str) -> Diagnostic {
+        self.fault(format!(
+            "what stands before `{segment}` is not a list or a map"
+        ))
+    }
+
+    /// The position of an item that exists.
+    fn index(&self, items: &[Tree], segment: &str) -> Result<usize, Diagnostic> {
+        let selector = segment
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']')?.split_once('='));
+        let Some((key, wanted)) = selector else {
+            return segment
+                .parse()
+                .ok()
+                .filter(|index| *index < items.len())
+                .ok_or_else(|| {
+                    self.fault(format!(
+                        "the list of {} has no item `{segment}`",
+                        items.len()
+                    ))
+                    .hint("an item is a position from 0, or `[name=x]`; `-` is the end, for `add`")
+                });
+        };
+        let matches = |index: &usize| match &items[*index].shape {
+            Shape::Map(entries) => match entries.get(key).map(|value| &value.shape) {
+                Some(Shape::Scalar(Value::String(text))) => text == wanted,
+                Some(Shape::Scalar(other)) => yaml::Scalar::plain(wanted).value() == *other,
+                _ => false,
+            },
+            _ => false,
+        };
+        match (0..items.len()).filter(matches).collect::<Vec<_>>()[..] {
+            [only] => Ok(only),
+            [] => Err(self.fault(format!("no item has `{key}: {wanted}`"))),
+            ref several => {
+                Err(self.fault(format!("{} items have `{key}: {wanted}`", several.len())))
+            }
+        }
+    }
+
+    fn add(&self, root: &mut Tree, value: Tree) -> Result<(), Diagnostic> {
+        let (parent, last) = self.parent(root)?;
+        match &mut parent.shape {
+            Shape::List(items) if last == "-" || last.parse() == Ok(items.len()) => {
+                items.push(value)
+            }
+            Shape::List(items) => items.insert(self.index(items, last)?, value),
+            Shape::Map(entries) => {
+                let slot = entries
+                    .entry(last.to_owned())
+                    .or_insert(Tree::new(Shape::Removed, None));
+                slot.replace(value);
+                slot.key_span = Some(self.text.span.clone());
+            }
+            _ => return Err(self.not_inside(last)),
+        }
+        Ok(())
+    }
+
+    fn remove(&self, root: &mut Tree) -> Result<(), Diagnostic> {
+        let (parent, last) = self.parent(root)?;
+        let span = Some(&self.text.span);
+        if let Shape::List(items) = &mut parent.shape {
+            items.remove(self.index(items, last)?);
+            parent.span = span.cloned();
+        } else {
+            self.child(parent, last)?
+                .replace(Tree::new(Shape::Removed, span));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,271 @@
+//! Runs one template with minijinja, and keeps its own text apart from what its expressions yield.
+
+use std::cell::RefCell;
+use std::io;
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::Serde;
+use minijinja::{AutoEscape, Environment, Error, Output, State, UndefinedBehavior, Value};
+
+use super::run::{self, MAX_NESTING, with_frame};
+use super::secrecy::Secrecy;
+use super::{Var, any_scalar, data, faults};
+use crate::values::{Scope, functions};
+use crate::yaml::{Diagnostic, Node, Span};
+
+/// The steps that one template may take. 64 bytes of text count as a step.
+pub(super) const FUEL: u64 = 1_000_000;
+
+/// What a step takes from the allowance for output, which so bounds the sum over many templates.
+const BYTES_PER_STEP: usize = 8;
+
+/// A part of a template's output.
+pub(super) enum Piece<'a> {
+    /// A slice of the template itself.
+    Text(&'a str),
+    Value(Yielded),
+}
+
+/// The result of an expression, and the text that stands for it inside a string.
+#[derive(Clone)]
+pub(super) struct Yielded {
+    pub node: Node,
+    text: String,
+}
+
+impl Yielded {
+    /// Roughly the memory that a copy takes.
+    pub fn size(&self) -> usize {
+        self.text.len()
+            * if self.node.as_scalar().is_some() {
+                1
+            } else {
+                16
+            }
+    }
+}
+
+impl Piece<'_> {
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Text(text) => text,
+            Self::Value(yielded) => &yielded.text,
+        }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        matches!(self, Self::Value(yielded) if any_scalar(&yielded.node, &|leaf| leaf.span.is_secret()))
+    }
+}
+
+static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::new(|| {
+    let mut environment = Environment::new();
+    environment.set_syntax(
+        SyntaxConfig::builder()
+            .variable_delimiters("${{", "}}")
+            .block_delimiters("${%", "%}")
+            // Anything shorter would take `${#a[@]}` in a shell script for a comment.
+            .comment_delimiters("${%#", "#%}")
+            .keep_trailing_newline(true)
+            .build()?,
+    );
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_debug(true);
+    environment.set_fuel(Some(FUEL));
+    environment.set_recursion_limit(MAX_NESTING * 6);
+    environment.set_formatter(write_result);
+    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    environment.remove_global("debug");
+    environment.add_filter("secret", secret);
+    environment.add_filter("public", public);
+    functions::add_to(&mut environment);
+    Ok(environment)
+});
+
+/// Runs the template `text`, which is written at `span`.
+pub(super) fn evaluate<'a>(
+    scope: &Scope,
+    text: &'a str,
+    span: &Span,
+) -> Result<Vec<Piece<'a>>, Diagnostic> {
+    let environment = ENVIRONMENT
+        .as_ref()
+        .map_err(|error| Diagnostic::new(error.to_string()))?;
+    let mut sink = Sink {
+        template: text,
+        pieces: Vec::new(),
+    };
+    let steps = run::in_frame(scope, span, Secrecy::new(text), || {
+        let steps = environment.template_from_str(text).and_then(|template| {
+            let finished = template.render_captured_to(scope.names(), &mut sink)?;
+            Ok(finished.state().fuel_levels().map_or(0, |(used, _)| used))
+        });
+        let steps = match with_frame(|frame| frame.fault.take()).flatten() {
+            Some(fault) => Err(fault.or_at(span)),
+            None => steps.map_err(|error| faults::explain(&error, text, span)),
+        };
+        if steps.is_err() {
+            // The message may quote what was being worked on.
+            run::found_secrets(
+                with_frame(|frame| frame.secrecy.end_expression()).unwrap_or_default(),
+            );
+        }
+        steps
+    })?;
+    run::spend(steps as usize * BYTES_PER_STEP).map_err(|fault| fault.at(span))?;
+    Ok(sink.pieces)
+}
+
+/// Takes a template's final output. Text that a macro or `set` block captures does not come here.
+struct Sink<'a> {
+    template: &'a str,
+    pieces: Vec<Piece<'a>>,
+}
+
+impl io::Write for Sink<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    /// Unlike `write`, this is called for an empty result too.
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        run::spend(bytes.len() + size_of::<Piece>())
+            .map_err(|fault| io::Error::other(faults::raise(fault)))?;
+        if let Some(yielded) = with_frame(|frame| frame.yielding.take()).flatten() {
+            self.pieces.push(Piece::Value(yielded));
+        } else if !bytes.is_empty() {
+            with_frame(|frame| frame.secrecy.end_block());
+            let start = offset_in(self.template, bytes.as_ptr());
+            let text = start.and_then(|start| self.template.get(start..start + bytes.len()));
+            self.pieces
+                .push(Piece::Text(text.ok_or(io::ErrorKind::InvalidData)?));
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Where a slice of `text` starts in it.
+pub(super) fn offset_in(text: &str, slice: *const u8) -> Option<usize> {
+    slice
+        .addr()
+        .checked_sub(text.as_ptr().addr())
+        .filter(|offset| *offset <= text.len())
+}
+
+fn write_result(out: &mut Output, _: &mut State, value: &Value) -> Result<(), Error> {
+    // Only an `if` without an `else` is undefined by the time it gets here.
+    let value = &if value.is_undefined() {
+        Value::from("")
+    } else {
+        value.clone()
+    };
+    let (node, mut secrets) = run::collecting_secrets(|| with_secrecy(value));
+    let node = node?;
+    let text = match node.text() {
+        // `1.10` in a var is more likely a version than the number 1.1.
+        Some(written) if written.contains('.') => written.to_owned(),
+        _ => data::node_text(&node),
+    };
+    let is_secret = any_scalar(&node, &|leaf| leaf.span.is_secret());
+    with_frame(|frame| {
+        frame.yielding = Some(Yielded {
+            node,
+            text: text.clone(),
+        })
+    });
+    out.write_str(&text)?;
+    let published = with_frame(|frame| match frame.yielding.take() {
+        None => {
+            secrets.extend(frame.secrecy.end_expression());
+            secrets
+        }
+        // The text was captured, and whatever is made of it is secret in turn.
+        Some(_) => {
+            if is_secret {
+                frame.secrecy.read_derived(&text, secrets.into());
+            }
+            Vec::new()
+        }
+    });
+    run::found_secrets(published.unwrap_or_default());
+    Ok(())
+}
+
+/// The result of an expression as a node whose spans say which scalars are secret.
+fn with_secrecy(value: &Value) -> Result<Node, Error> {
+    let span = with_frame(|frame| frame.span.clone()).unwrap_or_default();
+    let node = data::to_node(value, &span, 0)?;
+    let is_scalar = node.as_scalar().is_some();
+    let derived = RefCell::new(Vec::new());
+    let marked = with_frame(|frame| {
+        super::map_values(&node, &|leaf| {
+            let text = data::node_text(leaf);
+            if frame.secrecy.covers(&text) {
+                if !frame.secrecy.has_read(&text) {
+                    derived.borrow_mut().push(text.into());
+                }
+                return Node {
+                    kind: leaf.kind.clone(),
+                    span: span.with_secrecy(true),
+                };
+            }
+            match frame.secrecy.as_written(&text) {
+                Some(written) if is_scalar && written.value() == leaf.to_value() => {
+                    Node::scalar(written.clone(), &leaf.span)
+                }
+                _ => leaf.clone(),
+            }
+        })
+    });
+    run::found_secrets(derived.into_inner());
+    Ok(marked.unwrap_or(node))
+}
+
+/// The value as plain data, and the text of each scalar in it.
+fn detached(value: &Value) -> Result<(Value, Vec<String>), Error> {
+    let node = run::collecting_secrets(|| data::to_node(value, &Span::default(), 0)).0?;
+    let leaves = RefCell::new(Vec::new());
+    super::map_values(&node, &|leaf| {
+        leaves.borrow_mut().push(data::node_text(leaf));
+        leaf.clone()
+    });
+    Ok((Serde(node.to_value()).into(), leaves.into_inner()))
+}
+
+fn secret(value: &Value) -> Result<Value, Error> {
+    if value.is_undefined() {
+        return Ok(value.clone());
+    }
+    let (value, leaves) = detached(value)?;
+    with_frame(|frame| {
+        leaves
+            .iter()
+            .for_each(|leaf| frame.secrecy.read_secret(leaf))
+    });
+    Ok(value)
+}
+
+fn public(value: &Value) -> Result<Value, Error> {
+    if value.is_undefined() {
+        return Ok(value.clone());
+    }
+    // Taking a whole var reads none of its secrets, so there is no read to cover.
+    let is_var = value.downcast_object_ref::<Var>().is_some();
+    let (value, leaves) = detached(value)?;
+    with_frame(|frame| {
+        if is_var {
+            leaves
+                .into_iter()
+                .for_each(|leaf| frame.secrecy.read_public(leaf, None));
+        } else {
+            frame.secrecy.make_public(leaves);
+        }
+    });
+    Ok(value)
+}

@@ -1,0 +1,104 @@
+//! A template's errors, told in terms of the user's file.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use minijinja::{Error, ErrorKind, Value};
+use regex::Regex;
+
+use super::engine::FUEL;
+use super::run::{Missing, with_frame};
+use crate::values::functions;
+use crate::yaml::{Diagnostic, Placement, Span};
+
+/// Stops the running template with a fault that minijinja's own error could not carry.
+pub(super) fn raise(fault: Diagnostic) -> Error {
+    with_frame(|frame| {
+        frame.fault.get_or_insert(fault);
+    });
+    ErrorKind::InvalidOperation.into()
+}
+
+/// The error that an invalid value stands for.
+pub(super) fn inside(value: &Value) -> Error {
+    Error::new(ErrorKind::InvalidOperation, value.to_string())
+}
+
+/// Refuses `{{ vars.x }}`, which would otherwise reach the cluster as it is.
+pub(super) fn check_dollars(text: &str, span: &Span) -> Result<(), Diagnostic> {
+    static TAGS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let ours = r"vars[.\[]|cluster\.(?:name|labels|annotations)|addon\.name";
+        Regex::new(&format!(
+            r"(?s)\$\{{%[-+ ]*raw.*?(?:endraw|$)|\$\{{\{{.*?(?:\}}\}}|$)|(\{{\{{[- ]*(?:{ours}))"
+        ))
+        .ok()
+    });
+    let bare = |(at, _)| !text[..at].ends_with('$');
+    let ours = ["vars", "cluster.", "addon."]
+        .iter()
+        .any(|name| text.contains(name));
+    if !ours || !text.match_indices("{{").any(bare) {
+        return Ok(());
+    }
+    match TAGS.iter().flat_map(|tags| tags.captures_iter(text)).find_map(|tag| tag.get(1)) {
+        Some(slip) => Err(Diagnostic::new("this expression has no `$` before its `{{`")
+            .at(&place(text, span, Some(slip.range())))
+            .hint("write `${{ ... }}`; if it is meant for another tool, put it between `${% raw %}` and `${% endraw %}`")),
+        None => Ok(()),
+    }
+}
+
+fn place(text: &str, span: &Span, range: Option<Range<usize>>) -> Span {
+    range.map_or_else(
+        || span.clone(),
+        |range| Placement::new(text, span).span(range),
+    )
+}
+
+pub(super) fn explain(error: &Error, text: &str, span: &Span) -> Diagnostic {
+    let detail = error.detail().unwrap_or_default();
+    let culprit = error
+        .range()
+        .and_then(|range| text.get(range))
+        .unwrap_or(text);
+    let diagnostic = match error.kind() {
+        ErrorKind::UndefinedError => undefined(detail, culprit),
+        ErrorKind::OutOfFuel => Diagnostic::new(format!("the template takes more than {FUEL} steps")),
+        ErrorKind::UnknownFilter | ErrorKind::UnknownFunction => {
+            let name = detail.trim_start_matches("filter ").split(' ').next().unwrap_or_default();
+            Diagnostic::new(format!("unknown function `{name}`")).suggest(name, functions::names())
+        }
+        ErrorKind::SyntaxError => Diagnostic::new(format!("invalid template: {detail}"))
+            .hint("functions take brackets, as in `vars.name | trunc(63)`; `${{ '${{' }}` writes a literal `${{`"),
+        kind if detail.is_empty() => Diagnostic::new(format!("the template failed: {kind}")),
+        _ => Diagnostic::new(detail),
+    };
+    diagnostic.at(&place(text, span, error.range()))
+}
+
+fn undefined(detail: &str, culprit: &str) -> Diagnostic {
+    let named = detail.split('`').nth(1);
+    let missing = with_frame(|frame| frame.missing.take()).flatten();
+    let fault = |name: &str| Diagnostic::new(format!("`{name}` is not defined"));
+    match (named, missing) {
+        (None, Some(Missing::Variable(name))) => {
+            Diagnostic::new(format!("the environment variable `{name}` is not set")).hint(format!(
+                "set it, or give a default: `env(\"{name}\", \"...\")`"
+            ))
+        }
+        (_, Some(Missing::Key { name, among }))
+            if named.is_none_or(|named| named.contains(&name) || named.ends_with("[...]")) =>
+        {
+            fault(named.filter(|named| named.contains(&name)).unwrap_or(&name))
+                .suggest(&name, among.names())
+                .hint("if it is optional, add `| default(...)`")
+        }
+        (Some("addon"), _) => {
+            fault("addon").hint("it is known in an addon's values and patches, but not in vars")
+        }
+        (Some(name), _) if !name.contains(['.', '[']) => fault(name).hint(format!(
+            "a var is written `vars.{name}`, and a string needs quotes"
+        )),
+        (name, _) => fault(name.unwrap_or(culprit)),
+    }
+}
