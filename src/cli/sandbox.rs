@@ -1,5 +1,6 @@
+use std::env;
+use std::ffi::OsStr;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -58,8 +59,15 @@ fn print_env() -> Result<()> {
         sandbox::running()?.context("no sandbox is running\nhint: `bctl sandbox up` starts one")?;
     let mut lines = vec![format!(
         "export KUBECONFIG={}",
-        quoted(&sandbox.kubeconfig())
+        quoted(sandbox.kubeconfig())
     )];
+    // Helm prefers these to the kubeconfig, so they would lead it to another cluster.
+    let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    lines.extend(
+        names
+            .filter(|name| name.starts_with("HELM_KUBE"))
+            .map(|name| format!("unset {}", quoted(name))),
+    );
     for tool in [Tool::KUBECTL, Tool::HELM_4] {
         if which::which(tool.program).is_err()
             && let Some(folder) = tool.pinned()?.parent()
@@ -70,6 +78,7 @@ fn print_env() -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", lines.join("\n"))?)
 }
 
-fn quoted(path: &Path) -> String {
-    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
+fn quoted(word: impl AsRef<OsStr>) -> String {
+    let word = word.as_ref().to_string_lossy();
+    format!("'{}'", word.replace('\'', r"'\''"))
 }

@@ -30,6 +30,7 @@ pub async fn serve() -> Result<()> {
     // Away from the terminal, so that neither Ctrl-C nor closing it ends the sandbox.
     rustix::process::setsid()?;
     let lifeline = Lifeline::inherited()?;
+    state.write("sandbox.pid", &std::process::id().to_string())?;
     let supervisor = Supervisor {
         credentials: Credentials::create(&state)?,
         state,

@@ -1,3 +1,6 @@
 //! The sandbox: its life cycle, its installer and its stand-in node.
 
-mod harness;
+mod installer;
+mod life_cycle;
+mod node;
+mod plain_helm;
