@@ -31,3 +31,6 @@ pub use schema::merge_keys;
 pub use selector::Selector;
 pub use stream::Role;
 pub use target::Target;
+
+#[cfg(test)]
+mod tests;

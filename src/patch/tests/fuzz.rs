@@ -1,0 +1,178 @@
+//! Mutated manifests and patches must never panic, and the two ways to run a job must agree.
+
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+
+use super::{WEB, renderer, sent};
+use crate::patch::{Hooks, Job};
+use crate::yaml;
+
+const ROUNDS: u64 = 1500;
+
+const MANIFESTS: &str = r#"---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: data
+  labels: &labels
+    tier: back
+  annotations:
+    note: |
+      text
+spec:
+  selector:
+    <<: *labels
+---
+{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "dns"}, "spec": {"ports": [{"port": 53}]}}
+---
+apiVersion: v1
+kind: List
+items:
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: extra
+    finalizers: [a]
+"#;
+
+const PATCHES: &str = r#"patchesStrategicMerge:
+- {apiVersion: v1, kind: Service, metadata: {name: dns}, spec: {ports: [{port: 53, protocol: UDP}]}}
+patches:
+- target: {name: "data|extra", labelSelector: "tier notin (front)"}
+  patch: {metadata: {finalizers: [b], labels: {n: 1}}}
+- target: {kind: Deployment}
+  optional: true
+  patch:
+    spec:
+      template:
+        spec:
+          containers:
+          - {name: side, $patch: delete}
+          - {name: app, env: [{$patch: replace}, {name: A, value: null}]}
+patchesJson6902:
+- target: {name: web}
+  patch: |
+    - {op: move, from: /spec/replicas, path: /metadata/annotations/a~1b}
+    - {op: add, path: /spec/template/spec/containers/0/args/-1, value: x}
+    - {op: copy, from: /metadata, path: /spec/template/metadata}
+images:
+- {name: ngin., newTag: "2"}
+"#;
+
+const TOKENS: [&str; 30] = [
+    "\n",
+    "\r\n",
+    " ",
+    "  ",
+    "\t",
+    "---\n",
+    "...\n",
+    "- ",
+    ": ",
+    "#",
+    "\"",
+    "'",
+    "{",
+    "}",
+    "[]",
+    "{}",
+    "null",
+    "|\n",
+    "&labels ",
+    "*labels",
+    "é",
+    "\u{feff}",
+    "-9",
+    "/",
+    "List",
+    "kind: A\n",
+    "metadata:\n",
+    "  annotations:\n",
+    "$patch: delete",
+    "helm.sh/hook",
+];
+
+fn mutate(text: &str, rng: &mut Rng) -> String {
+    let mut text = text.to_owned();
+    for _ in 0..rng.usize(0..3) {
+        let mut lines: Vec<_> = text.split_inclusive('\n').map(str::to_owned).collect();
+        let (one, other) = (rng.usize(..lines.len()), rng.usize(..lines.len()));
+        let line = &mut lines[one];
+        let start = line.floor_char_boundary(rng.usize(..line.len()));
+        let end = line.floor_char_boundary(start + rng.usize(..8));
+        let token = TOKENS[rng.usize(..TOKENS.len())];
+        match rng.u8(..6) {
+            0 => line.clear(),
+            1 => line.insert_str(0, token),
+            2 => line.replace_range(start..end, token),
+            3 => line.replace_range(start..end, ""),
+            4 => lines.swap(one, other),
+            _ => lines.insert(one, lines[other].clone()),
+        }
+        text = lines.concat();
+    }
+    text
+}
+
+/// Returns whether the case got as far as a result.
+fn try_case(seed: u64) -> bool {
+    let mut rng = Rng::with_seed(seed);
+    let (input, patches) = (
+        mutate(&[WEB, MANIFESTS].concat(), &mut rng),
+        mutate(PATCHES, &mut rng),
+    );
+    let case = format!("seed {seed}:\n{input}\n=====\n{patches}");
+    if let Ok(output) = Job::new(Vec::new(), "apps").run(&input) {
+        assert_eq!(output, input, "{case}");
+    }
+    let job = match renderer(&patches) {
+        Ok(renderer) => Job::new(vec![renderer], "apps").keep_data(),
+        Err(error) => return error.to_string().is_empty(),
+    };
+    let checked = match (job.check(&input, Hooks::Patchable), job.run(&input)) {
+        (Ok(checked), Ok(_)) => checked,
+        (Ok(_), Err(error)) => panic!("only the filter fails, with {error:#}: {case}"),
+        (Err(error), _) => return format!("{error:#}").is_empty(),
+    };
+    let Some(for_helm) = checked.for_helm else {
+        return false;
+    };
+    let output = sent(&for_helm)
+        .run(&input)
+        .unwrap_or_else(|error| panic!("{error:#}: {case}"));
+    let reread = Job::new(Vec::new(), "apps")
+        .check(&output, Hooks::Patchable)
+        .unwrap_or_else(|error| panic!("{error:#}: {case}"));
+    assert_eq!(reread.documents.len(), checked.documents.len(), "{case}");
+    for (found, expected) in reread.documents.iter().zip(&checked.documents) {
+        assert_eq!(found.value, expected.value, "{case}");
+        assert_eq!(
+            yaml::parse_documents(&expected.text)
+                .ok()
+                .and_then(|mut all| all.pop())
+                .as_ref(),
+            Some(&expected.value),
+            "{case}"
+        );
+    }
+    true
+}
+
+/// `BCTL_FUZZ_SECONDS` keeps it going after the fixed rounds.
+#[test]
+fn mutated_input_gives_an_error_or_a_consistent_result() {
+    let seconds = std::env::var("BCTL_FUZZ_SECONDS").map_or(0, |text| text.parse().unwrap());
+    let deadline = Instant::now() + Duration::from_secs(seconds);
+    let seeds = (0..).take_while(|seed| *seed < ROUNDS || Instant::now() < deadline);
+    let (mut cases, mut results) = (0, 0);
+    for seed in seeds {
+        cases += 1;
+        results += u64::from(try_case(seed));
+    }
+    eprintln!("{cases} cases, {results} with a result");
+    assert!(
+        results > cases / 10,
+        "the mutations are too harsh to test much"
+    );
+}
