@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::endings::{self, Ending, Keys};
+use super::blocks::{self, Block, Keys};
 use super::manifest::Manifest;
 use super::object::Head;
 use super::step::Step;
@@ -39,7 +39,7 @@ pub struct Job {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Findings {
     hooks: Hooks,
-    endings: Vec<Ending>,
+    blocks: Vec<Block>,
     /// The file and line of each step, whose span does not travel.
     origins: Vec<String>,
 }
@@ -100,7 +100,7 @@ impl Job {
                 .try_for_each(|(manifest, _)| manifest.whole().map(drop))
                 .with_context(|| unreadable(&group.piece))
         })?;
-        let endings = endings_of(&groups);
+        let blocks = blocks_of(&groups);
         let matched = self.patch(&mut groups, hooks)?;
         self.require_matches(&matched, rendered, hooks)?;
         let has_work = self.steps().next().is_some() || groups.iter().any(|group| group.rewritten);
@@ -117,7 +117,7 @@ impl Job {
             Self {
                 checked: Some(Findings {
                     hooks,
-                    endings,
+                    blocks,
                     origins,
                 }),
                 ..self.clone()
@@ -146,7 +146,7 @@ impl Job {
                 .iter_mut()
                 .flat_map(|group| &mut group.objects)
                 .map(|(manifest, _)| manifest);
-            endings::restore(&checked.endings, manifests)?;
+            blocks::restore(&checked.blocks, manifests)?;
         }
         let matched = self.patch(&mut groups, hooks)?;
         if self.checked.is_none() {
@@ -317,11 +317,11 @@ fn role_of(piece: &Piece, manifest: &Manifest) -> Role {
     }
 }
 
-fn endings_of(groups: &[Group]) -> Vec<Ending> {
+fn blocks_of(groups: &[Group]) -> Vec<Block> {
     let (mut keys, mut found) = (Keys::default(), Vec::new());
     for Group { piece, objects, .. } in groups.iter().filter(|group| !group.piece.from_crds) {
         for (manifest, _) in objects {
-            found.extend(endings::find(
+            found.extend(blocks::find(
                 &keys.next(piece.source, manifest),
                 manifest.head(),
                 piece.text,

@@ -3,7 +3,7 @@
 //! A [`Renderer`] is one checked `postRenderers` item. A [`Job`] runs several over Helm's output.
 
 mod edit;
-mod endings;
+mod blocks;
 mod images;
 mod job;
 mod json;
