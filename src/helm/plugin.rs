@@ -14,7 +14,7 @@ pub const NAME: &str = "bctl-run";
 /// The variable that tells that plugin where bctl is. Helm would cut a literal path at each space.
 pub const EXE_VARIABLE: &str = "BCTL_EXE";
 /// The plugin for plain Helm, named so that Helm 3's `--post-renderer bctl` works unchanged.
-pub const PUBLIC_NAME: &str = "bctl";
+const PUBLIC_NAME: &str = "bctl";
 
 /// Fills a folder for `HELM_PLUGINS` with [`NAME`] and a link to each of the user's plugins.
 /// A list of two folders would hide the user's downloader plugins.
@@ -42,7 +42,7 @@ pub fn write(plugins_dir: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Installs or refreshes [`PUBLIC_NAME`] among the user's plugins, and returns its folder.
+/// Installs or refreshes the plugin for plain Helm among the user's plugins, and returns its folder.
 pub fn install(program: &Path) -> Result<PathBuf> {
     let plugins_dir = user_folders()?
         .into_iter()
@@ -57,21 +57,41 @@ pub fn install(program: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Output that makes Helm 4 fail and quote `message`. It drops a failed plugin's stderr,
-/// but repeats a malformed separator line in its own error.
-pub fn relay(message: &str) -> String {
-    let is_excerpt = |line: &&str| {
-        line.trim_start_matches(|c: char| c.is_ascii_digit())
-            .trim_start()
-            .starts_with('|')
+/// Removes the plugin for plain Helm, and returns its folder if it was there.
+pub fn uninstall() -> Result<Option<PathBuf>> {
+    let installed = user_folders()?
+        .into_iter()
+        .map(|plugins| plugins.join(PUBLIC_NAME))
+        .find(|folder| folder.exists());
+    if let Some(folder) = &installed {
+        fs::remove_dir_all(folder)
+            .with_context(|| format!("cannot remove {}", folder.display()))?;
+    }
+    Ok(installed)
+}
+
+/// If plain Helm 4 started this process: output that makes it fail and quote `message`.
+/// It drops a failed plugin's stderr, but repeats a malformed separator line in its own error.
+pub fn relay(message: &str) -> Option<String> {
+    std::env::var_os("HELM_PLUGIN_NAME").filter(|name| name == PUBLIC_NAME)?;
+    // All must fit on one line, so an excerpt gives only its label.
+    let gist = |line: &str| -> Option<String> {
+        let line = line.trim();
+        let text = match line
+            .trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ')
+            .strip_prefix('|')
+        {
+            Some(excerpt) => excerpt
+                .trim_start()
+                .strip_prefix('^')?
+                .trim_start_matches(['^', ' ']),
+            None => line,
+        };
+        (!text.is_empty()).then(|| text.to_owned())
     };
-    let lines: Vec<_> = message
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !is_excerpt(line))
-        .collect();
+    let parts: Vec<_> = message.lines().filter_map(gist).collect();
     // No YAML starts with `@`, so no Helm can take this for a manifest.
-    format!("\n--- @bctl: {}\n", lines.join("  "))
+    Some(format!("\n--- @bctl: {}\n", parts.join("  ")))
 }
 
 fn user_folders() -> Result<Vec<PathBuf>> {

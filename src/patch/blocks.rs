@@ -66,25 +66,40 @@ pub(super) struct Block {
 /// The strings at risk in one object of the document `text`.
 pub(super) fn find(key: &Key, object: &Value, text: &str) -> Vec<Block> {
     // The last string in the text need not be the last in the tree: keys repeat, and maps are merged.
-    let last_line = text.trim_end().lines().next_back().unwrap_or_default().trim_start();
+    let last_line = text
+        .trim_end()
+        .lines()
+        .next_back()
+        .unwrap_or_default()
+        .trim_start();
     let is_last = |string: &str| string.ends_with('\n') && string.trim_end().ends_with(last_line);
-    let has_folded = memchr::memchr_iter(b'>', text.as_bytes()).any(|at| opens_folded_block(text, at));
+    let has_folded =
+        memchr::memchr_iter(b'>', text.as_bytes()).any(|at| opens_folded_block(text, at));
     let may_be_folded = |string: &str| {
         has_folded
             && string.contains('\n')
-            && (string.ends_with("\n\n") || string.lines().any(|line| line.starts_with([' ', '\t'])))
+            && (string.ends_with("\n\n")
+                || string.lines().any(|line| line.starts_with([' ', '\t'])))
     };
     let block = |(pointer, string): (String, &str)| Block {
         key: key.clone(),
         pointer,
         final_newlines: final_newlines(string),
-        gaps: if may_be_folded(string) { words(string).map(|(gap, _)| gap.to_owned()).collect() } else { Vec::new() },
+        gaps: if may_be_folded(string) {
+            words(string).map(|(gap, _)| gap.to_owned()).collect()
+        } else {
+            Vec::new()
+        },
     };
-    strings(object, &|string| is_last(string) || may_be_folded(string)).into_iter().map(block).collect()
+    strings(object, &|string| is_last(string) || may_be_folded(string))
+        .into_iter()
+        .map(block)
+        .collect()
 }
 
 fn opens_folded_block(text: &str, at: usize) -> bool {
-    let rest = text[at + 1..].trim_start_matches(|c: char| c.is_ascii_digit() || "+- \t".contains(c));
+    let rest =
+        text[at + 1..].trim_start_matches(|c: char| c.is_ascii_digit() || "+- \t".contains(c));
     text[..at].ends_with(char::is_whitespace) && rest.starts_with(['\n', '\r', '#'])
 }
 
@@ -99,10 +114,15 @@ fn strings<'a>(value: &'a Value, wanted: &dyn Fn(&str) -> bool) -> Vec<(String, 
     };
     match value {
         Value::String(text) if wanted(text) => vec![(String::new(), text)],
-        Value::Array(items) => items.iter().enumerate().flat_map(|(index, item)| under(&|| index.to_string(), item)).collect(),
-        Value::Object(map) => {
-            map.iter().flat_map(|(key, child)| under(&|| Token::new(key).encoded().to_owned(), child)).collect()
-        }
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .flat_map(|(index, item)| under(&|| index.to_string(), item))
+            .collect(),
+        Value::Object(map) => map
+            .iter()
+            .flat_map(|(key, child)| under(&|| Token::new(key).encoded().to_owned(), child))
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -113,7 +133,10 @@ fn words(text: &str) -> impl Iterator<Item = (&str, &str)> {
     std::iter::from_fn(move || {
         let text = rest?;
         let (gap, text) = text.split_at(text.len() - text.trim_ascii_start().len());
-        let (word, after) = text.split_at(text.find(|c: char| c.is_ascii_whitespace()).unwrap_or(text.len()));
+        let (word, after) = text.split_at(
+            text.find(|c: char| c.is_ascii_whitespace())
+                .unwrap_or(text.len()),
+        );
         rest = (!word.is_empty()).then_some(after);
         Some((gap, word))
     })
@@ -161,7 +184,9 @@ impl Key {
 
 impl Block {
     fn restore(&self, object: &mut Value) -> bool {
-        let Some(Value::String(text)) = object.pointer_mut(&self.pointer) else { return false };
+        let Some(Value::String(text)) = object.pointer_mut(&self.pointer) else {
+            return false;
+        };
         let right = self.refolded(text).unwrap_or_else(|| {
             let missing = self.final_newlines.saturating_sub(final_newlines(text));
             format!("{text}{}", "\n".repeat(missing))
@@ -175,7 +200,8 @@ impl Block {
             return None;
         }
         let restore = |((found, word), gap): ((&str, &str), &String)| {
-            let alike = found.trim_matches('\n') == gap.trim_matches('\n') || (found, gap.as_str()) == (" ", "\n");
+            let alike = found.trim_matches('\n') == gap.trim_matches('\n')
+                || (found, gap.as_str()) == (" ", "\n");
             alike.then(|| format!("{gap}{word}"))
         };
         words(text).zip(&self.gaps).map(restore).collect()

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -102,7 +102,7 @@ impl Job {
         })?;
         let blocks = blocks_of(&groups);
         let matched = self.patch(&mut groups, hooks)?;
-        self.require_matches(&matched, rendered, hooks)?;
+        fail_on(self.misses(&matched, rendered, hooks)?)?;
         let has_work = self.steps().next().is_some() || groups.iter().any(|group| group.rewritten);
         let for_helm = has_work.then(|| {
             let origins = self
@@ -150,7 +150,13 @@ impl Job {
         }
         let matched = self.patch(&mut groups, hooks)?;
         if self.checked.is_none() {
-            self.require_matches(&matched, input, hooks)?;
+            let mut misses = self.misses(&matched, input, hooks)?;
+            if may_be_from_helm_3(&groups) {
+                let hint =
+                    "a hook cannot be patched on Helm 3, which gives none to a post-renderer";
+                misses = misses.into_iter().map(|miss| miss.hint(hint)).collect();
+            }
+            fail_on(misses)?;
         }
         let texts: Vec<_> = groups
             .into_par_iter()
@@ -219,19 +225,19 @@ impl Job {
         Ok(())
     }
 
-    fn require_matches(
+    fn misses(
         &self,
         matched: &HashSet<usize>,
         rendered: &str,
         hooks: Hooks,
-    ) -> Result<()> {
+    ) -> Result<Vec<Diagnostic>> {
         let mut missed = self
             .steps()
             .enumerate()
             .filter(|(number, step)| !step.optional && !matched.contains(number))
             .peekable();
         if missed.peek().is_none() {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let unpatched = read(rendered, hooks)?;
         let objects: Vec<_> = unpatched
@@ -246,7 +252,7 @@ impl Job {
                 number,
             )
         });
-        Err(Diagnostics(errors.collect()).into())
+        Ok(errors.collect())
     }
 
     fn locate(&self, error: Diagnostic, step: &Step, number: usize) -> Diagnostic {
@@ -261,6 +267,20 @@ impl Job {
             (None, None) => error,
         }
     }
+}
+
+fn fail_on(errors: Vec<Diagnostic>) -> Result<()> {
+    ensure!(errors.is_empty(), Diagnostics(errors));
+    Ok(())
+}
+
+/// Helm 3's input names its sources in comments, and has no hooks.
+fn may_be_from_helm_3(groups: &[Group]) -> bool {
+    groups.iter().any(|group| !group.piece.source.is_empty())
+        && groups
+            .iter()
+            .flat_map(|group| &group.objects)
+            .all(|(_, role)| *role != Role::Hook)
 }
 
 /// The error is that of the first group to have one, whichever thread met it.

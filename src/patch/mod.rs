@@ -2,8 +2,8 @@
 //!
 //! A [`Renderer`] is one checked `postRenderers` item. A [`Job`] runs several over Helm's output.
 
-mod edit;
 mod blocks;
+mod edit;
 mod images;
 mod job;
 mod json;

@@ -9,6 +9,11 @@ use crate::yaml;
 
 /// `apiVersion`, `kind` and `metadata` of a document in the usual block style. `None` for any other.
 pub(super) fn head(text: &str) -> Option<Value> {
+    let is_content =
+        |line: &&str| !matches!(line.trim_end(), "" | "---") && !line.trim_start().starts_with('#');
+    text.lines()
+        .find(is_content)
+        .filter(|line| line.starts_with(char::is_alphabetic))?;
     let mut head = String::new();
     for key in ["apiVersion:", "kind:", "metadata:"] {
         head.push_str(&text[section(text, key)?]);
@@ -51,6 +56,7 @@ mod tests {
             r#"{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}}"#,
             "  apiVersion: v1\n  kind: Pod\n  metadata: {name: a}\n",
             "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nkind: Job\n",
+            "--- |\napiVersion: v1\nkind: Pod\nmetadata: {name: a}\n",
             "x: &x {name: a}\napiVersion: v1\nkind: Pod\nmetadata: *x\n",
         ] {
             assert_eq!(head(text), None, "{text}");

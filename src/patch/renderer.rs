@@ -1,5 +1,7 @@
 //! Reading one `postRenderers` item into checked steps.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use super::edit::Edit;
@@ -25,6 +27,29 @@ impl Renderer {
             render: &|node| Ok(node.clone()),
         }
         .renderer(rendered)
+    }
+
+    /// Reads the `postRenderers` of a file that holds only them, or is a Flux HelmRelease.
+    pub fn read_file(path: &Path) -> anyhow::Result<Vec<Self>> {
+        let documents = load(&Source::read(path)?, Duplicates::Error)?;
+        let mut lists = documents
+            .iter()
+            .filter_map(|one| one.get("spec").unwrap_or(one).get("postRenderers"));
+        let (Some(list), None) = (lists.next(), lists.next()) else {
+            let error = Diagnostic::new(format!(
+                "{} must have one `postRenderers` list",
+                path.display()
+            ));
+            return Err(error
+                .hint("if it is a blueprint, name an addon with `--addon NAME`")
+                .into());
+        };
+        let items: Option<Vec<Node>> = from_node(list)?;
+        items
+            .iter()
+            .flatten()
+            .map(|item| Ok(Self::read(item, false)?))
+            .collect()
     }
 
     /// Reads an item **as written**, and has `render` run each template in it once.

@@ -115,6 +115,12 @@ fn mutate(text: &str, rng: &mut Rng) -> String {
     text
 }
 
+/// Showing an error must not panic either.
+fn refused(error: impl std::fmt::Display) -> bool {
+    assert_ne!(format!("{error:#}"), "");
+    false
+}
+
 /// Returns whether the case got as far as a result.
 fn try_case(seed: u64) -> bool {
     let mut rng = Rng::with_seed(seed);
@@ -128,12 +134,12 @@ fn try_case(seed: u64) -> bool {
     }
     let job = match renderer(&patches) {
         Ok(renderer) => Job::new(vec![renderer], "apps").keep_data(),
-        Err(error) => return error.to_string().is_empty(),
+        Err(error) => return refused(error),
     };
     let checked = match (job.check(&input, Hooks::Patchable), job.run(&input)) {
         (Ok(checked), Ok(_)) => checked,
         (Ok(_), Err(error)) => panic!("only the filter fails, with {error:#}: {case}"),
-        (Err(error), _) => return format!("{error:#}").is_empty(),
+        (Err(error), _) => return refused(error),
     };
     let Some(for_helm) = checked.for_helm else {
         return false;
@@ -168,7 +174,8 @@ fn mutated_input_gives_an_error_or_a_consistent_result() {
     let (mut cases, mut results) = (0, 0);
     for seed in seeds {
         cases += 1;
-        results += u64::from(try_case(seed));
+        let outcome = std::panic::catch_unwind(|| try_case(seed));
+        results += u64::from(outcome.unwrap_or_else(|_| panic!("seed {seed} failed")));
     }
     eprintln!("{cases} cases, {results} with a result");
     assert!(

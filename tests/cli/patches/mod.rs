@@ -1,1 +1,5 @@
-//! Tests of patches.
+//! Post-renderers: through `bctl apply`, under plain Helm, and against kustomize.
+
+mod generate;
+mod kustomize;
+mod schema;
