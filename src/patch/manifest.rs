@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::object::{Head, annotation, annotations_mut, drop_empty_annotations};
+use super::object::{Head, annotation, annotations_mut};
 use super::outline;
 use crate::yaml;
 
@@ -179,12 +179,31 @@ fn parse(text: &str) -> Result<Value> {
 }
 
 fn take_filename(object: &mut Value) -> Option<Value> {
-    let filename = object
-        .pointer_mut("/metadata/annotations")?
-        .as_object_mut()?
-        .shift_remove(FILENAME)?;
-    drop_empty_annotations(object);
+    let filename = annotation(object, FILENAME)?.clone();
+    forget_filename(object);
     Some(filename)
+}
+
+/// If the annotations have an anchor, each alias of them has Helm's annotation too.
+fn forget_filename(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(forget_filename),
+        Value::Object(map) => {
+            map.shift_remove(FILENAME);
+            let only_helms = |annotations: &Map<_, _>| {
+                annotations.len() == 1 && annotations.contains_key(FILENAME)
+            };
+            if map
+                .get("annotations")
+                .and_then(Value::as_object)
+                .is_some_and(only_helms)
+            {
+                map.shift_remove("annotations");
+            }
+            map.values_mut().for_each(forget_filename);
+        }
+        _ => {}
+    }
 }
 
 fn is_list(value: &Value) -> bool {
@@ -229,7 +248,7 @@ fn with_annotation(text: &str, key: &str, value: &str) -> Option<String> {
         let indent = line.len() - line.trim_start().len();
         (!content.is_empty() && !content.starts_with('#')).then_some((end, indent, content))
     });
-    let (after_metadata, ..) = lines.next()?;
+    let (after_metadata, ..) = lines.next().filter(|line| line.2 == "metadata:")?;
     let lines: Vec<_> = lines.collect();
     let indent = lines.first()?.1;
     let (at, added) = match lines
