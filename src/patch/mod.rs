@@ -26,7 +26,7 @@ pub use images::images_of;
 pub use job::{Checked, Document, Hooks, Job};
 pub use keep::{KEEP, holds_data};
 pub use object::ObjectId;
-pub use renderer::Renderer;
+pub use renderer::{Renderer, unfold};
 pub use schema::merge_keys;
 pub use selector::Selector;
 pub use stream::Role;

@@ -60,7 +60,7 @@ impl Renderer {
 }
 
 /// The item with each patch that is held in a string parsed in its place.
-fn unfold(item: &Node) -> Result<Node, Diagnostic> {
+pub fn unfold(item: &Node) -> Result<Node, Diagnostic> {
     let Some(written) = item.get("kustomize") else {
         return Ok(item.clone());
     };

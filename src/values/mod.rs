@@ -20,5 +20,5 @@ pub use layers::Layers;
 pub use merged::{Merged, Origin, Setting};
 pub use patch::PatchOperation;
 pub use scope::{ClusterFacts, Scope};
-pub use template::has_templates;
+pub use template::{has_templates, is_template};
 pub use vars::Vars;

@@ -29,6 +29,18 @@ impl Diagnostic {
         }))
     }
 
+    /// Any error, with its causes. One that is only a diagnostic keeps its place and hints.
+    pub fn from_error(error: anyhow::Error) -> Self {
+        match error
+            .chain()
+            .next()
+            .and_then(|top| top.downcast_ref::<Self>())
+        {
+            Some(diagnostic) => diagnostic.clone(),
+            None => Self::new(format!("{error:#}")),
+        }
+    }
+
     /// Sets the place.
     #[must_use]
     pub fn at(mut self, span: &Span) -> Self {

@@ -25,7 +25,8 @@ pub fn has_templates(node: &Node) -> bool {
     any_scalar(node, &|scalar| scalar.text().is_some_and(is_template))
 }
 
-fn is_template(text: &str) -> bool {
+/// Whether the text holds an expression or a block.
+pub fn is_template(text: &str) -> bool {
     text.contains("${{") || text.contains("${%")
 }
 
