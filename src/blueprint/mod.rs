@@ -1,1 +1,181 @@
-//! The blueprint stage.
+//! The file format, `extends` and the dependency graph.
+//!
+//! Nothing here runs a template: a [`Blueprint`] is what the files say, for every cluster at once.
+
+mod environment;
+mod extends;
+mod field;
+mod file;
+pub mod format;
+mod graph;
+mod mirantis;
+pub mod names;
+mod options;
+pub mod part;
+mod schema;
+pub mod source;
+mod starter;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+pub use field::Field;
+pub use graph::{Vertex, order, unknown};
+pub use options::{CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Options, WaitFor};
+use part::{Part, ValuesSources};
+pub use schema::json_schema;
+pub use starter::starter;
+
+use crate::yaml::{Diagnostic, Diagnostics, Node, Span};
+
+/// The file that is read when none is named.
+pub const DEFAULT_FILE: &str = "blueprint.yaml";
+
+/// The blueprint file that a path means: itself, or the default file if it is a folder.
+pub fn file_at(path: &Path) -> PathBuf {
+    if path.is_dir() {
+        path.join(DEFAULT_FILE)
+    } else {
+        path.to_owned()
+    }
+}
+
+/// A blueprint file, merged with those that it extends.
+#[derive(Debug)]
+pub struct Blueprint {
+    /// The file that was asked for.
+    pub path: PathBuf,
+    /// The owner of the releases.
+    pub name: String,
+    /// The namespace that holds the run lock.
+    pub lock_namespace: String,
+    /// The only namespaces to look and act in. Empty means the whole cluster.
+    pub scope: Vec<String>,
+    /// URL prefixes, and what replaces each.
+    pub mirrors: BTreeMap<String, String>,
+    /// The clusters in the listed order. There is always at least one.
+    pub clusters: Vec<ClusterEntry>,
+    /// Each file's variables, a base's first.
+    pub vars: Vec<VarsLayer>,
+    /// Each file's `namespaces`, a base's first. One name may occur more than once.
+    pub namespaces: Vec<format::Namespace>,
+    /// Each file's `defaults`, a base's first.
+    pub defaults: Vec<Arc<Part>>,
+    /// The addons, in the order in which they are first named.
+    pub addons: Vec<AddonEntry>,
+}
+
+/// A cluster that the blueprint serves.
+#[derive(Debug, Clone, Default)]
+pub struct ClusterEntry {
+    /// The entry's name, which is part of the owner of its releases.
+    pub name: String,
+    /// False for the entry that stands in when the blueprint lists no clusters.
+    pub listed: bool,
+    /// The kubeconfig context.
+    pub kube_context: Option<String>,
+    /// The kubeconfig that a Mirantis blueprint names.
+    pub kubeconfig: Option<PathBuf>,
+    /// Whether `--context` or `--kubeconfig` is required, as for a k0s cluster.
+    pub needs_explicit_access: bool,
+    /// The UID that the cluster's `kube-system` namespace must have.
+    pub uid: Option<String>,
+    /// What selectors match, and templates see.
+    pub labels: BTreeMap<String, String>,
+    /// Free text that templates see.
+    pub annotations: BTreeMap<String, String>,
+    /// The entry's variables in each file, a base's first.
+    pub vars: Vec<VarsLayer>,
+}
+
+/// The variables that one file or cluster entry sets.
+#[derive(Debug, Clone)]
+pub struct VarsLayer {
+    /// Its `varsFrom`.
+    pub from: Field<ValuesSources>,
+    /// Its `vars`, which win.
+    pub inline: Option<Node>,
+}
+
+/// All that the files say about one addon.
+#[derive(Debug)]
+pub struct AddonEntry {
+    /// The addon's name.
+    pub name: String,
+    /// Where the last file names it.
+    pub span: Span,
+    /// Its entry in each file, a base's first.
+    pub definitions: Vec<Arc<Part>>,
+    /// The `overrides` of those entries, in the same order.
+    pub overrides: Vec<Arc<Part>>,
+    /// Whether it was read with a fault, which only [`Blueprint::inspect`] lets pass.
+    pub faulty: bool,
+}
+
+impl AddonEntry {
+    /// The parts that make up the addon on one cluster, apart from `defaults`. The later wins.
+    pub fn parts<'a>(&'a self, cluster: &ClusterEntry) -> impl Iterator<Item = &'a Arc<Part>> {
+        let matching = self
+            .overrides
+            .iter()
+            .filter(|part| part.applies_to(&cluster.labels));
+        self.definitions.iter().chain(matching)
+    }
+}
+
+impl Blueprint {
+    /// Reads the blueprint at `path` and those that it extends. The error holds every fault.
+    pub fn load(path: &Path) -> Result<Self> {
+        match Self::inspect(path) {
+            (Some(blueprint), faults) if faults.is_empty() => Ok(blueprint),
+            (_, faults) => Err(Diagnostics(faults).into()),
+        }
+    }
+
+    /// Like [`Self::load`], but if only some addons have faults, the rest can still be checked.
+    pub fn inspect(path: &Path) -> (Option<Self>, Vec<Diagnostic>) {
+        let mut faults = file::Faults::default();
+        let blueprint = extends::read(&file_at(path), &mut faults);
+        faults.general.append(&mut faults.in_addons);
+        (blueprint, faults.general)
+    }
+
+    /// The layers of variables for one cluster. The later wins.
+    pub fn vars_for<'a>(
+        &'a self,
+        cluster: &'a ClusterEntry,
+    ) -> impl Iterator<Item = &'a VarsLayer> {
+        self.vars.iter().chain(&cluster.vars)
+    }
+
+    /// Whether the variables of one cluster come from a Secret or a ConfigMap.
+    pub fn vars_read_cluster(&self, cluster: &ClusterEntry) -> bool {
+        self.vars_for(cluster)
+            .any(|layer| names_object(&layer.from))
+    }
+
+    /// Whether any variables or values come from a Secret or a ConfigMap.
+    pub fn reads_cluster(&self) -> bool {
+        let addons = self.addons.iter();
+        let parts = addons.flat_map(|addon| addon.definitions.iter().chain(&addon.overrides));
+        let mut charts = parts.chain(&self.defaults).flat_map(|part| &part.chart);
+        charts.any(|chart| names_object(&chart.values_from))
+            || self
+                .clusters
+                .iter()
+                .any(|cluster| self.vars_read_cluster(cluster))
+    }
+}
+
+fn names_object(sources: &Field<ValuesSources>) -> bool {
+    let mut items = sources.node().into_iter().flat_map(Node::items);
+    items.any(|item| {
+        item.get("secretKeyRef")
+            .or(item.get("configMapKeyRef"))
+            .is_some()
+    })
+}

@@ -1,10 +1,15 @@
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use super::Global;
+use crate::blueprint;
 
+/// Print the blueprint's JSON Schema, so that an editor can complete and check it
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  bctl schema > blueprint.schema.json")]
 pub struct Args {}
 
 pub async fn run(_args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`schema` is not built yet")
+    writeln!(io::stdout(), "{:#}", blueprint::json_schema().as_value())?;
+    Ok(ExitCode::SUCCESS)
 }

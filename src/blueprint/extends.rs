@@ -1,0 +1,171 @@
+//! Follows `extends`, and merges the files into one blueprint.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+
+use super::file::{self, Faults, File};
+use super::format::Cluster;
+use super::mirantis::Provider;
+use super::names::strings;
+use super::{AddonEntry, Blueprint, ClusterEntry, VarsLayer, file_at};
+use crate::yaml::{Diagnostic, Source, Span};
+
+/// How many levels of `extends` are followed.
+const MAX_DEPTH: usize = 20;
+
+/// Reads the blueprint at `path` and all that it extends.
+pub fn read(path: &Path, faults: &mut Faults) -> Option<Blueprint> {
+    let mut walk = Walk {
+        open: Vec::new(),
+        seen: HashSet::new(),
+        files: Vec::new(),
+        faults,
+    };
+    walk.visit(path, None);
+    let files = walk.files;
+    faults.general.is_empty().then(|| merge(path, files))?
+}
+
+struct Walk<'a> {
+    /// The files on the way to the current one: their real paths, and their names as shown.
+    open: Vec<(PathBuf, String)>,
+    seen: HashSet<PathBuf>,
+    /// Each file after those that it extends.
+    files: Vec<File>,
+    faults: &'a mut Faults,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, path: &Path, named_at: Option<&Span>) {
+        if let Err(fault) = self.try_visit(path) {
+            self.faults.general.push(match named_at {
+                Some(span) => fault.at(span),
+                None if path.exists() => fault,
+                None => {
+                    fault.hint("name the blueprint with `--file`, or write one with `bctl init`")
+                }
+            });
+        }
+    }
+
+    fn try_visit(&mut self, path: &Path) -> Result<(), Diagnostic> {
+        // A pipe has no real path, and a missing file fails below.
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if let Some(start) = self.open.iter().position(|(open, _)| *open == real) {
+            let cycle = self.open[start..].iter().chain([&self.open[start]]);
+            let names: Vec<_> = cycle.map(|(_, name)| name.as_str()).collect();
+            let message = format!("`extends` forms a cycle: {}", names.join(" → "));
+            return Err(Diagnostic::new(message));
+        }
+        if self.open.len() > MAX_DEPTH {
+            let message = format!("`extends` goes more than {MAX_DEPTH} levels deep");
+            return Err(Diagnostic::new(message));
+        }
+        // A base that is reached twice counts once, or its patches would be applied twice.
+        if !self.seen.insert(real.clone()) {
+            return Ok(());
+        }
+        let source = Source::read(path).map_err(Diagnostic::from_error)?;
+        if let Some(file) = file::read(&source, self.faults) {
+            self.open.push((real, source.name().to_owned()));
+            for base in file.spec.extends.iter().flatten() {
+                let path = file_at(&base.span.dir().join(base.as_str()));
+                self.visit(&path, Some(&base.span));
+            }
+            self.open.pop();
+            self.files.push(file);
+        }
+        Ok(())
+    }
+}
+
+/// Merges files, of which the later wins. The last one gives the blueprint its identity.
+fn merge(path: &Path, files: Vec<File>) -> Option<Blueprint> {
+    let (mut metadata, mut provider, mut scope) = (None, None, Vec::new());
+    let (mut vars, mut namespaces, mut defaults) = (Vec::new(), Vec::new(), Vec::new());
+    let mut mirrors = BTreeMap::new();
+    let mut clusters = IndexMap::<String, ClusterEntry>::new();
+    let mut addons = IndexMap::<String, AddonEntry>::new();
+    for file in files {
+        let spec = file.spec;
+        metadata = Some(file.metadata);
+        provider = file.provider.or(provider);
+        if let Some(namespaces) = spec.scope {
+            scope = namespaces.into_iter().map(String::from).collect();
+        }
+        mirrors.extend(strings(spec.mirrors.unwrap_or_default()));
+        vars.push(VarsLayer {
+            from: spec.vars_from,
+            inline: spec.vars.map(|vars| vars.node),
+        });
+        namespaces.extend(spec.namespaces.unwrap_or_default());
+        defaults.extend(file.defaults.map(Arc::new));
+        for cluster in spec.clusters.unwrap_or_default() {
+            let entry = clusters.entry(cluster.name.to_string()).or_default();
+            merge_cluster(entry, cluster);
+        }
+        for addon in file.addons {
+            match addons.entry(addon.name.clone()) {
+                Entry::Occupied(base) => merge_addon(base.into_mut(), addon),
+                Entry::Vacant(place) => _ = place.insert(addon),
+            }
+        }
+    }
+    let metadata = metadata?;
+    let mut clusters: Vec<_> = clusters.into_values().collect();
+    if clusters.is_empty() {
+        clusters.push(unlisted_cluster(provider.unwrap_or_default()));
+    }
+    let lock_namespace = (metadata.namespace.map(String::from))
+        .or_else(|| scope.first().cloned())
+        .unwrap_or_else(|| "bctl-system".to_owned());
+    Some(Blueprint {
+        path: path.to_owned(),
+        name: metadata.name.into(),
+        lock_namespace,
+        scope,
+        mirrors,
+        clusters,
+        vars,
+        namespaces,
+        defaults,
+        addons: addons.into_values().collect(),
+    })
+}
+
+fn merge_cluster(entry: &mut ClusterEntry, later: Cluster) {
+    entry.name = later.name.value.into();
+    entry.listed = true;
+    entry.kube_context = (later.kube_context.map(String::from)).or(entry.kube_context.take());
+    entry.uid = later.uid.map(String::from).or(entry.uid.take());
+    entry
+        .labels
+        .extend(strings(later.labels.unwrap_or_default()));
+    let annotations = strings(later.annotations.unwrap_or_default());
+    entry.annotations.extend(annotations);
+    entry.vars.push(VarsLayer {
+        from: later.vars_from,
+        inline: later.vars.map(|vars| vars.node),
+    });
+}
+
+fn merge_addon(base: &mut AddonEntry, later: AddonEntry) {
+    base.span = later.span;
+    base.definitions.extend(later.definitions);
+    base.overrides.extend(later.overrides);
+    base.faulty |= later.faulty;
+}
+
+fn unlisted_cluster(provider: Provider) -> ClusterEntry {
+    ClusterEntry {
+        name: "default".to_owned(),
+        kube_context: provider.kube_context,
+        kubeconfig: provider.kubeconfig,
+        needs_explicit_access: provider.needs_explicit_access,
+        ..ClusterEntry::default()
+    }
+}

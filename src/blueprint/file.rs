@@ -1,0 +1,195 @@
+//! Reads one blueprint file strictly, and finds as many of its faults as it can.
+
+use std::collections::HashMap;
+use std::iter;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use super::format::{Document, Metadata, Spec};
+use super::mirantis::{self, Converted, Provider};
+use super::part::{Part, Place};
+use super::{AddonEntry, tree};
+use crate::values::Assignment;
+use crate::yaml::{Diagnostic, Duplicates, Node, Source, Span, from_node, load};
+
+/// One file, apart from those that it extends.
+pub struct File {
+    pub metadata: Metadata,
+    /// All of `spec` but what the fields below hold.
+    pub spec: Spec,
+    pub provider: Option<Provider>,
+    pub defaults: Option<Part>,
+    pub addons: Vec<AddonEntry>,
+}
+
+/// The faults found so far.
+#[derive(Default)]
+pub struct Faults {
+    /// Those that leave the meaning of the whole blueprint in doubt.
+    pub general: Vec<Diagnostic>,
+    /// Those that spoil one addon only.
+    pub in_addons: Vec<Diagnostic>,
+}
+
+/// Reads a file. With any fault added to `faults`, the result is only good for finding more.
+pub fn read(source: &Arc<Source>, faults: &mut Faults) -> Option<File> {
+    let general = &mut faults.general;
+    let mut root = root(source).map_err(|fault| general.push(fault)).ok()?;
+    let stray = stray_addons(&root);
+    let mut converted = Converted::default();
+    if mirantis::wrote(&root) {
+        converted = mirantis::convert(&mut root, general);
+    }
+    let known = general.len();
+    let fields = root.entries().iter();
+    let fields = fields.filter(|(key, _)| !key.key().starts_with("x-"));
+    let document = read_fully(&Node::map(fields.cloned(), &root.span), general);
+    if general.len() == known {
+        general.extend(empty_spec(&root).or(stray));
+    }
+    let Document {
+        metadata, mut spec, ..
+    } = document?;
+
+    let clusters = spec.clusters.iter().flatten();
+    let names = clusters.map(|cluster| (cluster.name.to_string(), &cluster.name.span));
+    general.extend(repeats("clusters", names));
+    general.extend(spec.faults());
+    let defaults = spec.defaults.take();
+    let defaults = defaults.and_then(|part| read_part(&part.node, Place::Defaults, general));
+
+    let listed = spec.components.take().and_then(|parts| parts.addons);
+    let sets = converted.sets.into_iter().chain(iter::repeat(Vec::new()));
+    let addons: Vec<_> = (listed.iter().flatten().zip(sets))
+        .filter_map(|(addon, set)| read_addon(&addon.node, set, &mut faults.in_addons))
+        .collect();
+    let names = addons.iter().map(|addon| (addon.name.clone(), &addon.span));
+    faults.in_addons.extend(repeats("addons", names));
+    Some(File {
+        metadata,
+        spec,
+        provider: converted.provider,
+        defaults,
+        addons,
+    })
+}
+
+/// The file's one document.
+fn root(source: &Arc<Source>) -> Result<Node, Diagnostic> {
+    match load(source, Duplicates::Error)?.as_slice() {
+        [] => Err(Diagnostic::new(format!("{} is empty", source.name())).hint(NO_ADDONS)),
+        [root] if root.is_map() => Ok(root.clone()),
+        [root] => Err(root.mismatch("a blueprint, which starts with `apiVersion: bctl/v1`")),
+        [_, second, ..] => Err(Diagnostic::new("a blueprint is one YAML document")
+            .at(&second.span)
+            .label("a second one starts here")
+            .hint("remove the `---` above, or join separate files with `spec.extends`")),
+    }
+}
+
+const NO_ADDONS: &str =
+    "a blueprint that is meant to have no addons says `components: {addons: []}` under `spec`";
+
+fn empty_spec(root: &Node) -> Option<Diagnostic> {
+    let (key, spec) = root.entry("spec")?;
+    let fault = Diagnostic::new("`spec` is empty").at(&key.span);
+    spec.entries().is_empty().then(|| fault.hint(NO_ADDONS))
+}
+
+/// Under `vars`, an `x-` key or a block of text, any key is allowed. Addons that have slipped
+/// there would read as no addons, and apply would remove them all.
+fn stray_addons(root: &Node) -> Option<Diagnostic> {
+    let addons_of = |node: &Node| node.get("components")?.entry("addons").cloned();
+    let listed = root.get("spec").and_then(addons_of);
+    if listed.is_some_and(|(_, addons)| addons.is_list()) {
+        return None;
+    }
+    let is_addon = |item: &Node| {
+        item.get("name").is_some() && item.get("chart").or(item.get("manifest")).is_some()
+    };
+    let holds_addons = |node: &Node| match node.text() {
+        Some(text) => text.lines().map(str::trim).any(|line| line == "addons:"),
+        None => node
+            .get("addons")
+            .is_some_and(|addons| addons.items().iter().any(is_addon)),
+    };
+    let stray = tree::find(root, &holds_addons)?;
+    let place = stray.entry("addons").map_or(stray, |(key, _)| key);
+    let fault = Diagnostic::new("these addons are not under `spec.components`").at(&place.span);
+    Some(fault.hint("check their indentation").hint(NO_ADDONS))
+}
+
+fn repeats<'a>(what: &str, names: impl Iterator<Item = (String, &'a Span)>) -> Vec<Diagnostic> {
+    let mut seen = HashMap::new();
+    names
+        .filter_map(|(name, span)| {
+            let earlier = seen.insert(name.clone(), span)?;
+            let fault = Diagnostic::new(format!("two {what} are named `{name}`")).at(span);
+            Some(fault.label(format!("the other is at {earlier}")))
+        })
+        .collect()
+}
+
+fn read_addon(
+    node: &Node,
+    set: Vec<Assignment>,
+    faults: &mut Vec<Diagnostic>,
+) -> Option<AddonEntry> {
+    let known = faults.len();
+    let mut part = read_part(node, Place::Addon, faults)?;
+    if let Some(chart) = &mut part.chart {
+        chart.set = set;
+    }
+    let overrides = (part.overrides.take().iter().flatten())
+        .filter_map(|part| read_part(&part.node, Place::Override, faults))
+        .map(Arc::new)
+        .collect();
+    let name = part.name.take()?;
+    Some(AddonEntry {
+        name: name.value.into(),
+        span: name.span,
+        definitions: vec![Arc::new(part)],
+        overrides,
+        faulty: faults.len() > known,
+    })
+}
+
+fn read_part(node: &Node, place: Place, faults: &mut Vec<Diagnostic>) -> Option<Part> {
+    let known = faults.len();
+    let part = read_fully::<Part>(node, faults)?;
+    let what = place.describe();
+    if let Some(key) = place.required()
+        && node.get(key).is_none_or(Node::is_null)
+        && faults.len() == known
+    {
+        faults.push(Diagnostic::new(format!("{what} needs a `{key}`")).at(&node.span));
+    }
+    let in_part = place.forbidden().iter().map(|key| node.entry(key));
+    let in_chart = place.forbidden_in_chart().iter();
+    let in_chart = in_chart.map(|key| node.get("chart")?.entry(key));
+    faults.extend(in_part.chain(in_chart).flatten().map(|(key, _)| {
+        Diagnostic::new(format!("`{}` cannot be set in {what}", key.key())).at(&key.span)
+    }));
+    faults.extend(part.faults());
+    Some(part)
+}
+
+/// Serde stops at its first fault, so this cuts each one out and reads again.
+fn read_fully<T: DeserializeOwned>(node: &Node, faults: &mut Vec<Diagnostic>) -> Option<T> {
+    const MAX_FAULTS: usize = 10;
+    let mut node = node.clone();
+    for round in 0..MAX_FAULTS {
+        let fault = match from_node(&node) {
+            Ok(value) => return Some(value),
+            Err(fault) => fault,
+        };
+        let pruned = fault.span().and_then(|span| tree::prune(&node, span));
+        // A field that goes missing in a later round is one that was cut out, or misspelt.
+        if round == 0 || !fault.message().starts_with("missing field") {
+            faults.push(fault);
+        }
+        node = pruned?;
+    }
+    None
+}

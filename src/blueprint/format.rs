@@ -1,0 +1,148 @@
+//! A blueprint file as it is written, down to its addons. These types serve both reading and the
+//! JSON Schema, so their comments are what editors show.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::field::{Field, Later, Object};
+use super::names::{LabelKey, LabelValue, Line, Name, NamespaceName, Url, Valid};
+use super::part::{Part, ValuesSources};
+use super::schema;
+use crate::yaml::{Diagnostic, Spanned};
+
+/// Labels, as Kubernetes allows them.
+pub type Labels = BTreeMap<Valid<LabelKey>, Valid<LabelValue>>;
+
+/// Annotations, as Kubernetes allows them.
+pub type Annotations = BTreeMap<Valid<LabelKey>, String>;
+
+/// The addons that a Kubernetes cluster should have.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(title = "bctl blueprint")]
+pub struct Document {
+    /// The version of this format.
+    #[serde(rename = "apiVersion")]
+    _api_version: ApiVersion,
+    /// The kind of document.
+    #[serde(rename = "kind")]
+    _kind: DocumentKind,
+    /// Who owns the releases.
+    pub metadata: Metadata,
+    /// What to install, and where.
+    pub spec: Spec,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[schemars(inline)]
+enum ApiVersion {
+    #[serde(rename = "bctl/v1")]
+    V1,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[schemars(inline)]
+enum DocumentKind {
+    Blueprint,
+}
+
+/// The blueprint's identity. None of it is inherited through `extends`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Metadata {
+    /// The owner of the releases. Two blueprints on one cluster need different names.
+    pub name: Valid<Name>,
+    /// The namespace that holds the run lock. Default: the first of `scope`, or `bctl-system`.
+    pub namespace: Option<Valid<NamespaceName>>,
+}
+
+/// The addons and all that they are computed from.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(extend("minProperties" = 1))]
+pub struct Spec {
+    /// Blueprints to build on, as paths relative to this file. Later ones win, and this file wins over all.
+    pub extends: Option<Vec<Spanned<Valid<Line>>>>,
+    /// Variables for templates, read as `${{ vars.name }}`. One may be computed from others.
+    pub vars: Option<Later<Object>>,
+    /// Sources of more variables. `vars` wins over them.
+    #[serde(default)]
+    pub vars_from: Field<ValuesSources>,
+    /// The clusters that this blueprint serves. Default: one named `default`, at the current context.
+    pub clusters: Option<Vec<Cluster>>,
+    /// Namespaces whose labels and annotations are kept set.
+    pub namespaces: Option<Vec<Namespace>>,
+    /// For an account that is limited to some namespaces: look and act only in these.
+    pub scope: Option<Vec<Valid<NamespaceName>>>,
+    /// URL prefixes to replace when charts and manifests are downloaded.
+    pub mirrors: Option<BTreeMap<Valid<Url>, Valid<Url>>>,
+    /// Options, patches and values for every addon. An addon's own settings win.
+    #[schemars(with = "Option<schema::Defaults>")]
+    pub defaults: Option<Later<Part>>,
+    /// What to install.
+    pub components: Option<Components>,
+}
+
+/// A cluster that the blueprint serves, and the inputs that are particular to it.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Cluster {
+    /// The name for `--cluster` and `${{ cluster.name }}`. Releases belong to the blueprint and this name together.
+    pub name: Spanned<Valid<Name>>,
+    /// The kubeconfig context. An entry needs this, `uid` or `--context`.
+    pub kube_context: Option<Valid<Line>>,
+    /// The UID of the cluster's `kube-system` namespace. Any other cluster is refused.
+    pub uid: Option<Valid<Line>>,
+    /// Labels for `clusterSelector`, `--cluster-selector` and `${{ cluster.labels }}`.
+    pub labels: Option<Labels>,
+    /// Free text for `${{ cluster.annotations }}`.
+    pub annotations: Option<Annotations>,
+    /// Variables for this cluster, merged over `spec.vars`.
+    pub vars: Option<Later<Object>>,
+    /// Sources of more variables for this cluster. Its `vars` wins over them.
+    #[serde(default)]
+    pub vars_from: Field<ValuesSources>,
+}
+
+/// A namespace that is created if missing, and never deleted.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Namespace {
+    /// The namespace's name.
+    pub name: Later<Valid<NamespaceName>>,
+    /// Labels to keep set.
+    #[serde(default)]
+    pub labels: Field<Labels>,
+    /// Annotations to keep set.
+    #[serde(default)]
+    pub annotations: Field<Annotations>,
+}
+
+/// What to install.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Components {
+    /// The addons, each of which becomes one Helm release. One that leaves this list is removed.
+    #[schemars(with = "Option<Vec<schema::Addon>>")]
+    pub addons: Option<Vec<Later<Part>>>,
+}
+
+impl Spec {
+    /// Faults in the fields that are read later and hold no template.
+    pub(super) fn faults(&self) -> Vec<Diagnostic> {
+        let clusters = self.clusters.iter().flatten();
+        let vars = clusters.map(|cluster| (&cluster.vars, &cluster.vars_from));
+        let mut faults = Vec::new();
+        for (vars, vars_from) in [(&self.vars, &self.vars_from)].into_iter().chain(vars) {
+            let not_a_map = vars.as_ref().filter(|vars| !vars.node.is_map());
+            faults.push(not_a_map.map(|vars| vars.node.mismatch("a map")));
+            faults.push(vars_from.fault());
+        }
+        for namespace in self.namespaces.iter().flatten() {
+            faults.extend([namespace.labels.fault(), namespace.annotations.fault()]);
+        }
+        faults.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,274 @@
+//! Turns a Mirantis blueprint into one of ours. Keys that are not Mirantis's pass through, to be
+//! read as strictly as in any other file.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::environment;
+use super::field::Object;
+use super::tree::{put, take};
+use crate::patch::unfold;
+use crate::values::Assignment;
+use crate::yaml::{Diagnostic, Duplicates, Node, from_node, load_embedded, to_readable};
+
+/// What a Mirantis blueprint says that our format has no key for.
+#[derive(Default)]
+pub struct Converted {
+    pub provider: Option<Provider>,
+    /// Each addon's `chart.set`, in order.
+    pub sets: Vec<Vec<Assignment>>,
+}
+
+/// How `spec.kubernetes` says the cluster is reached.
+#[derive(Debug, Default)]
+pub struct Provider {
+    pub kube_context: Option<String>,
+    pub kubeconfig: Option<PathBuf>,
+    pub needs_explicit_access: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Kubernetes {
+    provider: Option<ProviderKind>,
+    #[serde(alias = "kubeConfig")]
+    kubeconfig: Option<String>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum ProviderKind {
+    Existing,
+    Kind,
+    K0s,
+}
+
+/// Whether the document's `apiVersion` is `*.mirantis.com/*`.
+pub fn wrote(root: &Node) -> bool {
+    let version = root.get("apiVersion").and_then(Node::text);
+    let group = version.and_then(|version| version.split_once('/'));
+    group.is_some_and(|(group, _)| group.ends_with(".mirantis.com"))
+}
+
+/// Rewrites the document in place. Positions are kept, so later faults point into the real file.
+pub fn convert(root: &mut Node, faults: &mut Vec<Diagnostic>) -> Converted {
+    put(root, "apiVersion", Node::string("bctl/v1", &root.span));
+    edit(root, "metadata", |metadata| {
+        // The namespace of the operator's own object is no place for the run lock.
+        for key in ["namespace", "labels", "annotations"] {
+            take(metadata, key);
+        }
+        *metadata = environment::expand(metadata, false, faults);
+    });
+    let name = root.get("metadata").and_then(|it| it.get("name")).cloned();
+    let (mut provider, mut sets) = (None, Vec::new());
+    edit(root, "spec", |spec| {
+        let kubernetes = take(spec, "kubernetes").filter(|section| !section.is_null());
+        if let Some(resources) = take(spec, "resources") {
+            faults.extend(refuse_resources(&resources));
+        }
+        take(spec, "version");
+        edit(spec, "components", |components| {
+            if let Some(core) = take(components, "core") {
+                faults.extend(from_node::<Object>(&core).err());
+                faults.extend(core.entries().iter().filter_map(refuse_core));
+            }
+            if let Some(addons) = components.get("addons").filter(|addons| addons.is_list()) {
+                let converted: Vec<_>;
+                (converted, sets) = addons
+                    .items()
+                    .iter()
+                    .map(|it| addon(it.clone(), faults))
+                    .unzip();
+                put(components, "addons", Node::list(converted, &addons.span));
+            }
+        });
+        if let Some(kubernetes) = kubernetes {
+            let read = read_provider(kubernetes, name.as_ref(), faults);
+            provider = read.map_err(|fault| faults.push(fault)).ok();
+            // A blueprint may hold nothing but its cluster, and that is not an empty `spec`.
+            if spec.entries().is_empty() {
+                put(spec, "components", Node::map([], &spec.span));
+            }
+        }
+    });
+    Converted { provider, sets }
+}
+
+/// Edits the map under a key. Anything else there is left for the strict reading to report.
+fn edit(parent: &mut Node, key: &str, change: impl FnOnce(&mut Node)) {
+    if let Some(mut child) = parent.get(key).filter(|child| child.is_map()).cloned() {
+        change(&mut child);
+        put(parent, key, child);
+    }
+}
+
+fn read_provider(
+    mut section: Node,
+    name: Option<&Node>,
+    faults: &mut Vec<Diagnostic>,
+) -> Result<Provider, Diagnostic> {
+    // These describe a cluster to create, and often hold `${...}` for other tools.
+    for key in ["version", "config", "configPath", "infra"] {
+        take(&mut section, key);
+    }
+    let read: Kubernetes = from_node(&environment::expand(&section, false, faults))?;
+    let name = name.and_then(Node::text).unwrap_or_default();
+    let kubeconfig = read.kubeconfig.filter(|path| !path.is_empty());
+    Ok(Provider {
+        kube_context: (read.provider == Some(ProviderKind::Kind)).then(|| format!("kind-{name}")),
+        needs_explicit_access: read.provider == Some(ProviderKind::K0s) && kubeconfig.is_none(),
+        kubeconfig: kubeconfig.map(|path| section.span.dir().join(path)),
+    })
+}
+
+/// The converted addon, and its `chart.set`.
+fn addon(mut addon: Node, faults: &mut Vec<Diagnostic>) -> (Node, Vec<Assignment>) {
+    let mut moved = Vec::new();
+    let (mut values, mut set) = (None, None);
+    edit(&mut addon, "chart", |chart| {
+        moved.extend(take(chart, "dependsOn").map(|names| ("dependsOn", names)));
+        (values, set) = (take(chart, "values"), take(chart, "set"));
+    });
+    edit(&mut addon, "manifest", |manifest| {
+        // bctl reports a failure, and the next apply tries again, whatever this says.
+        take(manifest, "failurePolicy");
+        moved.extend(take(manifest, "timeout").map(|timeout| ("timeout", timeout)));
+        if let Some(kustomize) = take(manifest, "values").filter(|values| !values.is_null()) {
+            let span = kustomize.span.clone();
+            let renderer = Node::map([(Node::string("kustomize", &span), kustomize)], &span);
+            moved.push(("postRenderers", Node::list([renderer], &span)));
+        }
+    });
+    for (key, value) in moved {
+        match addon.get(key).cloned() {
+            None => put(&mut addon, key, value),
+            Some(own) if own.is_list() && value.is_list() => {
+                let both = value.items().iter().chain(own.items()).cloned();
+                put(&mut addon, key, Node::list(both, &own.span));
+            }
+            Some(own) => {
+                faults.push(Diagnostic::new(format!("`{key}` is set twice")).at(&own.span))
+            }
+        }
+    }
+
+    let patches = take(&mut addon, "postRenderers");
+    let mut addon = environment::expand(&addon, false, faults);
+    if let Some(patches) = expand_parsed(patches, parse_patches, faults) {
+        put(&mut addon, "postRenderers", patches);
+    }
+    if let Some(values) = expand_parsed(values, parse_values, faults) {
+        edit(&mut addon, "chart", |chart| put(chart, "values", values));
+    }
+    if let Some(dry_run) = take(&mut addon, "dryRun")
+        && dry_run.to_value() != false
+    {
+        let fault = Diagnostic::new("`dryRun` can only be false").at(&dry_run.span);
+        faults.push(fault.hint("`bctl plan` shows what would change, and changes nothing"));
+    }
+    let set = set.map(|set| assignments(&environment::expand(&set, true, faults)));
+    let set = set.and_then(|set| set.map_err(|fault| faults.push(fault)).ok());
+    (addon, set.unwrap_or_default())
+}
+
+/// YAML in strings is parsed before variables expand, so that none can change its structure.
+fn expand_parsed(
+    node: Option<Node>,
+    parse: fn(&Node) -> Result<Node, Diagnostic>,
+    faults: &mut Vec<Diagnostic>,
+) -> Option<Node> {
+    let parsed = parse(&node?).map_err(|fault| faults.push(fault)).ok()?;
+    Some(environment::expand(&parsed, true, faults))
+}
+
+fn parse_patches(renderers: &Node) -> Result<Node, Diagnostic> {
+    let items: Vec<Node> = from_node(renderers)?;
+    let items: Vec<_> = items.iter().map(unfold).collect::<Result<_, _>>()?;
+    Ok(Node::list(items, &renderers.span))
+}
+
+fn parse_values(values: &Node) -> Result<Node, Diagnostic> {
+    if values.as_str().is_none() {
+        return Ok(values.clone());
+    }
+    match load_embedded(values, Duplicates::LastWins)?.as_slice() {
+        [] => Ok(Node::map([], &values.span)),
+        [only] => Ok(only.clone()),
+        [_, second, ..] => Err(Diagnostic::new("`values` is one YAML document").at(&second.span)),
+    }
+}
+
+fn assignments(set: &Node) -> Result<Vec<Assignment>, Diagnostic> {
+    let entries: IndexMap<String, Node> = from_node(set)?;
+    let assignment = |(path, value): (&String, &Node)| match value.text() {
+        Some(text) => Assignment::new(path, text, &value.span),
+        None => Err(value.mismatch("a string or a number")),
+    };
+    entries.iter().map(assignment).collect()
+}
+
+fn refuse_core((name, component): &(Node, Node)) -> Option<Diagnostic> {
+    if component.is_null()
+        || component
+            .get("enabled")
+            .is_some_and(|it| it.to_value() == false)
+    {
+        return None;
+    }
+    let provider = component.get("provider").and_then(Node::text);
+    let (chart, repo) = match provider {
+        Some(chart @ "ingress-nginx") => (chart, "https://kubernetes.github.io/ingress-nginx"),
+        Some(chart @ "kong") => (chart, "https://charts.konghq.com"),
+        other => (other.unwrap_or("CHART_NAME"), "REPOSITORY_URL"),
+    };
+    let values = component.get("config").map_or(json!({}), Node::to_value);
+    let addon = json!({
+        "name": name.key(),
+        "namespace": provider.unwrap_or("default"),
+        "chart": {"name": chart, "repo": repo, "values": values},
+    });
+    Some(refuse("components.core", name, &addon))
+}
+
+fn refuse_resources(resources: &Node) -> Option<Diagnostic> {
+    if is_blank(resources) {
+        return None;
+    }
+    let mut objects = Vec::new();
+    let groups = resources.entries().iter().flat_map(|(_, it)| it.entries());
+    for (group, items) in groups {
+        let kind = match &*group.key() {
+            "issuers" => "Issuer",
+            "clusterIssuers" => "ClusterIssuer",
+            "certificates" => "Certificate",
+            _ => "KIND",
+        };
+        objects.extend(items.items().iter().map(|item| {
+            let mut metadata = item.clone();
+            let spec = take(&mut metadata, "spec");
+            json!({"apiVersion": "cert-manager.io/v1", "kind": kind, "metadata": metadata, "spec": spec})
+        }));
+    }
+    let addon = json!({"name": "certificates", "manifest": {"objects": objects}});
+    Some(refuse("resources", resources, &addon))
+}
+
+/// Whether it holds only empty maps and lists, as the Mirantis tools write an unused section.
+fn is_blank(node: &Node) -> bool {
+    let values = node.entries().iter().map(|(_, value)| value);
+    node.is_null() || (node.text().is_none() && values.chain(node.items()).all(is_blank))
+}
+
+fn refuse(section: &str, at: &Node, addon: &Value) -> Diagnostic {
+    let instead = to_readable(&json!([addon]));
+    Diagnostic::new(format!("bctl does not install `{section}`"))
+        .at(&at.span)
+        .hint(format!(
+            "write this under `spec.components.addons` instead:\n{}",
+            instead.trim_end()
+        ))
+}

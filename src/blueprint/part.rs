@@ -1,0 +1,300 @@
+//! An addon as it is written. The same fields make up an addon, an override and `defaults`, so
+//! each of those is a [`Part`], and an addon is a list of parts in which the later one wins.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, de};
+
+use super::field::{Field, Later, Object};
+use super::format::Labels;
+use super::names::{ChartName, Line, Name, NamespaceName, ReleaseName, Url, Valid, Version};
+use super::options::{CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Timeout, WaitFor};
+use super::schema;
+use super::source::ValuesSource;
+use crate::patch::Selector;
+use crate::patch::spec::PostRenderer;
+use crate::values::{Assignment, PatchOperation};
+use crate::yaml::{Diagnostic, Node, Spanned};
+
+/// The list in `valuesFrom` or `varsFrom`.
+pub type ValuesSources = Vec<Spanned<ValuesSource>>;
+
+/// Where a [`Part`] is written, which decides the fields that it may have.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    /// In `spec.components.addons`.
+    Addon,
+    /// In an addon's `overrides`.
+    Override,
+    /// In `spec.defaults`.
+    Defaults,
+}
+
+impl Place {
+    pub(super) fn describe(self) -> &'static str {
+        match self {
+            Self::Addon => "an addon",
+            Self::Override => "an override",
+            Self::Defaults => "`defaults`",
+        }
+    }
+
+    pub(super) fn required(self) -> Option<&'static str> {
+        match self {
+            Self::Addon => Some("name"),
+            Self::Override => Some("clusterSelector"),
+            Self::Defaults => None,
+        }
+    }
+
+    pub(super) fn forbidden(self) -> &'static [&'static str] {
+        match self {
+            Self::Addon => &["clusterSelector"],
+            Self::Override => &["name", "overrides"],
+            Self::Defaults => &[
+                "name",
+                "clusterSelector",
+                "kind",
+                "enabled",
+                "namespace",
+                "releaseName",
+                "labels",
+                "dependsOn",
+                "manifest",
+                "overrides",
+            ],
+        }
+    }
+
+    pub(super) fn forbidden_in_chart(self) -> &'static [&'static str] {
+        match self {
+            Self::Addon | Self::Override => &[],
+            Self::Defaults => &["name", "repo", "version", "path", "url"],
+        }
+    }
+}
+
+/// What one place says about an addon.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Part {
+    /// The addon's name. An addon of the same name in an extended blueprint is merged under this one.
+    pub name: Option<Spanned<Valid<Name>>>,
+    /// A Kubernetes label selector over the cluster entry's labels, such as `env=prod`.
+    #[serde(default, deserialize_with = "selector")]
+    #[schemars(with = "String", !default)]
+    pub cluster_selector: Option<Spanned<Selector>>,
+    /// Optional, as it follows from `chart` or `manifest`.
+    pub kind: Option<Spanned<AddonKind>>,
+    /// False means not installed, so the addon is removed if present. Default: true.
+    #[serde(default)]
+    pub enabled: Field<bool>,
+    /// The release's namespace, created if missing and never deleted. Default: `default`.
+    #[serde(default)]
+    pub namespace: Field<Valid<NamespaceName>>,
+    /// The Helm release's name. Default: the addon's name.
+    #[serde(default)]
+    pub release_name: Field<Valid<ReleaseName>>,
+    /// Labels for choosing addons with `--selector`.
+    #[serde(default)]
+    pub labels: Field<Labels>,
+    /// Addons that must be ready first. A disabled one counts as met.
+    #[serde(default)]
+    pub depends_on: Field<Vec<Spanned<String>>>,
+    /// The Helm chart and its values.
+    pub chart: Option<Chart>,
+    /// Plain Kubernetes objects, instead of a chart.
+    pub manifest: Option<Manifest>,
+    /// Patches for the rendered objects, in Flux's shape. They add to those of earlier layers.
+    #[serde(default)]
+    pub post_renderers: Field<Vec<PostRenderer>>,
+    /// Partial addons, merged in order on the clusters that their selector matches.
+    #[schemars(with = "Option<Vec<schema::Override>>")]
+    pub overrides: Option<Vec<Later<Part>>>,
+    /// Whether the addon is done only when its workloads and Jobs are ready. Default: true.
+    #[serde(default)]
+    pub wait: Field<bool>,
+    /// How long the addon may take, such as `90s` or `10m`. Default: `5m`.
+    #[serde(default)]
+    pub timeout: Field<Timeout>,
+    /// More objects to wait for.
+    #[serde(default)]
+    pub wait_for: Field<Vec<WaitFor>>,
+    /// What becomes of a failed upgrade. Default: `rollback`.
+    #[serde(default)]
+    pub on_failure: Field<OnFailure>,
+    /// What is done with the chart's `crds/` folder. Default: `upgrade`.
+    #[serde(default)]
+    pub crds: Field<CrdPolicy>,
+    /// What is done when live objects differ from the release. Default: `repair`.
+    #[serde(default)]
+    pub drift: Field<DriftPolicy>,
+    /// Fields that may differ without counting as drift.
+    #[serde(default)]
+    pub ignore_drift: Field<Vec<IgnoreDrift>>,
+    /// Refuse removal until an apply has set this to false. Default: false.
+    #[serde(default)]
+    pub protect: Field<bool>,
+    /// Whether the chart's hooks run. Default: true.
+    #[serde(default)]
+    pub chart_hooks: Field<bool>,
+    /// Run `helm test` after a change, as part of being ready. Default: false.
+    #[serde(default)]
+    pub test: Field<bool>,
+    /// Whether Helm 4 applies server-side. Default: Helm's own choice.
+    #[serde(default)]
+    pub server_side: Field<bool>,
+    /// How many revisions Helm keeps; 0 keeps all. Default: Helm's own.
+    #[serde(default)]
+    pub history_max: Field<u32>,
+    /// Have Helm replace objects instead of patching them. Default: false.
+    #[serde(default)]
+    pub force: Field<bool>,
+}
+
+/// A Helm chart: `name` with `repo`, or `path`, or `url`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Chart {
+    /// The chart's name in `repo`.
+    #[serde(default)]
+    pub name: Field<Valid<ChartName>>,
+    /// The repository's URL, or `oci://host/path` without the chart's name.
+    #[serde(default)]
+    pub repo: Field<Valid<Url>>,
+    /// An exact version, a Helm range, or `latest` (the default).
+    #[serde(default)]
+    pub version: Field<Valid<Version>>,
+    /// A chart folder or `.tgz`, relative to this file.
+    #[serde(default)]
+    pub path: Field<Valid<Line>>,
+    /// The URL of a chart's `.tgz`.
+    #[serde(default)]
+    pub url: Field<Valid<Url>>,
+    /// Sources of values, merged in order under `values`.
+    #[serde(default)]
+    pub values_from: Field<ValuesSources>,
+    /// Values, as a map or as YAML in a string. Keys and strings may hold `${{ }}` templates.
+    #[schemars(extend("type" = ["object", "string", "null"]))]
+    pub values: Option<Node>,
+    /// Values as one template for the whole text, for `${% if %}` and `${% for %}`.
+    pub templated_values: Option<Later<String>>,
+    /// RFC 6902 operations on all the values so far, the chart's defaults included.
+    #[serde(default)]
+    pub values_patch: Field<Vec<PatchOperation>>,
+    /// What a Mirantis blueprint has in `set`.
+    #[serde(skip)]
+    pub set: Vec<Assignment>,
+}
+
+/// Plain Kubernetes objects: one of `path`, `url` and `objects`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    /// A file, a folder or a kustomization, relative to this file.
+    #[serde(default)]
+    pub path: Field<Valid<Line>>,
+    /// The URL of a YAML file.
+    #[serde(default)]
+    pub url: Field<Valid<Url>>,
+    /// The objects themselves. Keys and strings may hold `${{ }}` templates.
+    #[serde(default)]
+    pub objects: Field<Vec<Later<Object>>>,
+}
+
+/// What an addon is made from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AddonKind {
+    /// A `chart`.
+    Chart,
+    /// A `manifest`.
+    Manifest,
+}
+
+impl<'de> Deserialize<'de> for AddonKind {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        match text.to_ascii_lowercase().as_str() {
+            "helmaddon" | "helm" | "chart" => Ok(Self::Chart),
+            "manifest" | "manifestaddon" => Ok(Self::Manifest),
+            _ => Err(de::Error::unknown_variant(&text, Self::NAMES)),
+        }
+    }
+}
+
+impl AddonKind {
+    const NAMES: &[&str] = &["HelmAddon", "Manifest", "chart", "manifest"];
+}
+
+impl JsonSchema for AddonKind {
+    fn schema_name() -> Cow<'static, str> {
+        "AddonKind".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "enum": Self::NAMES})
+    }
+}
+
+fn selector<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Spanned<Selector>>, D::Error> {
+    let Spanned { value: text, span } = Spanned::<String>::deserialize(deserializer)?;
+    let value = text.parse().map_err(de::Error::custom)?;
+    Ok(Some(Spanned { value, span }))
+}
+
+impl Part {
+    /// Whether the part counts on a cluster with these labels.
+    pub fn applies_to(&self, labels: &BTreeMap<String, String>) -> bool {
+        let selector = self.cluster_selector.as_ref();
+        selector.is_none_or(|selector| selector.matches(labels))
+    }
+
+    /// Faults in the fields that hold no template. They count even where the part is not in use,
+    /// as in a disabled addon or an override for another cluster.
+    pub(super) fn faults(&self) -> Vec<Diagnostic> {
+        let mut faults = vec![
+            self.enabled.fault(),
+            self.namespace.fault(),
+            self.release_name.fault(),
+            self.labels.fault(),
+            self.depends_on.fault(),
+            self.post_renderers.fault(),
+            self.wait.fault(),
+            self.timeout.fault(),
+            self.wait_for.fault(),
+            self.on_failure.fault(),
+            self.crds.fault(),
+            self.drift.fault(),
+            self.ignore_drift.fault(),
+            self.protect.fault(),
+            self.chart_hooks.fault(),
+            self.test.fault(),
+            self.server_side.fault(),
+            self.history_max.fault(),
+            self.force.fault(),
+        ];
+        if let Some(chart) = &self.chart {
+            faults.extend([
+                chart.name.fault(),
+                chart.repo.fault(),
+                chart.version.fault(),
+                chart.path.fault(),
+                chart.url.fault(),
+                chart.values_from.fault(),
+                chart.values_patch.fault(),
+            ]);
+        }
+        if let Some(manifest) = &self.manifest {
+            faults.extend([
+                manifest.path.fault(),
+                manifest.url.fault(),
+                manifest.objects.fault(),
+            ]);
+        }
+        faults.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,119 @@
+//! The JSON Schema of a blueprint, made from the types that read it.
+
+use std::borrow::Cow;
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::{Value, json};
+
+use super::format::Document;
+use super::part::{Chart, Part, Place};
+
+/// The schema for editors, in draft 7, which they all read.
+pub fn json_schema() -> Schema {
+    let mut schema = SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<Document>();
+    let free = json!({"^x-": {"description": "Free for your own use, such as YAML anchors."}});
+    schema.insert("patternProperties".to_owned(), free);
+    schema
+}
+
+/// One set of fields serves three places, and each place has a schema with its share of them.
+macro_rules! place {
+    ($name:ident, $description:literal) => {
+        #[doc = $description]
+        pub enum $name {}
+
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+                let mut schema = part_schema(Place::$name, generator);
+                schema.insert("description".to_owned(), $description.into());
+                schema
+            }
+        }
+    };
+}
+
+place!(
+    Addon,
+    "A chart or a set of manifests, kept as one Helm release."
+);
+place!(
+    Override,
+    "Part of an addon, merged over it on the clusters that match."
+);
+place!(Defaults, "Settings for every addon.");
+
+fn part_schema(place: Place, generator: &mut SchemaGenerator) -> Schema {
+    let mut schema = without(Part::json_schema(generator), place.forbidden());
+    if let Some(key) = place.required() {
+        schema.insert("required".to_owned(), json!([key]));
+    }
+    if let [_, ..] = place.forbidden_in_chart()
+        && let Some(chart) = schema.pointer_mut("/properties/chart")
+    {
+        let mut values = without(Chart::json_schema(generator), place.forbidden_in_chart());
+        values.insert("description".to_owned(), "Values for every chart.".into());
+        *chart = values.to_value();
+    }
+    schema
+}
+
+fn without(mut schema: Schema, keys: &[&str]) -> Schema {
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.retain(|key, _| !keys.contains(&key.as_str()));
+    }
+    schema
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn undescribed(schema: &Value, path: &str, found: &mut Vec<String>) {
+        let fields = schema.get("properties").and_then(Value::as_object);
+        for (name, field) in fields.into_iter().flatten() {
+            if field.get("description").is_none() {
+                found.push(format!("{path}/{name}"));
+            }
+        }
+        match schema {
+            Value::Object(map) => map
+                .iter()
+                .for_each(|(key, child)| undescribed(child, &format!("{path}/{key}"), found)),
+            Value::Array(items) => items.iter().for_each(|item| undescribed(item, path, found)),
+            _ => {}
+        }
+    }
+
+    #[test]
+    fn every_field_has_a_description() {
+        let mut found = Vec::new();
+        undescribed(json_schema().as_value(), "", &mut found);
+        assert_eq!(found, Vec::<String>::new());
+    }
+
+    #[test]
+    fn each_place_has_its_own_fields() {
+        let schema = json_schema();
+        let has = |path: &str| schema.pointer(&format!("/definitions/{path}")).is_some();
+        assert!(has("Addon/properties/name") && !has("Addon/properties/clusterSelector"));
+        assert!(has("Override/properties/clusterSelector") && !has("Override/properties/name"));
+        assert!(has("Defaults/properties/timeout") && !has("Defaults/properties/namespace"));
+        assert!(has("Defaults/properties/chart/properties/valuesFrom"));
+        assert!(!has("Defaults/properties/chart/properties/version"));
+    }
+
+    #[test]
+    fn templated_fields_accept_an_expression() {
+        let schema = json_schema();
+        let choices = schema.pointer("/definitions/Addon/properties/enabled/anyOf");
+        let expected = json!([{"type": "boolean"}, {"$ref": "#/definitions/Template"}]);
+        assert_eq!(choices, Some(&expected));
+    }
+}
