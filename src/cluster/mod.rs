@@ -1,1 +1,141 @@
-//! The cluster stage.
+//! The only place that talks to Kubernetes.
+
+mod access;
+mod backoff;
+mod discovery;
+mod lease;
+mod request;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::{Context, Result};
+use base64::prelude::*;
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, Semaphore};
+
+pub use access::Access;
+pub use backoff::Backoff;
+pub use discovery::{Apis, Resource};
+pub use lease::{Holder, Lease};
+pub use request::{ApiError, Detail, Request};
+
+/// Each request in flight takes a connection of its own.
+const REQUESTS_IN_FLIGHT: usize = 48;
+
+/// A connection to one cluster.
+#[derive(Clone)]
+pub struct Cluster {
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    client: kube::Client,
+    server: String,
+    access: Access,
+    has_answered: AtomicBool,
+    in_flight: Semaphore,
+    apis: Mutex<Option<Arc<Apis>>>,
+}
+
+impl Cluster {
+    /// Reads the kubeconfig. No request is sent yet.
+    pub async fn connect(access: &Access) -> Result<Self> {
+        let (config, access) = access.load().await?;
+        let server = config
+            .cluster_url
+            .to_string()
+            .trim_end_matches('/')
+            .to_owned();
+        let client = kube::Client::try_from(config)
+            .with_context(|| format!("cannot sign in to {server}"))?;
+        Ok(Self {
+            shared: Arc::new(Shared {
+                client,
+                server,
+                access,
+                has_answered: AtomicBool::new(false),
+                in_flight: Semaphore::new(REQUESTS_IN_FLIGHT),
+                apis: Mutex::new(None),
+            }),
+        })
+    }
+
+    /// How this cluster was reached, with the context spelt out so that Helm cannot pick another.
+    pub fn access(&self) -> &Access {
+        &self.shared.access
+    }
+
+    /// The object at an API path, if there is one.
+    pub async fn get(&self, path: &str) -> Result<Option<Value>> {
+        Ok(self.find(Request::get(path)).await?)
+    }
+
+    /// A Secret's data, decoded.
+    pub async fn secret(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<BTreeMap<String, Vec<u8>>>> {
+        let secret = self
+            .get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}"))
+            .await?;
+        secret
+            .map(|secret| decoded(&secret["data"]).collect())
+            .transpose()
+    }
+
+    /// A ConfigMap's text and binary data.
+    pub async fn config_map(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<BTreeMap<String, Vec<u8>>>> {
+        let map = self
+            .get(&format!("/api/v1/namespaces/{namespace}/configmaps/{name}"))
+            .await?;
+        map.map(|map| {
+            let text = strings(&map["data"]).map(|(key, text)| Ok((key.clone(), text.into())));
+            text.chain(decoded(&map["binaryData"])).collect()
+        })
+        .transpose()
+    }
+
+    /// A namespace's metadata, if it exists.
+    pub async fn namespace(&self, name: &str) -> Result<Option<Value>, ApiError> {
+        self.find(Request::get(format!("/api/v1/namespaces/{name}")))
+            .await
+    }
+
+    /// Creates a namespace unless it exists. An account that may not look is taken to have its namespace.
+    pub async fn ensure_namespace(&self, name: &str) -> Result<()> {
+        match self.namespace(name).await {
+            Ok(None) => {}
+            Err(error) if !error.is_forbidden() => return Err(error.into()),
+            _ => return Ok(()),
+        }
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        match self
+            .send(Request::create("/api/v1/namespaces", &namespace))
+            .await
+        {
+            Err(error) if !error.is_conflict() => {
+                Err(error).context(format!("cannot create namespace {name}"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn strings(map: &Value) -> impl Iterator<Item = (&String, &str)> {
+    map.as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(key, value)| Some((key, value.as_str()?)))
+}
+
+fn decoded(map: &Value) -> impl Iterator<Item = Result<(String, Vec<u8>)>> {
+    strings(map).map(|(key, text)| Ok((key.clone(), BASE64_STANDARD.decode(text)?)))
+}

@@ -1,1 +1,122 @@
-//! The helm stage.
+//! The only place that starts Helm or knows how Helm 3 and 4 differ.
+
+mod commands;
+mod error;
+pub mod home;
+pub mod plugin;
+mod process;
+mod scratch;
+mod version;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Result, anyhow};
+use tokio::sync::OnceCell;
+
+pub use commands::{Conduct, Deploy, History, Package, ReleaseName, Rendering, Verb};
+pub use error::Failure;
+use process::Invocation;
+use scratch::Scratch;
+pub use version::Major;
+use version::Version;
+
+/// A handle on the Helm program. Nothing is looked up or started until it is needed.
+#[derive(Debug, Clone)]
+pub struct Helm {
+    shared: Arc<Shared>,
+    target: Target,
+    echo: bool,
+}
+
+/// The cluster that Helm addresses.
+#[derive(Debug, Clone, Default)]
+pub struct Target {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+}
+
+#[derive(Debug, Default)]
+struct Shared {
+    requested: Option<PathBuf>,
+    program: OnceLock<PathBuf>,
+    version: OnceCell<Version>,
+    scratch: OnceLock<Scratch>,
+    plugins: OnceCell<PathBuf>,
+}
+
+impl Helm {
+    /// Uses `program`, or else `helm` on PATH.
+    pub fn new(program: Option<PathBuf>) -> Self {
+        Self {
+            shared: Arc::new(Shared {
+                requested: program,
+                ..Shared::default()
+            }),
+            target: Target::default(),
+            echo: false,
+        }
+    }
+
+    /// The same Helm, aimed at one cluster.
+    pub fn aimed_at(&self, target: Target) -> Self {
+        Self {
+            target,
+            ..self.clone()
+        }
+    }
+
+    /// Whether to print each command line on stderr. Command lines hold no values.
+    pub fn echoing(self, echo: bool) -> Self {
+        Self { echo, ..self }
+    }
+
+    /// Finds the program without starting it.
+    pub fn program(&self) -> Result<&Path> {
+        if let Some(found) = self.shared.program.get() {
+            return Ok(found);
+        }
+        let name = self
+            .shared
+            .requested
+            .as_deref()
+            .unwrap_or(Path::new("helm"));
+        let found = which::which(name).map_err(|_| {
+            anyhow!(
+                "Helm was not found: there is no program `{}`\n\
+                 hint: install Helm 3.14 or later (https://helm.sh/docs/intro/install/), or name it with --helm PATH",
+                name.display()
+            )
+        })?;
+        Ok(self.shared.program.get_or_init(|| found))
+    }
+
+    /// Helm's major version.
+    pub async fn major(&self) -> Result<Major> {
+        Ok(self.version().await?.major)
+    }
+
+    async fn version(&self) -> Result<Version> {
+        let ask = || async { Version::parse(&self.run(["version", "--short"]).await?) };
+        self.shared.version.get_or_try_init(ask).await.copied()
+    }
+
+    /// Runs Helm and returns its stdout.
+    pub async fn run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
+        Invocation::new(args).run(self).await
+    }
+
+    /// A private folder that is removed when bctl ends, however it ends.
+    pub fn scratch(&self) -> Result<&Path> {
+        Ok(self.guarded()?.path())
+    }
+
+    fn guarded(&self) -> Result<&Scratch> {
+        if let Some(scratch) = self.shared.scratch.get() {
+            return Ok(scratch);
+        }
+        let scratch = Scratch::new()?;
+        Ok(self.shared.scratch.get_or_init(|| scratch))
+    }
+}

@@ -1,0 +1,115 @@
+//! Finds the cluster and the credentials, as kubectl and Helm do.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use kube::Config;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Which cluster to use. What is left out comes from the environment.
+#[derive(Debug, Clone, Default)]
+pub struct Access {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+}
+
+impl Access {
+    /// The client's settings, and this access with its context settled.
+    pub(super) async fn load(&self) -> Result<(Config, Self)> {
+        let (mut config, context) = match self.read_kubeconfig()? {
+            Some(kubeconfig) => {
+                let context = self.choose_context(&kubeconfig)?;
+                let options = KubeConfigOptions {
+                    context: Some(context.clone()),
+                    ..Default::default()
+                };
+                let config = Config::from_custom_kubeconfig(kubeconfig, &options)
+                    .await
+                    .with_context(|| format!("cannot use the context `{context}`"))?;
+                (config, Some(context))
+            }
+            None if self.context.is_none() && env::var_os("KUBERNETES_SERVICE_HOST").is_some() => (
+                Config::incluster().context("cannot use this pod's service account")?,
+                None,
+            ),
+            None => bail!(
+                "no kubeconfig was found\n\
+                 hint: set KUBECONFIG or pass --kubeconfig, or try a throwaway cluster with --sandbox"
+            ),
+        };
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.default_retry = false;
+        // Compressing costs the server more than it saves on a link this short.
+        config.disable_compression |= matches!(
+            config.cluster_url.host(),
+            Some("127.0.0.1" | "localhost" | "[::1]")
+        );
+        Ok((
+            config,
+            Self {
+                kubeconfig: self.kubeconfig.clone(),
+                context,
+            },
+        ))
+    }
+
+    fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>> {
+        let mut merged: Option<Kubeconfig> = None;
+        for file in self.files() {
+            let cannot_read = || format!("cannot read the kubeconfig {}", file.display());
+            let next = Kubeconfig::read_from(&file).with_context(cannot_read)?;
+            merged = Some(
+                merged
+                    .unwrap_or_default()
+                    .merge(next)
+                    .with_context(cannot_read)?,
+            );
+        }
+        Ok(merged)
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        if let Some(named) = &self.kubeconfig {
+            return vec![named.clone()];
+        }
+        let mut files: Vec<_> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+            Some(list) => env::split_paths(&list).collect(),
+            None => env::home_dir()
+                .iter()
+                .map(|home| home.join(".kube/config"))
+                .collect(),
+        };
+        files.retain(|file| file.exists());
+        files
+    }
+
+    fn choose_context(&self, kubeconfig: &Kubeconfig) -> Result<String> {
+        let known: Vec<_> = kubeconfig
+            .contexts
+            .iter()
+            .map(|context| context.name.as_str())
+            .collect();
+        let wanted = self
+            .context
+            .as_deref()
+            .or(kubeconfig.current_context.as_deref());
+        let problem = match wanted {
+            Some(name) if known.contains(&name) => return Ok(name.to_owned()),
+            None | Some("") => "the kubeconfig has no current context".to_owned(),
+            Some(name) => format!("the kubeconfig has no context `{name}`"),
+        };
+        if known.is_empty() {
+            bail!(
+                "{problem}\nhint: name another kubeconfig with --kubeconfig, or try a throwaway cluster with --sandbox"
+            );
+        }
+        bail!(
+            "{problem}\nhint: pass --context with one of: {}",
+            known.join(", ")
+        )
+    }
+}

@@ -1,0 +1,354 @@
+//! API requests, each with a deadline, and retried while the fault may pass.
+
+use std::fmt::Display;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use http::header::{ACCEPT, CONTENT_TYPE, DATE};
+use http::{Method, StatusCode};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Backoff, Cluster};
+
+const DEADLINE: Duration = Duration::from_secs(60);
+/// Long enough for an API server to restart.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// For a server that has never answered, and for reads that the run can do without.
+const SHORT_PATIENCE: Duration = Duration::from_secs(2);
+const PAGE: usize = 1000;
+
+/// How much of an object to download.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Whole,
+    Metadata,
+}
+
+/// Why a request failed.
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    #[error("{message}")]
+    Refused { status: StatusCode, message: String },
+    #[error(
+        "cannot reach the cluster at {server}: {cause}\nhint: check the kubeconfig, the context and the network"
+    )]
+    Unreachable { server: String, cause: String },
+    #[error("cannot sign in to {server}: {cause}")]
+    Credentials { server: String, cause: String },
+    #[error("the answer to {path} is not what Kubernetes sends: {cause}")]
+    Garbled { path: String, cause: String },
+}
+
+impl ApiError {
+    pub fn is_not_found(&self) -> bool {
+        self.status() == Some(StatusCode::NOT_FOUND)
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.status() == Some(StatusCode::FORBIDDEN)
+    }
+
+    /// The object exists already, or has changed since it was read.
+    pub fn is_conflict(&self) -> bool {
+        self.status() == Some(StatusCode::CONFLICT)
+    }
+
+    /// The server's answer, if it gave one.
+    pub fn status(&self) -> Option<StatusCode> {
+        match self {
+            Self::Refused { status, .. } => Some(*status),
+            _ => None,
+        }
+    }
+}
+
+/// One request to the API server.
+#[derive(Debug, Clone)]
+pub struct Request {
+    method: Method,
+    path: String,
+    accept: &'static str,
+    content_type: &'static str,
+    body: Vec<u8>,
+    deadline: Duration,
+    server_fault_patience: Duration,
+    queued: bool,
+}
+
+impl Request {
+    fn new(
+        method: Method,
+        path: impl Into<String>,
+        content_type: &'static str,
+        body: Option<&Value>,
+    ) -> Self {
+        Self {
+            method,
+            path: path.into(),
+            accept: "application/json",
+            content_type,
+            body: body
+                .map(|body| body.to_string().into_bytes())
+                .unwrap_or_default(),
+            deadline: DEADLINE,
+            server_fault_patience: PATIENCE,
+            queued: true,
+        }
+    }
+
+    pub fn get(path: impl Into<String>) -> Self {
+        Self::new(Method::GET, path, "application/json", None)
+    }
+
+    pub fn create(path: impl Into<String>, object: &Value) -> Self {
+        Self::new(Method::POST, path, "application/json", Some(object))
+            .query("fieldManager", "bctl")
+    }
+
+    /// A JSON merge patch, in which null deletes.
+    pub fn merge(path: impl Into<String>, patch: &Value) -> Self {
+        Self::new(
+            Method::PATCH,
+            path,
+            "application/merge-patch+json",
+            Some(patch),
+        )
+    }
+
+    /// A server-side apply that wins every conflict.
+    pub fn apply(path: impl Into<String>, object: &Value, manager: &str) -> Self {
+        Self::new(
+            Method::PATCH,
+            path,
+            "application/apply-patch+yaml",
+            Some(object),
+        )
+        .query("fieldManager", manager)
+        .query("force", "true")
+    }
+
+    pub fn delete(path: impl Into<String>, options: &Value) -> Self {
+        Self::new(Method::DELETE, path, "application/json", Some(options))
+    }
+
+    pub fn query(mut self, name: &str, value: impl Display) -> Self {
+        self.path
+            .push(if self.path.contains('?') { '&' } else { '?' });
+        self.path.push_str(name);
+        self.path.push('=');
+        self.path.extend(url::form_urlencoded::byte_serialize(
+            value.to_string().as_bytes(),
+        ));
+        self
+    }
+
+    pub fn accept(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
+    }
+
+    /// For a request that answers with one object.
+    pub fn detail(self, detail: Detail) -> Self {
+        match detail {
+            Detail::Whole => self,
+            Detail::Metadata => self.accept(
+                "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
+            ),
+        }
+    }
+
+    /// Gives up soon on a 5xx, such as that of a webhook with no pod behind it.
+    pub fn dispensable(self) -> Self {
+        Self {
+            server_fault_patience: SHORT_PATIENCE,
+            ..self
+        }
+    }
+
+    /// Skips the queue, and tries again if one try takes longer than `deadline`.
+    pub(super) fn urgent(self, deadline: Duration) -> Self {
+        Self {
+            deadline,
+            queued: false,
+            ..self
+        }
+    }
+}
+
+/// A successful answer.
+pub struct Reply {
+    path: String,
+    body: Vec<u8>,
+    /// The server's clock.
+    pub sent: Option<Timestamp>,
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
+        serde_json::from_slice(&self.body).map_err(|cause| ApiError::Garbled {
+            path: self.path.clone(),
+            cause: cause.to_string(),
+        })
+    }
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    // A list of metadata says `null` when it is empty. An answer with no `items` at all is no list.
+    #[serde(
+        deserialize_with = "Option::deserialize",
+        bound = "T: Deserialize<'de>"
+    )]
+    items: Option<Vec<T>>,
+    metadata: PageMetadata,
+}
+
+#[derive(Deserialize)]
+struct PageMetadata {
+    #[serde(rename = "continue")]
+    next: Option<String>,
+}
+
+impl Cluster {
+    /// Sends a request until it is answered for good.
+    pub async fn send(&self, request: Request) -> Result<Reply, ApiError> {
+        let mut first_fault = None;
+        let mut backoff = Backoff::retrying();
+        loop {
+            let error = match self.send_once(&request).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            let has_answered = self.shared.has_answered.load(Ordering::Relaxed);
+            let patience = match &error {
+                ApiError::Unreachable { .. } if has_answered => PATIENCE,
+                ApiError::Unreachable { .. } => SHORT_PATIENCE,
+                ApiError::Refused {
+                    status: StatusCode::TOO_MANY_REQUESTS,
+                    ..
+                } => PATIENCE,
+                ApiError::Refused { status, .. } if status.is_server_error() => {
+                    request.server_fault_patience
+                }
+                _ => return Err(error),
+            };
+            if first_fault.get_or_insert_with(Instant::now).elapsed() > patience {
+                return Err(error);
+            }
+            backoff.pause().await;
+        }
+    }
+
+    /// Like `send`, where "not found" is an answer.
+    pub async fn find<T: DeserializeOwned>(&self, request: Request) -> Result<Option<T>, ApiError> {
+        match self.send(request).await {
+            Ok(reply) => reply.json().map(Some),
+            Err(error) if error.is_not_found() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Every page of a list.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        request: Request,
+        detail: Detail,
+    ) -> Result<Vec<T>, ApiError> {
+        let first = match detail {
+            Detail::Whole => request,
+            Detail::Metadata => request.accept(
+                "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
+            ),
+        }
+        .query("limit", PAGE);
+        let mut request = first.clone();
+        let mut items = Vec::new();
+        loop {
+            let page: Page<T> = self.send(request).await?.json()?;
+            items.extend(page.items.into_iter().flatten());
+            match page.metadata.next.filter(|token| !token.is_empty()) {
+                Some(token) => request = first.clone().query("continue", token),
+                None => return Ok(items),
+            }
+        }
+    }
+
+    async fn send_once(&self, request: &Request) -> Result<Reply, ApiError> {
+        let _place = if request.queued {
+            self.shared.in_flight.acquire().await.ok()
+        } else {
+            None
+        };
+        let server = || self.shared.server.clone();
+        let exchange = async {
+            let outgoing = http::Request::builder()
+                .method(&request.method)
+                .uri(&request.path)
+                .header(ACCEPT, request.accept)
+                .header(CONTENT_TYPE, request.content_type)
+                .body(request.body.clone().into())
+                .map_err(kube::Error::HttpError)?;
+            let (head, body) = self.shared.client.send(outgoing).await?.into_parts();
+            Ok((head, Vec::from(body.collect_bytes().await?)))
+        };
+        let (head, body) = match tokio::time::timeout(request.deadline, exchange).await {
+            Ok(Ok(answer)) => answer,
+            Ok(Err(kube::Error::Auth(cause))) => {
+                return Err(ApiError::Credentials {
+                    server: server(),
+                    cause: cause.to_string(),
+                });
+            }
+            Ok(Err(cause)) => {
+                let cause = anyhow::Error::from(cause).root_cause().to_string();
+                return Err(ApiError::Unreachable {
+                    server: server(),
+                    cause,
+                });
+            }
+            Err(_) => {
+                let cause = format!(
+                    "no answer in {}",
+                    humantime::format_duration(request.deadline)
+                );
+                return Err(ApiError::Unreachable {
+                    server: server(),
+                    cause,
+                });
+            }
+        };
+        self.shared.has_answered.store(true, Ordering::Relaxed);
+        if head.status == StatusCode::UNAUTHORIZED {
+            return Err(ApiError::Credentials {
+                server: server(),
+                cause: "it refused the credentials".into(),
+            });
+        }
+        if !head.status.is_success() {
+            let said = serde_json::from_slice::<Value>(&body).unwrap_or_default();
+            let message = match said["message"].as_str() {
+                Some(message) => message.to_owned(),
+                None => format!(
+                    "the cluster answered {} to {} {}",
+                    head.status, request.method, request.path
+                ),
+            };
+            return Err(ApiError::Refused {
+                status: head.status,
+                message,
+            });
+        }
+        let sent = head.headers.get(DATE).and_then(|date| {
+            jiff::fmt::rfc2822::DateTimeParser::new()
+                .parse_timestamp(date.as_bytes())
+                .ok()
+        });
+        Ok(Reply {
+            path: request.path.clone(),
+            body,
+            sent,
+        })
+    }
+}

@@ -1,0 +1,277 @@
+//! The Helm commands that act on a release, spelt for Helm 3 or 4.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, anyhow};
+use tokio_util::sync::CancellationToken;
+
+use super::process::Invocation;
+use super::{Helm, Major, plugin};
+
+/// Names a release.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ReleaseName {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl std::fmt::Display for ReleaseName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// A local chart and the values for it.
+#[derive(Debug, Clone, Copy)]
+pub struct Package<'a> {
+    pub chart: &'a Path,
+    /// As `yaml::to_helm_json` writes them. They travel on stdin.
+    pub values: &'a str,
+}
+
+/// What `helm template` knows of the cluster.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Rendering<'a> {
+    pub kube_version: Option<&'a str>,
+    pub api_versions: &'a [String],
+    /// Ask the cluster, so that `lookup` works and capabilities are exact.
+    pub on_server: bool,
+    pub is_upgrade: bool,
+}
+
+/// How Helm behaves while it changes a release.
+#[derive(Debug, Clone, Copy)]
+pub struct Conduct {
+    pub timeout: Duration,
+    pub hooks: bool,
+    /// Helm 4 only.
+    pub server_side: bool,
+    pub force: bool,
+    pub history_max: Option<u32>,
+}
+
+/// Whether Helm runs the install hooks or the upgrade hooks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    /// Also replaces a release that failed or was uninstalled.
+    Install,
+    Upgrade,
+}
+
+/// What an uninstall does with the release's records.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum History {
+    Keep,
+    Delete,
+}
+
+/// An install or an upgrade.
+#[derive(Debug)]
+pub struct Deploy<'a> {
+    pub verb: Verb,
+    pub package: Package<'a>,
+    pub conduct: Conduct,
+    /// `None` deletes a label that an upgrade would inherit.
+    pub labels: Vec<(String, Option<String>)>,
+    /// The job for `bctl post-render`, as JSON.
+    pub post_render: Option<&'a str>,
+    /// Wait for workloads before the hooks that follow them.
+    pub wait: bool,
+    /// Check against the OpenAPI schema in Helm, which triples its cost.
+    pub validate: bool,
+    pub stop: Option<&'a CancellationToken>,
+}
+
+impl Helm {
+    /// Renders a chart with its `crds/` and hooks, and with no post-renderer.
+    pub async fn template(
+        &self,
+        release: &ReleaseName,
+        package: Package<'_>,
+        how: Rendering<'_>,
+    ) -> Result<String> {
+        let mut call = with_package("template", release, package);
+        call.arg("--include-crds")
+            .arg("--disable-openapi-validation")
+            .arg_if(how.is_upgrade, "--is-upgrade");
+        if how.on_server {
+            let version = self.version().await?;
+            call.arg("--dry-run=server")
+                .arg_if(version.major == Major::Three, "--validate")
+                .arg_if(version.can_take_ownership(), "--take-ownership");
+        } else {
+            if let Some(version) = how.kube_version {
+                call.flag("kube-version", version);
+            }
+            for batch in how.api_versions.chunks(500) {
+                call.flag("api-versions", batch.join(","));
+            }
+        }
+        call.run(self).await
+    }
+
+    /// Installs or upgrades. `crds/` is left to the caller.
+    pub async fn deploy(&self, release: &ReleaseName, deploy: Deploy<'_>) -> Result<()> {
+        let major = self.major().await?;
+        let mut call = match deploy.verb {
+            Verb::Install => with_package("install", release, deploy.package),
+            Verb::Upgrade => with_package("upgrade", release, deploy.package),
+        };
+        call.stop = deploy.stop;
+        // Without --reset-values, empty values would mean the previous ones.
+        call.arg(if deploy.verb == Verb::Install {
+            "--replace"
+        } else {
+            "--reset-values"
+        })
+        .arg("--skip-crds")
+        .arg_if(!deploy.validate, "--disable-openapi-validation")
+        .arg_if(
+            deploy.wait,
+            if major == Major::Four {
+                "--wait=legacy"
+            } else {
+                "--wait"
+            },
+        );
+        let labels: Vec<_> = deploy
+            .labels
+            .iter()
+            .filter(|(_, value)| value.is_some() || deploy.verb == Verb::Upgrade)
+            .map(|(key, value)| format!("{key}={}", value.as_deref().unwrap_or("null")))
+            .collect();
+        for batch in labels.chunks(500) {
+            call.flag("labels", batch.join(","));
+        }
+        let history_max = deploy
+            .conduct
+            .history_max
+            .filter(|_| deploy.verb == Verb::Upgrade);
+        Conduct {
+            history_max,
+            ..deploy.conduct
+        }
+        .spell_change(&mut call, major);
+        match deploy.post_render {
+            Some(job) => self.run_post_rendered(call, job, major).await,
+            None => call.run(self).await.map(drop),
+        }
+    }
+
+    /// Returns to `revision`. A bare rollback would fail on a gap in the history.
+    pub async fn rollback(
+        &self,
+        release: &ReleaseName,
+        revision: u32,
+        conduct: Conduct,
+    ) -> Result<()> {
+        let mut call = on_release("rollback", release);
+        call.arg(revision.to_string());
+        conduct.spell_change(&mut call, self.major().await?);
+        call.run(self).await.map(drop)
+    }
+
+    pub async fn uninstall(
+        &self,
+        release: &ReleaseName,
+        history: History,
+        conduct: Conduct,
+    ) -> Result<()> {
+        let mut call = on_release("uninstall", release);
+        call.arg_if(history == History::Keep, "--keep-history");
+        conduct.spell_hooks(&mut call);
+        call.run(self).await.map(drop)
+    }
+
+    /// Runs the chart's test hooks.
+    pub async fn test(
+        &self,
+        release: &ReleaseName,
+        timeout: Duration,
+        stop: &CancellationToken,
+    ) -> Result<()> {
+        let mut call = on_release("test", release);
+        call.stop = Some(stop);
+        call.flag("timeout", go_duration(timeout));
+        call.run(self).await.map(drop)
+    }
+
+    async fn run_post_rendered(
+        &self,
+        mut call: Invocation<'_>,
+        job: &str,
+        major: Major,
+    ) -> Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(self.scratch()?)?;
+        file.write_all(job.as_bytes())?;
+        let bctl = env::current_exe().context("cannot find bctl's own program")?;
+        match major {
+            Major::Three => call.flag("post-renderer", bctl),
+            Major::Four => {
+                call.env
+                    .push(("HELM_PLUGINS", self.plugins().await?.into()));
+                call.env.push(("BCTL_EXE", bctl.into()));
+                call.flag("post-renderer", "bctl-run")
+            }
+        };
+        call.flag("post-renderer-args", "post-render").flag(
+            "post-renderer-args",
+            format!("--job={}", file.path().display()),
+        );
+        // Helm 4 drops a renderer's stderr, so the renderer leaves its error beside the job.
+        call.run(self).await.map(drop).map_err(|failure| {
+            fs::read_to_string(file.path().with_added_extension("error"))
+                .map_or(failure, |said| anyhow!(said))
+        })
+    }
+
+    async fn plugins(&self) -> Result<&PathBuf> {
+        let write = || async {
+            let folder = self.scratch()?.join("plugins");
+            plugin::write(&folder)?;
+            Ok(folder)
+        };
+        self.shared.plugins.get_or_try_init(write).await
+    }
+}
+
+impl Conduct {
+    fn spell_hooks(self, call: &mut Invocation<'_>) {
+        call.flag("timeout", go_duration(self.timeout))
+            .arg_if(!self.hooks, "--no-hooks");
+    }
+
+    fn spell_change(self, call: &mut Invocation<'_>, major: Major) {
+        self.spell_hooks(call);
+        if let Some(most) = self.history_max {
+            call.flag("history-max", most.to_string());
+        }
+        match major {
+            Major::Three => call.arg_if(self.force, "--force"),
+            Major::Four => call
+                .flag("server-side", self.server_side.to_string())
+                .arg_if(self.server_side, "--force-conflicts")
+                .arg_if(self.force, "--force-replace"),
+        };
+    }
+}
+
+fn on_release<'a>(verb: &str, release: &ReleaseName) -> Invocation<'a> {
+    let mut call = Invocation::new([verb, &release.name]);
+    call.flag("namespace", &release.namespace);
+    call
+}
+
+fn with_package<'a>(verb: &str, release: &ReleaseName, package: Package<'a>) -> Invocation<'a> {
+    let mut call = on_release(verb, release);
+    call.arg(package.chart).arg("--values=-");
+    call.stdin = package.values;
+    call
+}
+
+fn go_duration(duration: Duration) -> String {
+    format!("{}ms", duration.as_millis().max(1))
+}

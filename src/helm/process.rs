@@ -1,0 +1,142 @@
+//! Starts one Helm process and collects its result.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
+
+use super::{Failure, Helm};
+
+/// How long Helm may finish by itself once bctl is asked to stop.
+const WIND_UP: Duration = Duration::from_secs(3);
+
+/// Collecting garbage less often saves Helm a tenth to a quarter of its CPU time.
+const GO_TUNING: [(&str, &str); 2] = [("GOGC", "400"), ("GOMEMLIMIT", "768MiB")];
+
+#[derive(Default)]
+pub struct Invocation<'a> {
+    args: Vec<OsString>,
+    pub env: Vec<(&'static str, OsString)>,
+    pub stdin: &'a str,
+    /// Once cancelled, Helm is told to record the release as failed and end.
+    pub stop: Option<&'a CancellationToken>,
+}
+
+impl Invocation<'_> {
+    pub fn new(args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        Self {
+            args: args
+                .into_iter()
+                .map(|arg| arg.as_ref().to_owned())
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn arg(&mut self, arg: impl Into<OsString>) -> &mut Self {
+        self.args.push(arg.into());
+        self
+    }
+
+    pub fn arg_if(&mut self, wanted: bool, arg: &str) -> &mut Self {
+        if wanted { self.arg(arg) } else { self }
+    }
+
+    /// Adds `--name=value` as one word, so that no value can be read as a flag.
+    pub fn flag(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {
+        let mut word = OsString::from(format!("--{name}="));
+        word.push(value);
+        self.arg(word)
+    }
+
+    pub async fn run(&self, helm: &Helm) -> Result<String> {
+        if helm.echo {
+            eprintln!("$ helm {}", self.args.join(OsStr::new(" ")).display());
+        }
+        let mut child = self.command(helm)?.spawn().context("cannot start Helm")?;
+        let pid = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let stdin = child.stdin.take();
+        let feed = async {
+            if let Some(mut stdin) = stdin {
+                // Helm may fail before it reads; its own error then says why.
+                let _ = stdin.write_all(self.stdin.as_bytes()).await;
+            }
+        };
+        let finish = async { tokio::join!(feed, child.wait_with_output()).1 };
+        let output = tokio::select! {
+            output = finish => output?,
+            never = self.terminate_when_stopped(pid) => match never {},
+        };
+        if output.status.success() {
+            return String::from_utf8(output.stdout).context("Helm's output is not UTF-8");
+        }
+        let verb = self
+            .args
+            .first()
+            .map(|verb| verb.display().to_string())
+            .unwrap_or_default();
+        Err(Failure::new(
+            verb,
+            output.status,
+            &String::from_utf8_lossy(&output.stderr),
+        )
+        .into())
+    }
+
+    async fn terminate_when_stopped(&self, pid: Option<Pid>) -> std::convert::Infallible {
+        if let (Some(stop), Some(pid)) = (self.stop, pid) {
+            stop.cancelled().await;
+            tokio::time::sleep(WIND_UP).await;
+            // It can only fail if Helm has just ended.
+            let _ = kill_process(pid, Signal::TERM);
+        }
+        std::future::pending().await
+    }
+
+    fn command(&self, helm: &Helm) -> Result<Command> {
+        let mut command = Command::new(helm.program()?);
+        command
+            .args(&self.args)
+            .process_group(helm.guarded()?.process_group())
+            .kill_on_drop(true)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        for (name, _) in env::vars_os().filter(|(name, _)| is_withheld(name)) {
+            command.env_remove(name);
+        }
+        command.envs(
+            GO_TUNING
+                .into_iter()
+                .filter(|(name, _)| env::var_os(name).is_none()),
+        );
+        command.envs(
+            helm.target
+                .kubeconfig
+                .iter()
+                .map(|file| ("KUBECONFIG", file)),
+        );
+        command.envs(
+            helm.target
+                .context
+                .iter()
+                .map(|context| ("HELM_KUBECONTEXT", context)),
+        );
+        command.envs(self.env.iter().map(|(name, value)| (name, value)));
+        Ok(command)
+    }
+}
+
+/// These would send Helm to another cluster than bctl's, or make it print values.
+fn is_withheld(variable: &OsStr) -> bool {
+    variable.to_str().is_some_and(|name| {
+        name.starts_with("HELM_KUBE")
+            || matches!(name, "HELM_NAMESPACE" | "HELM_DEBUG" | "KUBERNETES_MASTER")
+    })
+}
