@@ -1,0 +1,293 @@
+//! What is inside a chart.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use memchr::memmem::Finder;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::archive::{self, Budget, Files};
+use crate::yaml::{self, Duplicates, Node, Source};
+
+/// How deep subcharts, and local charts' dependencies, may nest.
+pub const MAX_DEPTH: usize = 16;
+
+/// A verified chart on this machine.
+#[derive(Debug)]
+pub struct Chart {
+    pub(super) path: PathBuf,
+    pub(super) contents: Arc<Contents>,
+}
+
+impl Chart {
+    /// The absolute path of the folder or archive, for Helm.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The name in `Chart.yaml`.
+    pub fn name(&self) -> &str {
+        &self.contents.name
+    }
+
+    /// The version in `Chart.yaml`.
+    pub fn version(&self) -> &str {
+        &self.contents.version
+    }
+
+    /// The chart's `values.yaml`, over those of its subcharts under their names or aliases.
+    pub fn defaults(&self) -> Result<Value> {
+        self.contents.defaults()
+    }
+
+    /// Whether `text` occurs in a template or a `values.yaml`, those of subcharts included.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.contents.mentions(&Finder::new(text))
+    }
+
+    /// The files that Helm copies into each release record. Subcharts are not among them.
+    pub fn stored_files(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        (self.contents.files.iter())
+            .filter(|(path, _)| !path.starts_with("charts/"))
+            .map(|(path, content)| (path.as_str(), &content[..]))
+    }
+}
+
+/// A chart's files and metadata, and its subcharts'.
+#[derive(Debug)]
+pub struct Contents {
+    pub name: String,
+    pub version: String,
+    pub dependencies: Vec<Dependency>,
+    /// All of them, `charts/` too.
+    pub files: Files,
+    pub subcharts: Vec<Contents>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Dependency {
+    pub name: String,
+    pub version: Option<String>,
+    pub repository: Option<String>,
+    alias: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    name: String,
+    version: String,
+    dependencies: Option<Vec<Dependency>>,
+}
+
+/// `requirements.yaml`, and either of the lock files.
+#[derive(Deserialize)]
+struct Requirements {
+    dependencies: Option<Vec<Dependency>>,
+}
+
+impl Contents {
+    pub fn from_archive(bytes: &[u8]) -> Result<Self> {
+        let mut budget = Budget::default();
+        Self::from_files(archive::unpack(bytes, &mut budget)?, &mut budget)
+    }
+
+    pub fn from_files(files: Files, budget: &mut Budget) -> Result<Self> {
+        Self::nested(files, budget, 0)
+    }
+
+    fn nested(files: Files, budget: &mut Budget, depth: usize) -> Result<Self> {
+        ensure!(
+            depth <= MAX_DEPTH,
+            "subcharts nest more than {MAX_DEPTH} deep"
+        );
+        let metadata: Metadata = typed(&files, "Chart.yaml")?.context("it has no Chart.yaml")?;
+        let requirements = typed::<Requirements>(&files, "requirements.yaml")?;
+        let dependencies = requirements
+            .and_then(|file| file.dependencies)
+            .or(metadata.dependencies);
+
+        let mut subcharts: BTreeMap<&str, Files> = BTreeMap::new();
+        for (path, content) in &files {
+            let Some(path) = path
+                .strip_prefix("charts/")
+                .filter(|path| !path.starts_with(['_', '.']))
+            else {
+                continue;
+            };
+            if let Some((folder, inner)) = path.split_once('/') {
+                subcharts
+                    .entry(folder)
+                    .or_default()
+                    .insert(inner.to_owned(), Arc::clone(content));
+            } else if path.ends_with(".tgz") {
+                let unpacked =
+                    archive::unpack(content, budget).with_context(|| format!("charts/{path}"))?;
+                subcharts.insert(path, unpacked);
+            }
+        }
+        let subcharts = (subcharts.into_iter())
+            .map(|(name, files)| {
+                Self::nested(files, budget, depth + 1).with_context(|| format!("charts/{name}"))
+            })
+            .collect::<Result<_>>()?;
+        Ok(Contents {
+            name: metadata.name,
+            version: metadata.version,
+            dependencies: dependencies.unwrap_or_default(),
+            files,
+            subcharts,
+        })
+    }
+
+    /// The versions that `helm dependency update` last chose.
+    pub fn locked_dependencies(&self) -> Result<Vec<Dependency>> {
+        let lock: Option<Requirements> = match typed(&self.files, "Chart.lock")? {
+            None => typed(&self.files, "requirements.lock")?,
+            lock => lock,
+        };
+        Ok(lock.and_then(|file| file.dependencies).unwrap_or_default())
+    }
+
+    fn defaults(&self) -> Result<Value> {
+        let documents = documents(&self.files, "values.yaml")
+            .with_context(|| format!("chart {}", self.name))?;
+        let own = documents
+            .iter()
+            .map(Node::to_value)
+            .reduce(|mut all, next| {
+                json_patch::merge(&mut all, &next);
+                all
+            });
+        let mut values = match own {
+            Some(Value::Object(values)) => values,
+            _ => Map::new(),
+        };
+        for subchart in &self.subcharts {
+            let defaults = subchart.defaults()?;
+            for key in self.keys_of(subchart) {
+                let mut merged = defaults.clone();
+                if let Some(overrides) = values.get(key).filter(|value| value.is_object()) {
+                    json_patch::merge(&mut merged, overrides);
+                }
+                values.insert(key.to_owned(), merged);
+            }
+        }
+        Ok(Value::Object(values))
+    }
+
+    /// The keys under which a subchart takes its values.
+    fn keys_of<'a>(&'a self, subchart: &'a Contents) -> Vec<&'a str> {
+        let keys: Vec<&str> = (self.dependencies.iter())
+            .filter(|dependency| dependency.name == subchart.name)
+            .map(|dependency| {
+                dependency
+                    .alias
+                    .as_deref()
+                    .filter(|alias| !alias.is_empty())
+            })
+            .map(|alias| alias.unwrap_or(&subchart.name))
+            .collect();
+        if keys.is_empty() {
+            vec![&subchart.name]
+        } else {
+            keys
+        }
+    }
+
+    fn mentions(&self, finder: &Finder) -> bool {
+        let mut searched = (self.files.iter())
+            .filter(|(path, _)| path.starts_with("templates/") || *path == "values.yaml");
+        searched.any(|(_, content)| finder.find(content).is_some())
+            || self
+                .subcharts
+                .iter()
+                .any(|subchart| subchart.mentions(finder))
+    }
+}
+
+fn documents(files: &Files, name: &str) -> Result<Vec<Node>> {
+    let text = files
+        .get(name)
+        .map(|content| String::from_utf8_lossy(content));
+    let source = Source::new(name, text.unwrap_or_default().into_owned());
+    Ok(yaml::load(&source, Duplicates::LastWins)?)
+}
+
+fn typed<T: DeserializeOwned>(files: &Files, name: &str) -> Result<Option<T>> {
+    Ok(documents(files, name)?
+        .first()
+        .map(yaml::from_node)
+        .transpose()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn files(texts: &[(&str, &str)]) -> Files {
+        (texts.iter())
+            .map(|(path, text)| ((*path).to_owned(), text.as_bytes().into()))
+            .collect()
+    }
+
+    fn with_archive(mut outer: Files, inner: &Files) -> Files {
+        outer.insert(
+            "charts/inner.tgz".into(),
+            archive::pack(inner).unwrap().into(),
+        );
+        outer
+    }
+
+    fn umbrella() -> Chart {
+        let db = files(&[
+            ("Chart.yaml", "{name: db, version: 1.0.0}"),
+            ("values.yaml", "{size: 1, tls: on}"),
+            ("templates/a.yaml", "{{ randAlpha 5 }}"),
+        ]);
+        let top = files(&[
+            (
+                "Chart.yaml",
+                "{name: top, version: 1.10, dependencies: [{name: db}, {name: db, alias: spare}]}",
+            ),
+            ("values.yaml", "{spare: {size: 2, tls: null}, empty: null}"),
+            ("README.md", "lookup"),
+            ("charts/extra/Chart.yaml", "{name: extra, version: 1.0.0}"),
+            ("charts/_old/x", ""),
+        ]);
+        let contents = Contents::from_files(with_archive(top, &db), &mut Budget::default());
+        Chart {
+            path: PathBuf::new(),
+            contents: Arc::new(contents.unwrap()),
+        }
+    }
+
+    #[test]
+    fn defaults_hold_each_subcharts_under_its_alias() {
+        let expected = json!({"db": {"size": 1, "tls": true}, "spare": {"size": 2}, "extra": {}, "empty": null});
+        assert_eq!(umbrella().defaults().unwrap(), expected);
+    }
+
+    #[test]
+    fn subcharts_are_searched_but_not_stored() {
+        let chart = umbrella();
+        assert_eq!((chart.name(), chart.version()), ("top", "1.10"));
+        assert!(chart.mentions("randAlpha") && !chart.mentions("lookup"));
+        let stored: Vec<&str> = chart.stored_files().map(|(path, _)| path).collect();
+        assert_eq!(stored, ["Chart.yaml", "README.md", "values.yaml"]);
+    }
+
+    #[test]
+    fn endless_nesting_is_refused() {
+        let one = files(&[("Chart.yaml", "{name: a, version: 1.0.0}")]);
+        let nested =
+            (0..=MAX_DEPTH).fold(one.clone(), |inner, _| with_archive(one.clone(), &inner));
+        let error = Contents::from_files(nested, &mut Budget::default()).unwrap_err();
+        assert!(error.root_cause().to_string().contains("nest more than"));
+    }
+}

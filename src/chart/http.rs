@@ -1,0 +1,265 @@
+//! Downloads over HTTP, with redirects, retries, deadlines and revalidation.
+
+use std::fs;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use flate2::read::MultiGzDecoder;
+use reqwest::header::{self, HeaderName};
+use reqwest::{Certificate, Client, Identity, Response, StatusCode, redirect};
+use tokio::sync::Semaphore;
+use url::Url;
+
+use super::access::{Repositories, Tls};
+use super::archive::{MAX_SIZE, MAX_SIZE_TEXT};
+use super::cache::Cache;
+use super::memo::Memo;
+use super::remote::{is_loopback, shown};
+use crate::yaml::Diagnostic;
+
+const ATTEMPTS: u32 = 4;
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+const SILENCE_DEADLINE: Duration = Duration::from_secs(30);
+/// How long one download may take in all.
+pub const DEADLINE: Duration = Duration::from_secs(300);
+const MAX_REDIRECTS: usize = 10;
+const AT_ONCE: usize = 16;
+
+/// One thing to download.
+pub struct Get<'a> {
+    pub url: &'a Url,
+    /// The repository on whose behalf it is downloaded.
+    pub home: &'a Url,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// May change, so it is revalidated by ETag, and may travel compressed.
+    Index,
+    /// May change, and is taken byte for byte, as it has a digest.
+    File,
+    /// A version of a chart, which is kept by its digest instead.
+    Archive,
+}
+
+enum Reply {
+    Unchanged,
+    Body { etag: Option<String>, body: Vec<u8> },
+}
+
+enum Fault {
+    /// Worth another try, after the pause that the server asked for, if it did.
+    Passing(Error, Option<Duration>),
+    Lasting(Error),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Fault::Lasting(error)
+    }
+}
+
+impl From<reqwest::Error> for Fault {
+    fn from(error: reqwest::Error) -> Self {
+        let error = Error::from(error.without_url());
+        let message = format!("{error:#}");
+        if !message.contains("certificate") {
+            return Fault::Passing(error, None);
+        }
+        let hint = "name a private authority with `helm repo add NAME URL --ca-file FILE`";
+        Fault::Lasting(Diagnostic::new(message).hint(hint).into())
+    }
+}
+
+/// HTTP clients, each set up only when it is first needed.
+pub struct Http {
+    cache: Cache,
+    repositories: Memo<(), Arc<Repositories>>,
+    /// By TLS settings, and by whether proxies are bypassed.
+    clients: Memo<(Tls, bool), Client>,
+    slots: Semaphore,
+}
+
+impl Http {
+    pub fn new(cache: Cache) -> Self {
+        Http {
+            cache,
+            repositories: Memo::default(),
+            clients: Memo::default(),
+            slots: Semaphore::new(AT_ONCE),
+        }
+    }
+
+    pub async fn get(&self, get: Get<'_>) -> Result<Vec<u8>> {
+        let _slot = self.slots.acquire().await?;
+        let (key, revalidated) = (get.url.as_str(), get.kind != Kind::Archive);
+        let kept = revalidated.then(|| self.cache.response(key)).flatten();
+        let reply = self
+            .persist(&get, kept.as_ref().map(|kept| kept.etag.as_str()))
+            .await;
+        match reply.with_context(|| format!("cannot download {}", shown(key)))? {
+            Reply::Unchanged => Ok(kept.context("a needless 304 Not Modified")?.body),
+            Reply::Body { etag, body } => {
+                if let Some(etag) = etag.filter(|_| revalidated) {
+                    self.cache.keep_response(key, &etag, &body)?;
+                }
+                Ok(body)
+            }
+        }
+    }
+
+    async fn persist(&self, get: &Get<'_>, etag: Option<&str>) -> Result<Reply> {
+        let mut attempt = 1;
+        loop {
+            let asked = match self.follow(get, etag).await {
+                Ok(reply) => return Ok(reply),
+                Err(Fault::Passing(_, asked)) if attempt < ATTEMPTS => asked,
+                Err(Fault::Passing(error, _) | Fault::Lasting(error)) => return Err(error),
+            };
+            let backoff =
+                FIRST_PAUSE.mul_f64(f64::from(1 << (attempt - 1)) + fastrand::f64() / 2.0);
+            tokio::time::sleep(asked.unwrap_or(backoff).min(LONGEST_PAUSE)).await;
+            attempt += 1;
+        }
+    }
+
+    /// Follows redirects here, not in the client, so that each server gets only its own settings.
+    async fn follow(&self, get: &Get<'_>, etag: Option<&str>) -> Result<Reply, Fault> {
+        let mut url = get.url.clone();
+        for _ in 0..=MAX_REDIRECTS {
+            let response = self.send(&url, get, etag).await?;
+            let status = response.status();
+            if status == StatusCode::NOT_MODIFIED && etag.is_some() {
+                return Ok(Reply::Unchanged);
+            }
+            if status.is_success() {
+                return read_body(response, get.kind).await;
+            }
+            let location = header_text(&response, header::LOCATION);
+            let Some(location) = location.filter(|_| status.is_redirection()) else {
+                return Err(refusal(&response));
+            };
+            url = url
+                .join(location)
+                .context("the server redirected to an invalid address")?;
+        }
+        Err(anyhow!("it is redirected more than {MAX_REDIRECTS} times").into())
+    }
+
+    async fn send(&self, url: &Url, get: &Get<'_>, etag: Option<&str>) -> Result<Response, Fault> {
+        let saved = self
+            .repositories
+            .get((), async { Repositories::read().map(Arc::new) });
+        let access = saved.await?.access(url, get.home);
+        // Like Helm, never ask a proxy for this machine.
+        let direct = is_loopback(url);
+        let client = async { build_client(&access.tls, direct) };
+        let client = self
+            .clients
+            .get((access.tls.clone(), direct), client)
+            .await?;
+
+        let mut bare = url.clone();
+        let _ = (bare.set_username(""), bare.set_password(None));
+        let mut request = client.get(bare);
+        if let Some((user, password)) = &access.login {
+            request = request.basic_auth(user, Some(password));
+        }
+        if let Some(etag) = etag {
+            request = request.header(header::IF_NONE_MATCH, etag);
+        }
+        if get.kind == Kind::Index {
+            request = request.header(header::ACCEPT_ENCODING, "gzip");
+        }
+        Ok(request.send().await?)
+    }
+}
+
+fn build_client(tls: &Tls, direct: bool) -> Result<Client> {
+    let read = |path: &Path| {
+        fs::read(path).with_context(|| {
+            format!(
+                "cannot read {}, named in Helm's repositories.yaml",
+                path.display()
+            )
+        })
+    };
+    let mut builder = Client::builder()
+        .user_agent(concat!("bctl/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        // Some servers label every .tgz as gzip-encoded, and unpacking one would change its digest.
+        .no_gzip()
+        .connect_timeout(CONNECT_DEADLINE)
+        .read_timeout(SILENCE_DEADLINE)
+        .timeout(DEADLINE)
+        .tls_danger_accept_invalid_certs(tls.insecure);
+    if let Some(authority) = &tls.authority {
+        builder = builder.tls_certs_merge(Certificate::from_pem_bundle(&read(authority)?)?);
+    }
+    if let Some((certificate, key)) = &tls.identity {
+        let pem = [read(certificate)?, read(key)?].join(&b'\n');
+        builder = builder.identity(Identity::from_pem(&pem)?);
+    }
+    if direct {
+        builder = builder.no_proxy();
+    }
+    Ok(builder.build()?)
+}
+
+fn header_text(response: &Response, name: HeaderName) -> Option<&str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn refusal(response: &Response) -> Fault {
+    let status = response.status();
+    let answer = Diagnostic::new(format!("the server answered {status}"));
+    match status.as_u16() {
+        408 | 429 | 500..=599 => {
+            let seconds =
+                header_text(response, header::RETRY_AFTER).and_then(|text| text.parse().ok());
+            Fault::Passing(answer.into(), seconds.map(Duration::from_secs))
+        }
+        401 | 403 => {
+            let server = response.url().origin().ascii_serialization();
+            let hint =
+                format!("save a login for {server} with `helm repo add NAME URL --username USER`");
+            Fault::Lasting(answer.hint(hint).into())
+        }
+        _ => Fault::Lasting(answer.into()),
+    }
+}
+
+async fn read_body(mut response: Response, kind: Kind) -> Result<Reply, Fault> {
+    let etag = header_text(&response, header::ETAG).map(str::to_owned);
+    let compressed = header_text(&response, header::CONTENT_ENCODING) == Some("gzip");
+    check_size(response.content_length().unwrap_or_default())?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        check_size((body.len() + chunk.len()) as u64)?;
+        body.extend_from_slice(&chunk);
+    }
+    if compressed && kind == Kind::Index {
+        let mut plain = Vec::new();
+        let mut decoder = MultiGzDecoder::new(body.as_slice()).take(MAX_SIZE + 1);
+        decoder
+            .read_to_end(&mut plain)
+            .context("its compression is damaged")?;
+        check_size(plain.len() as u64)?;
+        body = plain;
+    }
+    Ok(Reply::Body { etag, body })
+}
+
+fn check_size(size: u64) -> Result<()> {
+    ensure!(
+        size <= MAX_SIZE,
+        "it is larger than the limit of {MAX_SIZE_TEXT}"
+    );
+    Ok(())
+}

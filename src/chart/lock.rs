@@ -1,0 +1,223 @@
+//! `blueprint.lock`: the version and digest that each download had when it was locked.
+
+use std::collections::BTreeMap;
+use std::fs::Permissions;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::digest::Digest;
+use super::remote::{Remote, Request};
+use crate::yaml::{self, Diagnostic, Duplicates, Source};
+
+const FORMAT: u64 = 1;
+const HEADING: &str =
+    "# Written by `bctl lock`. Commit it, and change it only with that command.\n";
+
+/// What one download was locked to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Locked {
+    pub version: Option<String>,
+    pub digest: Digest,
+}
+
+/// A lock file. Its entries go by what is asked for, so addons and clusters that ask alike share one.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lock {
+    path: PathBuf,
+    entries: BTreeMap<Remote, Locked>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    format: u64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    charts: Vec<ChartEntry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    urls: Vec<UrlEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ChartEntry {
+    name: String,
+    repo: String,
+    requested: String,
+    version: String,
+    digest: Digest,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct UrlEntry {
+    url: String,
+    digest: Digest,
+}
+
+impl Lock {
+    /// A lock for `blueprint` that holds nothing yet. It takes the blueprint's own file name, so
+    /// that two blueprints in one folder do not share one.
+    pub fn empty(blueprint: &Path) -> Self {
+        Lock {
+            path: blueprint.with_extension("lock"),
+            entries: BTreeMap::new(),
+        }
+    }
+
+    /// The lock file of `blueprint`, if it has one.
+    pub fn beside(blueprint: &Path) -> Result<Option<Self>> {
+        let mut lock = Self::empty(blueprint);
+        if !lock.path.exists() {
+            return Ok(None);
+        }
+        lock.entries = parse(&Source::read(&lock.path)?)
+            .with_context(|| format!("cannot use {}", lock.path.display()))?;
+        Ok(Some(lock))
+    }
+
+    /// Where the file is, or would be.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file's text.
+    pub fn to_text(&self) -> Result<String> {
+        let mut file = File {
+            format: FORMAT,
+            charts: Vec::new(),
+            urls: Vec::new(),
+        };
+        for (remote, Locked { version, digest }) in self.entries.clone() {
+            match remote {
+                Remote::Chart(request) => file.charts.push(ChartEntry {
+                    name: request.name,
+                    repo: request.repo,
+                    requested: request.version,
+                    version: version.unwrap_or_default(),
+                    digest,
+                }),
+                Remote::File(url) => file.urls.push(UrlEntry { url, digest }),
+            }
+        }
+        Ok(format!("{HEADING}{}", yaml::to_string(&file)?))
+    }
+
+    /// Replaces the file in one step.
+    pub fn save(&self) -> Result<()> {
+        let save = || -> Result<()> {
+            let path = path::absolute(&self.path)?;
+            let mut file = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(path.parent().context("it has no folder")?)?;
+            file.write_all(self.to_text()?.as_bytes())?;
+            file.persist(path)?;
+            Ok(())
+        };
+        save().with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    pub(super) fn entries(&self) -> &BTreeMap<Remote, Locked> {
+        &self.entries
+    }
+
+    pub(super) fn with_entries(&self, entries: BTreeMap<Remote, Locked>) -> Self {
+        Lock {
+            path: self.path.clone(),
+            entries,
+        }
+    }
+
+    /// The entry for `remote`. A lock is binding, so to have none is an error.
+    pub(super) fn require(&self, remote: &Remote) -> Result<&Locked> {
+        self.entries.get(&remote.anonymous()).ok_or_else(|| {
+            Diagnostic::new(format!("{remote} is not in {}", self.path.display()))
+                .hint("run `bctl lock` to add it")
+                .into()
+        })
+    }
+}
+
+fn parse(source: &Arc<Source>) -> Result<BTreeMap<Remote, Locked>> {
+    const START_AFRESH: &str = "restore the file, or delete it and run `bctl lock`";
+    let documents =
+        yaml::load(source, Duplicates::Error).map_err(|error| error.hint(START_AFRESH))?;
+    let [document] = documents.as_slice() else {
+        bail!(Diagnostic::new("it must hold one YAML document").hint(START_AFRESH));
+    };
+    // Looked at first, as another format may have other fields.
+    if let Some(format) = document
+        .get("format")
+        .filter(|format| format.to_value() != FORMAT)
+    {
+        bail!(
+            Diagnostic::new(format!("this bctl reads only format {FORMAT}"))
+                .at(&format.span)
+                .hint("use the newer bctl that wrote the file")
+        );
+    }
+    let file: File = yaml::from_node(document).map_err(|error| error.hint(START_AFRESH))?;
+    let charts = file.charts.into_iter().map(|entry| {
+        let request = Request {
+            repo: entry.repo,
+            name: entry.name,
+            version: entry.requested,
+        };
+        (Remote::Chart(request), Some(entry.version), entry.digest)
+    });
+    let urls = (file.urls.into_iter()).map(|entry| (Remote::File(entry.url), None, entry.digest));
+    Ok((charts.chain(urls))
+        .map(|(remote, version, digest)| (remote, Locked { version, digest }))
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_saved_is_read_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let blueprint = folder.path().join("blueprint.yaml");
+        assert_eq!(Lock::beside(&blueprint).unwrap(), None);
+
+        let locked = |version: Option<&str>| Locked {
+            version: version.map(str::to_owned),
+            digest: Digest::of("x"),
+        };
+        let request =
+            |range| Remote::Chart(Request::new("https://a.example", "no", Some(range)).unwrap());
+        let lock = Lock::empty(&blueprint).with_entries(BTreeMap::from([
+            (request("1.10"), locked(Some("1.10"))),
+            (request("*"), locked(Some("v2.0.0+b"))),
+            (
+                Remote::File("https://a.example/a.yaml#x".into()),
+                locked(None),
+            ),
+        ]));
+        lock.save().unwrap();
+        assert_eq!(Lock::beside(&blueprint).unwrap(), Some(lock));
+    }
+
+    #[test]
+    fn a_file_that_cannot_be_trusted_is_refused_with_a_way_out() {
+        for (text, expected) in [
+            ("", "delete it"),
+            ("format: 2\nsomething: new\n", "newer bctl"),
+            (
+                "format: 1\nurls: [{url: a, digest: ../x}]\n",
+                "64 hexadecimal",
+            ),
+            ("format: 1\n<<<<<<< HEAD\nurls: []\n", "delete it"),
+        ] {
+            let error = parse(&Source::new("blueprint.lock", text))
+                .unwrap_err()
+                .to_string();
+            assert!(error.contains(expected), "{text}: {error}");
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Work that is done once a run, however many addons ask for it at the same time.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Error, Result};
+use tokio::sync::OnceCell;
+
+/// A failure is kept too, so that a repository that is down is not tried again for each addon.
+type Outcome<V> = Arc<OnceCell<Result<V, String>>>;
+
+/// Outcomes by key.
+pub struct Memo<K, V>(Mutex<HashMap<K, Outcome<V>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Memo(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    /// The outcome for `key`. Only the first caller's `work` runs; the others wait for it.
+    pub async fn get(&self, key: K, work: impl Future<Output = Result<V>>) -> Result<V> {
+        let cell = {
+            let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(cells.entry(key).or_default())
+        };
+        let work = async { work.await.map_err(|error| format!("{error:#}")) };
+        cell.get_or_init(|| work).await.clone().map_err(Error::msg)
+    }
+}

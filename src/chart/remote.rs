@@ -1,0 +1,222 @@
+//! What a blueprint asks of a server, and what that turns out to mean.
+
+use std::fmt;
+
+use anyhow::{Result, bail};
+use url::{Host, Url};
+
+use super::digest::Digest;
+use super::reference::{Manifests, Reference};
+use super::version::{self, Range};
+use crate::yaml::Diagnostic;
+
+/// The version that means the newest one that is not a pre-release.
+pub const LATEST: &str = "latest";
+
+/// Something to download.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Remote {
+    Chart(Request),
+    /// A chart's archive or a file of manifests, by its address.
+    File(String),
+}
+
+/// A chart in a repository.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Request {
+    pub repo: String,
+    pub name: String,
+    /// An exact version, a range or [`LATEST`].
+    pub version: String,
+}
+
+/// What a [`Remote`] means today, or meant when it was locked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Resolved {
+    /// A file has none.
+    pub version: Option<String>,
+    /// Unknown while no one has been asked, and for an index that gives none.
+    pub digest: Option<Digest>,
+}
+
+impl Request {
+    pub fn new(repo: &str, name: &str, version: Option<&str>) -> Result<Self> {
+        check_address(repo)?;
+        let version = version.map(str::trim).filter(|text| !text.is_empty());
+        let request = Request {
+            repo: repo.trim_end_matches('/').to_owned(),
+            name: name.to_owned(),
+            version: version.unwrap_or(LATEST).to_owned(),
+        };
+        request.range()?;
+        Ok(request)
+    }
+
+    /// The same chart at another version.
+    pub fn at(&self, version: &str) -> Self {
+        Request {
+            version: version.to_owned(),
+            ..self.clone()
+        }
+    }
+
+    pub fn range(&self) -> Result<Range> {
+        let text = match self.version.as_str() {
+            LATEST => "*",
+            text => text,
+        };
+        text.parse().map_err(|invalid: version::Invalid| {
+            Diagnostic::new(invalid.to_string())
+                .hint("write a version such as 1.2.3, a range such as ~1.2 or >=1.2 <2, or latest")
+                .into()
+        })
+    }
+}
+
+impl Remote {
+    /// What `reference` itself downloads. A local chart's dependencies are not included.
+    pub fn of(reference: &Reference) -> Result<Option<Self>> {
+        Ok(match reference {
+            Reference::Repository {
+                repo,
+                name,
+                version,
+            } => Some(Remote::Chart(Request::new(repo, name, version.as_deref())?)),
+            Reference::Url(url) | Reference::Manifests(Manifests::Url(url)) => {
+                check_address(url)?;
+                Some(Remote::File(url.clone()))
+            }
+            Reference::Path(_) | Reference::Manifests(_) => None,
+        })
+    }
+
+    /// The version, if the request leaves no choice.
+    pub fn exact_version(&self) -> Option<&str> {
+        match self {
+            Remote::Chart(Request { version, .. }) if version::is_exact(version) => Some(version),
+            _ => None,
+        }
+    }
+
+    /// The same with no user name or password in its address, fit to be written down.
+    pub fn anonymous(&self) -> Self {
+        match self {
+            Remote::Chart(request) => Remote::Chart(Request {
+                repo: anonymous(&request.repo),
+                ..request.clone()
+            }),
+            Remote::File(url) => Remote::File(anonymous(url)),
+        }
+    }
+
+    /// Names what was resolved, in the same way whether a lock, an index or no one was asked.
+    pub fn identity(&self, resolved: &Resolved) -> String {
+        match self {
+            Remote::Chart(Request { repo, name, .. }) => {
+                let version = self.exact_version().or(resolved.version.as_deref());
+                let version = version.unwrap_or_default().trim_start_matches('v');
+                format!("{}/{name}@{version}", anonymous(repo))
+            }
+            Remote::File(_) => resolved.digest.map(String::from).unwrap_or_default(),
+        }
+    }
+}
+
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Remote::Chart(Request {
+                repo,
+                name,
+                version,
+            }) => write!(f, "{name} {version} from {}", shown(repo)),
+            Remote::File(url) => f.write_str(&shown(url)),
+        }
+    }
+}
+
+fn check_address(address: &str) -> Result<()> {
+    if !Url::parse(address).is_ok_and(|url| url.has_host()) {
+        bail!(
+            Diagnostic::new(format!("`{}` is not a URL", shown(address)))
+                .hint("write the whole address, such as https://HOST/PATH or oci://HOST/PATH")
+        );
+    }
+    Ok(())
+}
+
+fn anonymous(address: &str) -> String {
+    let Some((scheme, rest)) = address.split_once("://") else {
+        return address.to_owned();
+    };
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+    let host = authority.rfind('@').map_or(0, |at| at + 1);
+    format!("{scheme}://{}", &rest[host..])
+}
+
+/// An address for messages: with no login and no query, where a token may be.
+pub fn shown(address: &str) -> String {
+    anonymous(address.split('?').next().unwrap_or(address))
+}
+
+/// Whether `url` names this machine.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        // An address is left as text in a URL whose scheme is not a web one.
+        Some(Host::Domain(name)) => {
+            name == "localhost"
+                || name
+                    .parse()
+                    .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+        }
+        Some(Host::Ipv4(ip)) => ip.is_loopback(),
+        Some(Host::Ipv6(ip)) => ip.is_loopback(),
+        None => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn identity(repo: &str, asked: &str, found: &str, digest: Option<Digest>) -> String {
+        let version = Some(found.to_owned());
+        Remote::Chart(Request::new(repo, "web", Some(asked)).unwrap())
+            .identity(&Resolved { version, digest })
+    }
+
+    #[test]
+    fn identity_does_not_depend_on_how_the_version_was_found() {
+        let plain = identity("https://a.example", "1.2.3", "1.2.3", None);
+        let digest = Some(Digest::of("x"));
+        assert_eq!(
+            identity("https://a.example/", "~1", "v1.2.3", digest),
+            plain
+        );
+        assert_eq!(
+            identity("https://u:p@a.example", "1.2.3", "1.2.3+b", digest),
+            plain
+        );
+        assert_ne!(identity("https://a.example", "~1", "1.2.4", None), plain);
+    }
+
+    #[test]
+    fn messages_hold_no_login_or_token() {
+        assert_eq!(
+            shown("https://u:p@ss@a.example/x@1?sig=s"),
+            "https://a.example/x@1"
+        );
+    }
+
+    #[test]
+    fn loopback_is_told_by_the_host_alone() {
+        for (url, expected) in [
+            ("oci://127.0.0.1:5000/x", true),
+            ("oci://localhost/x", true),
+            ("http://[::1]/", true),
+            ("oci://127.0.0.1.example/x", false),
+        ] {
+            assert_eq!(is_loopback(&url.parse().unwrap()), expected, "{url}");
+        }
+    }
+}

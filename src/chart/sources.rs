@@ -1,0 +1,230 @@
+//! Asks repositories what they have, and gets it from them or from the cache.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use url::Url;
+
+use super::cache::{Blob, Cache};
+use super::contents::Contents;
+use super::digest::Digest;
+use super::http::{Get, Http, Kind};
+use super::index::{self, Entry, Index, Listing};
+use super::memo::Memo;
+use super::mirrors::Mirrors;
+use super::pull::Puller;
+use super::remote::{Remote, Request, Resolved, shown};
+use crate::helm::Helm;
+use crate::yaml::Diagnostic;
+
+/// Every server that a run downloads from.
+pub struct Sources {
+    cache: Cache,
+    mirrors: Mirrors,
+    http: Http,
+    puller: Puller,
+    indexes: Memo<Url, Arc<Index>>,
+    versions: Memo<(Url, String), Arc<Listing>>,
+    resolved: Memo<Remote, Resolved>,
+}
+
+impl Sources {
+    pub fn new(helm: Helm, mirrors: Mirrors) -> Result<Self> {
+        let cache = Cache::locate()?;
+        Ok(Sources {
+            http: Http::new(cache.clone()),
+            cache,
+            mirrors,
+            puller: Puller::new(helm),
+            indexes: Memo::default(),
+            versions: Memo::default(),
+            resolved: Memo::default(),
+        })
+    }
+
+    /// What `remote` means today. Only a source with no index is downloaded from to find out.
+    pub async fn resolve(&self, remote: &Remote) -> Result<Resolved> {
+        let resolve = async {
+            if let Remote::Chart(request) = remote {
+                let repo = self.mirrored(&request.repo)?;
+                if is_http(&repo) {
+                    let entry = self.entry(&repo, request).await?;
+                    return Ok(Resolved {
+                        digest: entry.digest.as_deref().and_then(Digest::parse),
+                        version: Some(entry.version),
+                    });
+                }
+            }
+            let bytes = self.download(remote).await?;
+            let version = match remote {
+                Remote::Chart(_) => Some(
+                    Contents::from_archive(&bytes)
+                        .with_context(|| remote.to_string())?
+                        .version,
+                ),
+                Remote::File(_) => None,
+            };
+            let digest = Some(self.cache.keep_blob(bytes)?.digest);
+            Ok(Resolved { version, digest })
+        };
+        self.resolved.get(remote.clone(), resolve).await
+    }
+
+    /// The content of what was resolved, if an earlier download left it here.
+    pub fn cached(&self, remote: &Remote, resolved: &Resolved) -> Option<Blob> {
+        let digest = resolved
+            .digest
+            .or_else(|| self.cache.digest_of(&remote.identity(resolved)));
+        self.cache.blob(digest?)
+    }
+
+    /// Downloads what was resolved, and refuses it if it no longer has the same digest.
+    pub async fn fetch(&self, remote: &Remote, resolved: &Resolved) -> Result<Blob> {
+        let exact = match (remote, &resolved.version) {
+            (Remote::Chart(request), Some(version)) => Remote::Chart(request.at(version)),
+            _ => remote.clone(),
+        };
+        let blob = self.cache.keep_blob(self.download(&exact).await?)?;
+        if let Some(expected) = resolved.digest.filter(|expected| *expected != blob.digest) {
+            bail!(changed_content(&exact, expected, blob.digest));
+        }
+        Ok(blob)
+    }
+
+    /// Lets a later run find an archive by its version alone, without asking the repository.
+    pub fn remember(&self, remote: &Remote, resolved: &Resolved, digest: Digest) -> Result<()> {
+        let identity = remote.identity(resolved);
+        if matches!(remote, Remote::Chart(_)) && self.cache.digest_of(&identity) != Some(digest) {
+            self.cache.keep_digest_of(&identity, digest)?;
+        }
+        Ok(())
+    }
+
+    async fn download(&self, remote: &Remote) -> Result<Vec<u8>> {
+        match remote {
+            Remote::File(url) => {
+                let url = self.mirrored(url)?;
+                self.get(&url, &url, Kind::File).await
+            }
+            Remote::Chart(request) => match self.mirrored(&request.repo)? {
+                repo if is_http(&repo) => self.download_listed(&repo, request).await,
+                repo => self.puller.chart(&repo, request).await,
+            },
+        }
+    }
+
+    async fn download_listed(&self, repo: &Url, request: &Request) -> Result<Vec<u8>> {
+        let entry = self.entry(repo, request).await?;
+        let listed = entry.urls.iter().flatten().next();
+        let listed = listed.with_context(|| {
+            format!(
+                "the index gives no address for {} {}",
+                request.name, entry.version
+            )
+        })?;
+        let url = match Url::parse(listed) {
+            Ok(_) => self.mirrored(listed)?,
+            Err(_) => inside(repo, listed)?,
+        };
+        let bytes = self.get(&url, repo, Kind::Archive).await?;
+        let (promised, found) = (
+            entry.digest.as_deref().and_then(Digest::parse),
+            Digest::of(&bytes),
+        );
+        if let Some(promised) = promised.filter(|promised| *promised != found) {
+            let url = shown(url.as_str());
+            bail!(
+                Diagnostic::new(format!("{url} has the digest {found}, but the repository's index says {promised}"))
+                    .hint("the archive or the index is damaged or out of date: tell the repository's owner")
+            );
+        }
+        Ok(bytes)
+    }
+
+    async fn get(&self, url: &Url, home: &Url, kind: Kind) -> Result<Vec<u8>> {
+        if is_http(url) {
+            self.http.get(Get { url, home, kind }).await
+        } else {
+            self.puller.file(url).await
+        }
+    }
+
+    async fn entry(&self, repo: &Url, request: &Request) -> Result<Entry> {
+        let index = async {
+            let url = inside(repo, "index.yaml")?;
+            let bytes = self.get(&url, repo, Kind::Index).await?;
+            Ok(Arc::new(Index::new(shown(url.as_str()), bytes)?))
+        };
+        let versions = async {
+            let index = self.indexes.get(repo.clone(), index).await?;
+            Ok(Arc::new(index.versions(&request.name)?))
+        };
+        let versions = self
+            .versions
+            .get((repo.clone(), request.name.clone()), versions)
+            .await?;
+        index::choose(&versions, request).cloned()
+    }
+
+    fn mirrored(&self, address: &str) -> Result<Url> {
+        let address = self.mirrors.apply(address);
+        Url::parse(&address).with_context(|| format!("`{}` is not a URL", shown(&address)))
+    }
+}
+
+/// The refusal of content that differs from what was locked.
+pub fn changed_content(remote: &Remote, locked: Digest, found: Digest) -> Diagnostic {
+    Diagnostic::new(format!(
+        "the content of {remote} has changed: it was locked as {locked} and is now {found}"
+    ))
+    .hint("if you trust the new content, accept it with `bctl lock --update ADDON`")
+}
+
+fn is_http(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+/// Resolves `relative` as Helm does: the repository is a folder, and its query goes with every request.
+fn inside(repo: &Url, relative: &str) -> Result<Url> {
+    let mut folder = repo.clone();
+    folder.set_path(&format!("{}/", repo.path().trim_end_matches('/')));
+    let mut url = folder
+        .join(relative)
+        .with_context(|| format!("the index gives the invalid address {relative:?}"))?;
+    if repo.query().is_some() && url.origin() == repo.origin() {
+        url.set_query(repo.query());
+    }
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_address_starts_from_the_repositorys_folder() {
+        for (repo, relative, expected) in [
+            ("https://a.example/x", "a.tgz", "https://a.example/x/a.tgz"),
+            (
+                "https://a.example/x/",
+                "../y/a.tgz",
+                "https://a.example/y/a.tgz",
+            ),
+            (
+                "https://a.example/x?sig=1",
+                "/a.tgz",
+                "https://a.example/a.tgz?sig=1",
+            ),
+            (
+                "https://a.example/x?sig=1",
+                "//b.example/a.tgz",
+                "https://b.example/a.tgz",
+            ),
+        ] {
+            assert_eq!(
+                inside(&repo.parse().unwrap(), relative).unwrap().as_str(),
+                expected
+            );
+        }
+    }
+}

@@ -1,0 +1,353 @@
+//! The way in: from a reference to a pin, and from a pin to a chart.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+use serde::Serialize;
+use tokio::task::spawn_blocking;
+
+use super::archive::{self, Budget, Files};
+use super::cache::Blob;
+use super::contents::{Chart, Contents};
+use super::digest::Digest;
+use super::local::Local;
+use super::lock::Lock;
+use super::manifests::{self, Objects};
+use super::memo::Memo;
+use super::mirrors::Mirrors;
+use super::reference::{Manifests, Reference};
+use super::remote::{LATEST, Remote, Resolved};
+use super::sources::Sources;
+use super::version::Version;
+use crate::helm::Helm;
+
+/// One definite chart, which may not have been downloaded yet.
+#[derive(Debug, Clone)]
+pub struct Pinned {
+    /// Differs for different charts, and is the same with or without a lock or a mirror.
+    pub identity: String,
+    /// Known for a chart in a repository or on this machine.
+    pub version: Option<String>,
+    origin: Origin,
+}
+
+#[derive(Debug, Clone)]
+enum Origin {
+    Archive(Remote, Resolved),
+    Local(Arc<Local>, Vec<(Remote, Resolved)>),
+    Objects(Arc<Objects>),
+    ObjectsAt(Remote, Resolved),
+}
+
+/// The versions of a chart in a repository.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Versions {
+    /// The chart's name.
+    pub chart: String,
+    /// What an apply would use.
+    pub current: String,
+    /// The newest that the blueprint allows.
+    pub allowed: String,
+    /// The newest that is not a pre-release.
+    pub latest: String,
+}
+
+impl Versions {
+    /// Whether there is anything newer than the current version.
+    pub fn is_outdated(&self) -> bool {
+        let parse = |text: &str| text.parse::<Version>().ok();
+        parse(&self.allowed).max(parse(&self.latest)) > parse(&self.current)
+    }
+}
+
+/// The charts of one run. Calls may overlap, and each piece of work is done once.
+pub struct Store {
+    helm: Helm,
+    lock: Option<Lock>,
+    pub(super) sources: Sources,
+    locals: Memo<PathBuf, Arc<Local>>,
+    objects: Memo<PathBuf, Arc<Objects>>,
+    charts: Memo<(String, Option<Digest>), Arc<Chart>>,
+}
+
+impl Store {
+    /// Touches neither the disk nor the network.
+    pub fn new(helm: Helm, mirrors: BTreeMap<String, String>, lock: Option<Lock>) -> Result<Self> {
+        Ok(Store {
+            sources: Sources::new(helm.clone(), Mirrors(mirrors))?,
+            helm,
+            lock,
+            locals: Memo::default(),
+            objects: Memo::default(),
+            charts: Memo::default(),
+        })
+    }
+
+    /// Which chart `reference` means. An exact or locked version needs no network and no Helm.
+    pub async fn pin(&self, reference: &Reference) -> Result<Pinned> {
+        let origin = match reference {
+            Reference::Path(path) => {
+                let local = self.local(path).await?;
+                let resolving = local
+                    .remotes()
+                    .into_iter()
+                    .map(|remote| self.resolve(remote));
+                Origin::Local(local, try_join_all(resolving).await?)
+            }
+            Reference::Manifests(Manifests::Path(path)) => {
+                Origin::Objects(self.objects(path).await?)
+            }
+            Reference::Manifests(Manifests::Objects(values)) => {
+                Origin::Objects(Arc::new(Objects::from_values(values)?))
+            }
+            Reference::Repository { .. }
+            | Reference::Url(_)
+            | Reference::Manifests(Manifests::Url(_)) => {
+                let remote = Remote::of(reference)?.context("there is nothing to download")?;
+                let (remote, resolved) = self.resolve(remote).await?;
+                match reference {
+                    Reference::Manifests(_) => Origin::ObjectsAt(remote, resolved),
+                    _ => Origin::Archive(remote, resolved),
+                }
+            }
+        };
+        let (identity, version) = match &origin {
+            Origin::Archive(remote, resolved) => {
+                (remote.identity(resolved), resolved.version.clone())
+            }
+            Origin::Local(local, remotes) => {
+                let remotes = remotes
+                    .iter()
+                    .map(|(remote, resolved)| remote.identity(resolved));
+                let digest = Digest::of_parts(remotes.chain([local.digest.hex()]));
+                (
+                    format!("local {digest}"),
+                    Some(local.contents.version.clone()),
+                )
+            }
+            Origin::Objects(objects) => (format!("manifests {}", objects.digest()), None),
+            Origin::ObjectsAt(remote, resolved) => {
+                (format!("manifests {}", remote.identity(resolved)), None)
+            }
+        };
+        Ok(Pinned {
+            identity,
+            version,
+            origin,
+        })
+    }
+
+    /// The chart itself, from the cache if it is there.
+    pub async fn fetch(&self, pinned: &Pinned) -> Result<Arc<Chart>> {
+        let key = (pinned.identity.clone(), None);
+        match &pinned.origin {
+            Origin::Archive(remote, resolved) => self.archive(remote, resolved).await,
+            Origin::Local(local, remotes) => {
+                let build = async {
+                    let fetching = remotes.iter().map(|(remote, resolved)| async move {
+                        anyhow::Ok((remote, self.archive(remote, resolved).await?))
+                    });
+                    let charts: BTreeMap<_, _> =
+                        try_join_all(fetching).await?.into_iter().collect();
+                    self.build(local, |remote| charts.get(remote).cloned())
+                };
+                self.charts.get(key, build).await
+            }
+            Origin::Objects(objects) => {
+                self.charts
+                    .get(key, async { self.generate(objects.to_chart()?) })
+                    .await
+            }
+            Origin::ObjectsAt(remote, resolved) => {
+                let generate = async {
+                    let blob = self.blob(remote, resolved).await?;
+                    self.generate(Objects::from_text(&remote.to_string(), &blob.bytes)?.to_chart()?)
+                };
+                self.charts.get(key, generate).await
+            }
+        }
+    }
+
+    /// The chart, if it can be had without the network. Manifests have none.
+    pub fn at_hand(&self, reference: &Reference) -> Option<Arc<Chart>> {
+        let cached = |remote: &Remote| {
+            let blob = self.sources.cached(remote, &self.settled(remote).ok()??)?;
+            open(blob).ok()
+        };
+        match reference {
+            Reference::Repository { .. } | Reference::Url(_) => {
+                cached(&Remote::of(reference).ok()??)
+            }
+            Reference::Path(path) => self.build(&Local::read(path).ok()?, cached).ok(),
+            Reference::Manifests(_) => None,
+        }
+    }
+
+    /// Finds what is wrong with `reference` without the network or any other program: its syntax,
+    /// its local files, and whether the lock covers it.
+    pub async fn check(&self, reference: &Reference) -> Result<()> {
+        match reference {
+            Reference::Manifests(Manifests::Objects(values)) => drop(Objects::from_values(values)?),
+            Reference::Manifests(Manifests::Path(path))
+                if manifests::kustomization(path).is_none() =>
+            {
+                self.objects(path).await?;
+            }
+            _ => {}
+        }
+        (self.remotes(reference).await?.iter())
+            .try_for_each(|remote| self.settled(remote).map(drop))
+    }
+
+    /// The current and the newer versions of each chart that `reference` takes from a repository.
+    pub async fn versions(&self, reference: &Reference) -> Result<Vec<Versions>> {
+        let mut all = Vec::new();
+        for remote in self.remotes(reference).await? {
+            let Remote::Chart(request) = &remote else {
+                continue;
+            };
+            let current = self
+                .resolve(remote.clone())
+                .await?
+                .1
+                .version
+                .unwrap_or_default();
+            let allowed = match remote.exact_version() {
+                Some(_) => current.clone(),
+                None => self
+                    .sources
+                    .resolve(&remote)
+                    .await?
+                    .version
+                    .unwrap_or_default(),
+            };
+            let latest = match self
+                .sources
+                .resolve(&Remote::Chart(request.at(LATEST)))
+                .await
+            {
+                Ok(latest) => latest.version.unwrap_or_default(),
+                // A chart that has only pre-releases has no latest version.
+                Err(_) if allowed.contains('-') && self.sources.resolve(&remote).await.is_ok() => {
+                    allowed.clone()
+                }
+                Err(error) => return Err(error),
+            };
+            all.push(Versions {
+                chart: request.name.clone(),
+                current,
+                allowed,
+                latest,
+            });
+        }
+        Ok(all)
+    }
+
+    /// All that `reference` downloads, a local chart's unbuilt dependencies included.
+    pub(super) async fn remotes(&self, reference: &Reference) -> Result<BTreeSet<Remote>> {
+        match reference {
+            Reference::Path(path) => Ok(self.local(path).await?.remotes()),
+            _ => Ok(Remote::of(reference)?.into_iter().collect()),
+        }
+    }
+
+    /// What the lock or the request itself says, if either does.
+    fn settled(&self, remote: &Remote) -> Result<Option<Resolved>> {
+        let Some(lock) = &self.lock else {
+            return Ok(remote.exact_version().map(|version| Resolved {
+                version: Some(version.to_owned()),
+                digest: None,
+            }));
+        };
+        let locked = lock.require(remote)?;
+        Ok(Some(Resolved {
+            version: locked.version.clone(),
+            digest: Some(locked.digest),
+        }))
+    }
+
+    async fn resolve(&self, remote: Remote) -> Result<(Remote, Resolved)> {
+        let resolved = match self.settled(&remote)? {
+            Some(resolved) => resolved,
+            // Boxed, so that the many pins that never reach the network stay small.
+            None => Box::pin(self.sources.resolve(&remote)).await?,
+        };
+        Ok((remote, resolved))
+    }
+
+    async fn local(&self, path: &Path) -> Result<Arc<Local>> {
+        self.locals
+            .get(path.to_owned(), async { Local::read(path).map(Arc::new) })
+            .await
+    }
+
+    async fn objects(&self, path: &Path) -> Result<Arc<Objects>> {
+        let read = async {
+            Ok(Arc::new(match manifests::kustomization(path) {
+                Some(folder) => Box::pin(Objects::from_kustomization(&folder)).await?,
+                None => Objects::from_files(path)?,
+            }))
+        };
+        self.objects.get(path.to_owned(), read).await
+    }
+
+    async fn blob(&self, remote: &Remote, resolved: &Resolved) -> Result<Blob> {
+        match self.sources.cached(remote, resolved) {
+            Some(blob) => Ok(blob),
+            None => Box::pin(self.sources.fetch(remote, resolved)).await,
+        }
+    }
+
+    async fn archive(&self, remote: &Remote, resolved: &Resolved) -> Result<Arc<Chart>> {
+        let load = async {
+            let blob = self.blob(remote, resolved).await?;
+            let digest = blob.digest;
+            let chart = spawn_blocking(|| open(blob)).await?;
+            let chart = chart.with_context(|| format!("cannot read the chart {remote}"))?;
+            // Only now, so that an error page served in a chart's place is not taken for it again.
+            self.sources.remember(remote, resolved, digest)?;
+            Ok(chart)
+        };
+        self.charts
+            .get((remote.identity(resolved), resolved.digest), load)
+            .await
+    }
+
+    fn build(
+        &self,
+        local: &Local,
+        downloaded: impl Fn(&Remote) -> Option<Arc<Chart>>,
+    ) -> Result<Arc<Chart>> {
+        if local.is_built() {
+            return Ok(Arc::new(Chart {
+                path: local.path.clone(),
+                contents: Arc::clone(&local.contents),
+            }));
+        }
+        let files = local.build(&|remote| Some(Arc::clone(&downloaded(remote)?.contents)));
+        self.generate(files.context("a dependency has not been downloaded")?)
+    }
+
+    /// Writes a chart in the run's private folder, as manifests may hold Secrets.
+    fn generate(&self, files: Files) -> Result<Arc<Chart>> {
+        let mut file = tempfile::Builder::new()
+            .suffix(".tgz")
+            .tempfile_in(self.helm.scratch()?)?;
+        file.write_all(&archive::pack(&files)?)?;
+        Ok(Arc::new(Chart {
+            path: file.into_temp_path().keep()?,
+            contents: Arc::new(Contents::from_files(files, &mut Budget::default())?),
+        }))
+    }
+}
+
+fn open(blob: Blob) -> Result<Arc<Chart>> {
+    Ok(Arc::new(Chart {
+        contents: Arc::new(Contents::from_archive(&blob.bytes)?),
+        path: blob.path,
+    }))
+}
