@@ -8,6 +8,7 @@ mod helm_plugin;
 mod images;
 mod import;
 mod init;
+mod input;
 mod lock;
 mod outdated;
 mod plan;

@@ -1,0 +1,109 @@
+//! The flags that say which blueprint, clusters and addons a command is about.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::blueprint::{self, Blueprint, ClusterEntry};
+use crate::patch::Selector;
+use crate::resolve::{Overrides, Selection};
+use crate::yaml::Diagnostic;
+
+/// The blueprint, its clusters, and what the command line overrides in it.
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Blueprint")]
+pub struct Input {
+    /// The blueprint, or a folder that holds blueprint.yaml
+    #[arg(short, long, visible_alias = "config", value_name = "FILE", default_value = blueprint::DEFAULT_FILE)]
+    pub file: PathBuf,
+    /// The entry of `spec.clusters` to use; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    cluster: Vec<String>,
+    /// Use the clusters whose labels match, such as env=prod
+    #[arg(long, value_name = "SELECTOR", conflicts_with = "cluster")]
+    cluster_selector: Option<Selector>,
+    /// Use every cluster, in the listed order
+    #[arg(long, conflicts_with_all = ["cluster", "cluster_selector"])]
+    all_clusters: bool,
+    /// Set a variable, over all that the blueprint says; may be repeated
+    #[arg(long = "var", value_name = "NAME=VALUE")]
+    vars: Vec<String>,
+    /// Set one of an addon's values, over all that the blueprint says; may be repeated
+    #[arg(long = "set", value_name = "ADDON.PATH=VALUE")]
+    sets: Vec<String>,
+}
+
+impl Input {
+    /// Reads the blueprint and those that it extends.
+    pub fn blueprint(&self) -> Result<Blueprint> {
+        Blueprint::load(&self.file)
+    }
+
+    /// The chosen clusters, in the listed order. With several listed, the user must choose.
+    pub fn entries<'a>(&self, blueprint: &'a Blueprint) -> Result<Vec<&'a ClusterEntry>> {
+        let chose =
+            self.all_clusters || !self.cluster.is_empty() || self.cluster_selector.is_some();
+        if !chose && blueprint.clusters.len() > 1 {
+            let names: Vec<_> = blueprint
+                .clusters
+                .iter()
+                .map(|entry| &*entry.name)
+                .collect();
+            let fault = Diagnostic::new(format!(
+                "the blueprint lists several clusters: {}",
+                names.join(", ")
+            ));
+            let hint = "choose with `--cluster NAME`, `--cluster-selector` or `--all-clusters`";
+            return Err(fault.hint(hint).into());
+        }
+        self.entries_or_all(blueprint)
+    }
+
+    /// The chosen clusters, or all of them if the user made no choice.
+    pub fn entries_or_all<'a>(&self, blueprint: &'a Blueprint) -> Result<Vec<&'a ClusterEntry>> {
+        let names = blueprint.clusters.iter().map(|entry| entry.name.as_str());
+        for wanted in &self.cluster {
+            if !names.clone().any(|name| name == wanted) {
+                return Err(blueprint::unknown("cluster", wanted, names).into());
+            }
+        }
+        let is_chosen = |entry: &&ClusterEntry| match &self.cluster_selector {
+            Some(selector) => selector.matches(&entry.labels),
+            None => self.cluster.is_empty() || self.cluster.contains(&entry.name),
+        };
+        let entries: Vec<_> = blueprint.clusters.iter().filter(is_chosen).collect();
+        if entries.is_empty() {
+            let fault = Diagnostic::new("`--cluster-selector` matches no cluster");
+            let hint = "it is matched against the `labels` of each entry in `spec.clusters`";
+            return Err(fault.hint(hint).into());
+        }
+        Ok(entries)
+    }
+
+    /// What `--var` and `--set` say.
+    pub fn overrides(&self) -> Result<Overrides> {
+        Ok(Overrides::parse(&self.vars, &self.sets)?)
+    }
+}
+
+/// The addons to act on.
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Blueprint")]
+pub struct Pick {
+    /// Act on this addon alone, without its dependencies; may be repeated
+    #[arg(long, value_name = "ADDON", value_delimiter = ',')]
+    only: Vec<String>,
+    /// Act on the addons whose labels match, such as tier=observability
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    selector: Option<Selector>,
+}
+
+impl Pick {
+    /// What `--only` and `--selector` choose.
+    pub fn selection(&self) -> Selection {
+        Selection {
+            only: self.only.clone(),
+            selector: self.selector.clone(),
+        }
+    }
+}

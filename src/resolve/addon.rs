@@ -1,0 +1,229 @@
+//! One addon on one cluster: its parts merged, and their templates run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::Disabled;
+use super::fields::Fields;
+use super::reference::reference;
+use super::sources::{Inputs, Reach, Source};
+use super::values::Recipe;
+use crate::blueprint::names::{ReleaseName, Valid, strings};
+use crate::blueprint::part::Part;
+use crate::blueprint::{AddonEntry, Blueprint, ClusterEntry, Options};
+use crate::chart::Reference;
+use crate::cluster::Cluster;
+use crate::patch::{ObjectId, Renderer};
+use crate::values::{Assignment, Layers};
+use crate::yaml::{Diagnostic, Diagnostics, Node, Span, Spanned};
+
+/// An enabled addon, as it should be on one cluster.
+#[derive(Debug, Clone)]
+pub struct Addon {
+    /// Its name in the blueprint.
+    pub name: String,
+    /// The release's namespace.
+    pub namespace: String,
+    /// The release's name.
+    pub release_name: String,
+    /// What `--selector` matches.
+    pub labels: BTreeMap<String, String>,
+    /// The enabled addons that must be ready first, each named once.
+    pub depends_on: Vec<String>,
+    /// What is installed.
+    pub chart: Reference,
+    /// The patches, in the order in which they apply.
+    pub post_renderers: Vec<Renderer>,
+    /// How it is installed and looked after.
+    pub options: Options,
+    /// Where the blueprint names it.
+    pub span: Span,
+    pub(super) values: Recipe,
+}
+
+impl Addon {
+    /// Builds the values. Secrets and ConfigMaps are read afresh on each call, and one that is
+    /// absent gives a [`MissingSource`](super::MissingSource).
+    pub async fn layers(&self, cluster: Option<&Cluster>) -> Result<Layers> {
+        let mut faults = Vec::new();
+        let layers = self
+            .values
+            .layers(&mut Reach::Online(cluster), &mut faults)
+            .await;
+        if faults.is_empty() {
+            layers
+        } else {
+            Err(Diagnostics(faults).into())
+        }
+    }
+
+    /// The Secrets and ConfigMaps that its values come from.
+    pub fn cluster_sources(&self) -> Vec<ObjectId> {
+        self.values.sources().filter_map(Source::object).collect()
+    }
+}
+
+/// What an addon turns out to be.
+pub enum State {
+    Enabled(Box<Addon>),
+    Disabled(Disabled),
+    /// Too faulty to say, though its values may still be worth checking.
+    Faulty(Option<Recipe>),
+}
+
+/// What all the addons of one cluster share.
+pub struct Setting<'a> {
+    pub blueprint: &'a Blueprint,
+    pub cluster: &'a ClusterEntry,
+    pub inputs: &'a Inputs,
+}
+
+/// Evaluates an addon, and gives the names in its `dependsOn`, which are not yet checked.
+pub fn evaluate(
+    entry: &AddonEntry,
+    sets: Vec<Assignment>,
+    setting: &Setting,
+    fields: &mut Fields,
+) -> (State, Vec<Spanned<String>>) {
+    let defaults = &setting.blueprint.defaults;
+    let parts: Vec<_> = defaults
+        .iter()
+        .chain(entry.parts(setting.cluster))
+        .cloned()
+        .collect();
+    let (name, own) = (&entry.name, &parts[defaults.len()..]);
+    let literal_dependencies = || {
+        let lists = own
+            .iter()
+            .filter_map(|part| part.depends_on.literal()?.ok());
+        lists.flatten().collect()
+    };
+    if entry.faulty {
+        return (State::Faulty(None), literal_dependencies());
+    }
+
+    // `enabled` may use the namespace, yet a disabled addon's namespace need not evaluate.
+    let known = fields.faults.len();
+    fields.scope = fields.scope.for_addon(name, DEFAULT_NAMESPACE);
+    let written = fields.last(own, |part| &part.namespace);
+    let namespace_faults = fields.faults.split_off(known);
+    let (namespace, namespace_span) = match written {
+        Some(Spanned { value, span }) => (value.into(), span),
+        None => (DEFAULT_NAMESPACE.to_owned(), entry.span.clone()),
+    };
+    fields.scope = fields.scope.for_addon(name, &namespace);
+    let enabled = fields.value(own, |part| &part.enabled);
+    if fields.faults.len() > known {
+        return (State::Faulty(None), literal_dependencies());
+    }
+    let labels = strings(fields.all(own, |part| &part.labels).into_iter().collect());
+    if enabled == Some(false) {
+        let name = name.clone();
+        return (
+            State::Disabled(Disabled { name, labels }),
+            literal_dependencies(),
+        );
+    }
+
+    let has_namespace = namespace_faults.is_empty();
+    fields.faults.extend(namespace_faults);
+    if has_namespace {
+        fields.confine(&namespace, &namespace_span);
+    }
+    let depends_on = fields.all(own, |part| &part.depends_on);
+    let release_name = release_name(entry, own, fields);
+    let chart = reference(own, &entry.span, fields);
+    let options = options(&parts, fields);
+    let post_renderers = post_renderers(&parts, defaults.len(), fields);
+    let mut with_values = parts.as_slice();
+    if let Some(Reference::Manifests(_)) = chart {
+        with_values = &[];
+        fields.faults.extend(sets.first().map(|set| {
+            Diagnostic::new(format!("`{name}` is a manifest, which takes no values"))
+                .at(&set.value.span)
+        }));
+    }
+    let values = Recipe::new(with_values, sets, &namespace, setting.inputs, fields);
+    let (Some(release_name), Some(chart), true) = (release_name, chart, has_namespace) else {
+        return (State::Faulty(Some(values)), depends_on);
+    };
+    let addon = Addon {
+        name: name.clone(),
+        namespace,
+        release_name,
+        labels,
+        depends_on: Vec::new(),
+        chart,
+        post_renderers,
+        options,
+        span: entry.span.clone(),
+        values,
+    };
+    (State::Enabled(Box::new(addon)), depends_on)
+}
+
+const DEFAULT_NAMESPACE: &str = "default";
+
+fn release_name(entry: &AddonEntry, parts: &[Arc<Part>], fields: &mut Fields) -> Option<String> {
+    if parts.iter().any(|part| part.release_name.node().is_some()) {
+        return fields
+            .value(parts, |part| &part.release_name)
+            .map(String::from);
+    }
+    let name = Valid::<ReleaseName>::try_from(entry.name.clone()).map_err(|reason| {
+        let fault = Diagnostic::new(reason).at(&entry.span);
+        fault.hint("rename the addon, or give it a `releaseName`")
+    });
+    fields.note(name).map(String::from)
+}
+
+fn options(parts: &[Arc<Part>], fields: &mut Fields) -> Options {
+    let default = Options::default();
+    macro_rules! last {
+        ($option:ident) => {
+            fields.value(parts, |part| &part.$option)
+        };
+    }
+    Options {
+        wait: last!(wait).unwrap_or(default.wait),
+        timeout: last!(timeout).map_or(default.timeout, |timeout| timeout.0),
+        wait_for: last!(wait_for).unwrap_or(default.wait_for),
+        on_failure: last!(on_failure).unwrap_or(default.on_failure),
+        crds: last!(crds).unwrap_or(default.crds),
+        drift: last!(drift).unwrap_or(default.drift),
+        ignore_drift: last!(ignore_drift).unwrap_or(default.ignore_drift),
+        protect: last!(protect).unwrap_or(default.protect),
+        chart_hooks: last!(chart_hooks).unwrap_or(default.chart_hooks),
+        test: last!(test).unwrap_or(default.test),
+        server_side: last!(server_side),
+        history_max: last!(history_max),
+        force: last!(force).unwrap_or(default.force),
+    }
+}
+
+/// The first `defaults` parts are for every addon, so their patches may match nothing.
+fn post_renderers(parts: &[Arc<Part>], defaults: usize, fields: &mut Fields) -> Vec<Renderer> {
+    let mut renderers = Vec::new();
+    for (at, part) in parts.iter().enumerate() {
+        let Some(list) = part.post_renderers.node() else {
+            continue;
+        };
+        let (optional, scope) = (at < defaults, fields.scope.clone());
+        if list.is_list() {
+            let read = |item| Renderer::read_with(item, optional, &|node| scope.render(node));
+            renderers.extend(
+                list.items()
+                    .iter()
+                    .filter_map(|item| fields.note(read(item))),
+            );
+        } else {
+            // The whole list is one expression, and what that yields is not a template.
+            let items = fields.note(fields.evaluate::<Vec<Node>>(list));
+            let items = items.iter().flat_map(|items| items.iter());
+            renderers.extend(items.filter_map(|item| fields.note(Renderer::read(item, optional))));
+        }
+    }
+    renderers
+}

@@ -1,0 +1,238 @@
+//! Checks a blueprint for each of its clusters with no network, and says what that leaves open.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::Result;
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
+
+use super::sources::{Inputs, Reach};
+use super::{Addon, Overrides, outcome};
+use crate::blueprint::{Blueprint, ClusterEntry};
+use crate::chart::{Chart, Manifests, Reference, Store};
+use crate::yaml::Diagnostic;
+
+/// What checking found. Each thing is there once, however many clusters and addons share it.
+#[derive(Debug, Default)]
+pub struct Findings {
+    /// What would make a command fail.
+    pub faults: Vec<Diagnostic>,
+    /// What is allowed, but probably not meant.
+    pub warnings: Vec<Diagnostic>,
+    /// What could not be checked offline, and why.
+    pub unchecked: Vec<String>,
+}
+
+/// Evaluates all of the blueprint for each of `clusters`.
+pub async fn check(
+    blueprint: &Blueprint,
+    clusters: &[&ClusterEntry],
+    overrides: &Overrides,
+    store: &Store,
+) -> Result<Findings> {
+    let mut checker = Checker {
+        store,
+        inputs: Inputs::default(),
+        charts: HashMap::new(),
+        warnings: oddities(blueprint, clusters),
+        unread: Vec::new(),
+        not_at_hand: IndexSet::new(),
+    };
+    let mut faults = Tally::default();
+    for cluster in clusters {
+        for fault in checker.cluster(blueprint, cluster, overrides).await? {
+            faults.add(fault).insert(&cluster.name);
+        }
+    }
+    let faults = faults.0.into_values().map(|(fault, on)| {
+        let names: Vec<_> = on.into_iter().collect();
+        match names.len() {
+            count if count == clusters.len() => fault,
+            1 => fault.hint(format!("this fault is only on the cluster {}", names[0])),
+            _ => fault.hint(format!(
+                "this fault is only on the clusters {}",
+                some_of(&names)
+            )),
+        }
+    });
+    let mut warnings = Tally::default();
+    for warning in checker.warnings {
+        warnings.add(warning);
+    }
+    let mut unchecked: IndexSet<_> = checker.unread.into_iter().collect();
+    if !checker.not_at_hand.is_empty() {
+        let names: Vec<_> = checker.not_at_hand.iter().map(String::as_str).collect();
+        let names = some_of(&names);
+        unchecked.insert(format!(
+            "the chart or manifests of {names}, not yet downloaded"
+        ));
+    }
+    Ok(Findings {
+        faults: faults.collect(),
+        warnings: warnings.0.into_values().map(|(it, _)| it).collect(),
+        unchecked: unchecked.into_iter().collect(),
+    })
+}
+
+/// Diagnostics by message and place, each with the clusters that it was seen on.
+#[derive(Default)]
+struct Tally<'a>(IndexMap<Identity, (Diagnostic, IndexSet<&'a str>)>);
+
+type Identity = (String, Option<(String, Range<usize>)>);
+
+impl<'a> Tally<'a> {
+    fn add(&mut self, found: Diagnostic) -> &mut IndexSet<&'a str> {
+        let place = found
+            .span()
+            .map(|span| (span.source().name().to_owned(), span.range()));
+        let entry = self.0.entry((found.message().to_owned(), place));
+        &mut entry.or_insert((found, IndexSet::new())).1
+    }
+}
+
+fn some_of(names: &[&str]) -> String {
+    const SHOWN: usize = 8;
+    match names.split_at_checked(SHOWN) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}
+
+/// A chart that needed no download.
+struct AtHand {
+    chart: Arc<Chart>,
+    defaults: Value,
+}
+
+type Looked = Result<Option<Rc<AtHand>>, Diagnostic>;
+
+struct Checker<'a> {
+    store: &'a Store,
+    inputs: Inputs,
+    charts: HashMap<Reference, Looked>,
+    warnings: Vec<Diagnostic>,
+    unread: Vec<String>,
+    not_at_hand: IndexSet<String>,
+}
+
+impl Checker<'_> {
+    async fn cluster(
+        &mut self,
+        blueprint: &Blueprint,
+        cluster: &ClusterEntry,
+        overrides: &Overrides,
+    ) -> Result<Vec<Diagnostic>> {
+        let known = self.unread.len();
+        let reach = &mut Reach::Offline(&mut self.unread);
+        let outcome = outcome::evaluate(blueprint, cluster, overrides, &self.inputs, reach).await?;
+        let lacks_vars = self.unread.len() > known;
+        let mut faults = outcome.faults;
+        faults.extend(outcome.scope.check_vars());
+        for values in &outcome.orphans {
+            values
+                .layers(&mut Reach::Offline(&mut self.unread), &mut faults)
+                .await?;
+        }
+        for addon in &outcome.desired.addons {
+            self.addon(addon, &mut faults).await?;
+        }
+        if lacks_vars {
+            faults.retain(|fault| {
+                let place = fault.span().filter(|span| span.text().contains("vars"));
+                let note = place.map(|span| format!("{span}, which may use variables from there"));
+                note.map(|note| self.unread.push(note)).is_none()
+            });
+        }
+        Ok(faults)
+    }
+
+    async fn addon(&mut self, addon: &Addon, faults: &mut Vec<Diagnostic>) -> Result<()> {
+        let known = (self.unread.len(), faults.len());
+        let layers = addon
+            .values
+            .layers(&mut Reach::Offline(&mut self.unread), faults)
+            .await?;
+        let is_whole = (self.unread.len(), faults.len()) == known;
+        match self.chart(&addon.chart).await {
+            Ok(Some(at_hand)) => match layers.finish(Some(&at_hand.defaults)) {
+                Ok(merged) => {
+                    let is_known = |key: &str| reads_key(&at_hand.chart, key);
+                    self.warnings
+                        .extend(merged.near_misses(&at_hand.defaults, is_known));
+                }
+                // A patch may well be aimed at a layer that is missing here.
+                Err(fault) => faults.extend(is_whole.then_some(fault)),
+            },
+            Ok(None) if is_local(&addon.chart) => {}
+            Ok(None) => _ = self.not_at_hand.insert(addon.name.clone()),
+            Err(fault) => faults.push(fault.or_at(&addon.span)),
+        }
+        Ok(())
+    }
+
+    async fn chart(&mut self, reference: &Reference) -> Looked {
+        if let Some(looked) = self.charts.get(reference) {
+            return looked.clone();
+        }
+        let looked = async {
+            self.store.check(reference).await?;
+            let Some(chart) = self.store.at_hand(reference) else {
+                return Ok(None);
+            };
+            let defaults = chart.defaults()?;
+            Ok(Some(Rc::new(AtHand { chart, defaults })))
+        };
+        let looked = looked.await.map_err(Diagnostic::from_error);
+        self.charts.insert(reference.clone(), looked.clone());
+        looked
+    }
+}
+
+fn is_local(reference: &Reference) -> bool {
+    matches!(
+        reference,
+        Reference::Manifests(Manifests::Path(_) | Manifests::Objects(_))
+    )
+}
+
+/// Looks for the key with what may follow it, or `replicaCoun` would be found in `replicaCount`.
+fn reads_key(chart: &Chart, key: &str) -> bool {
+    let mut ends = " .:|)}\"\r\n".chars();
+    chart.mentions(key) && ends.any(|end| chart.mentions(&format!("{key}{end}")))
+}
+
+/// What is allowed, but leads nowhere.
+fn oddities(blueprint: &Blueprint, clusters: &[&ClusterEntry]) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    if blueprint.addons.is_empty() {
+        let warning = Diagnostic::new("the blueprint has no addons");
+        warnings.push(warning.hint("applying it removes all that it owns"));
+    }
+    for cluster in clusters {
+        if cluster.listed && cluster.kube_context.is_none() && cluster.uid.is_none() {
+            let message = format!(
+                "the cluster `{}` has neither `kubeContext` nor `uid`",
+                cluster.name
+            );
+            warnings.push(Diagnostic::new(message).hint("it can be reached only with `--context`"));
+        }
+    }
+    // A base's overrides may be for the clusters of others, and so may those of a file with none.
+    if blueprint.clusters.iter().any(|cluster| cluster.listed) {
+        let own_file = blueprint.path.display().to_string();
+        let overrides = blueprint.addons.iter().flat_map(|addon| &addon.overrides);
+        let idle = overrides
+            .flat_map(|part| &part.cluster_selector)
+            .filter(|selector| {
+                let matches = |cluster: &ClusterEntry| selector.matches(&cluster.labels);
+                selector.span.source().name() == own_file && !blueprint.clusters.iter().any(matches)
+            });
+        warnings.extend(idle.map(|selector| {
+            Diagnostic::new("this override matches none of the clusters").at(&selector.span)
+        }));
+    }
+    warnings
+}

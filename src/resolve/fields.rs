@@ -1,0 +1,102 @@
+//! Reads templated fields, and keeps going after a fault so that all of them are reported.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use super::sources::Source;
+use crate::blueprint::Field;
+use crate::blueprint::part::{Part, ValuesSources};
+use crate::values::Scope;
+use crate::yaml::{Diagnostic, Node, Scalar, Span, Spanned, from_node};
+
+/// Reads the fields of one blueprint for one cluster.
+pub struct Fields<'a> {
+    /// What templates see.
+    pub scope: Scope,
+    /// The blueprint's `scope`.
+    pub allowed_namespaces: &'a [String],
+    pub faults: Vec<Diagnostic>,
+}
+
+impl Fields<'_> {
+    /// The value, or nothing and one more fault.
+    pub fn note<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|fault| self.faults.push(fault)).ok()
+    }
+
+    /// Runs a node's templates and reads the result as a `T`, which is placed where the node is.
+    pub fn evaluate<T: DeserializeOwned>(&self, node: &Node) -> Result<Spanned<T>, Diagnostic> {
+        let rendered = self.scope.render(node)?;
+        let value = from_node(&rendered).or_else(|fault| match rendered.as_str() {
+            // `env()` and a quoted expression give text, which must still serve as a flag or a count.
+            Some(text) if matches!(text, "true" | "false") || text.parse::<u32>().is_ok() => {
+                from_node(&Node::scalar(Scalar::plain(text), &node.span))
+            }
+            _ => Err(fault),
+        })?;
+        let span = node.span.clone();
+        Ok(Spanned { value, span })
+    }
+
+    /// One field, if it is there.
+    pub fn read<T: DeserializeOwned>(&mut self, field: &Field<T>) -> Option<Spanned<T>> {
+        self.note(self.evaluate(field.node()?))
+    }
+
+    /// The field in the last part that has it. Those that it overrides are not evaluated.
+    pub fn last<T: DeserializeOwned>(
+        &mut self,
+        parts: &[Arc<Part>],
+        field: impl Fn(&Part) -> &Field<T>,
+    ) -> Option<Spanned<T>> {
+        let mut fields = parts.iter().map(|part| field(part));
+        self.read(fields.rfind(|field| field.node().is_some())?)
+    }
+
+    /// Like [`Self::last`], without the place.
+    pub fn value<T: DeserializeOwned>(
+        &mut self,
+        parts: &[Arc<Part>],
+        field: impl Fn(&Part) -> &Field<T>,
+    ) -> Option<T> {
+        self.last(parts, field).map(|read| read.value)
+    }
+
+    /// The items of the field in every part, in order.
+    pub fn all<T: DeserializeOwned + IntoIterator>(
+        &mut self,
+        parts: &[Arc<Part>],
+        field: impl Fn(&Part) -> &Field<T>,
+    ) -> Vec<T::Item> {
+        let read = parts.iter().filter_map(|part| self.read(field(part)));
+        read.flat_map(|read| read.value).collect()
+    }
+
+    /// The items of `valuesFrom` or `varsFrom`. Their objects are in `namespace` by default.
+    pub fn sources(&mut self, field: &Field<ValuesSources>, namespace: &str) -> Vec<Source> {
+        let items = self.read(field).unwrap_or_default().value;
+        let checked = items.into_iter().filter_map(|item| {
+            let source = self.note(Source::new(item, namespace))?;
+            let elsewhere = source.object().and_then(|object| object.namespace);
+            if let Some(other) = elsewhere.filter(|other| other != namespace) {
+                self.confine(&other, &source.span);
+            }
+            Some(source)
+        });
+        checked.collect()
+    }
+
+    /// Notes a fault if the blueprint has a `scope` that leaves out this namespace.
+    pub fn confine(&mut self, namespace: &str, span: &Span) {
+        let allowed = self.allowed_namespaces;
+        if !allowed.is_empty() && !allowed.iter().any(|allowed| allowed == namespace) {
+            let fault = Diagnostic::new(format!("the namespace `{namespace}` is outside `scope`"));
+            let hint = format!(
+                "add it to `spec.scope`, or use one of: {}",
+                allowed.join(", ")
+            );
+            self.faults.push(fault.at(span).hint(hint));
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Evaluates a whole blueprint for one cluster: variables, then namespaces, addons and their order.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use indexmap::{IndexMap, IndexSet};
+
+use super::addon::{self, Setting, State};
+use super::fields::Fields;
+use super::sources::{Inputs, Reach};
+use super::values::Recipe;
+use super::{Addon, Desired, Namespace, Overrides};
+use crate::blueprint::names::{NamespaceName, Valid, strings};
+use crate::blueprint::{Blueprint, ClusterEntry, Vertex, order};
+use crate::values::{ClusterFacts, Scope, Vars};
+use crate::yaml::Diagnostic;
+
+/// The result of an evaluation. With any fault, `desired` is only good for finding more.
+pub struct Outcome {
+    pub desired: Desired,
+    pub faults: Vec<Diagnostic>,
+    /// What templates saw outside any addon.
+    pub scope: Scope,
+    /// The values of addons that are too faulty to be in `desired`.
+    pub orphans: Vec<Recipe>,
+}
+
+/// Faults of the blueprint's are in the outcome. An error is one of reading the cluster.
+pub async fn evaluate(
+    blueprint: &Blueprint,
+    cluster: &ClusterEntry,
+    overrides: &Overrides,
+    inputs: &Inputs,
+    reach: &mut Reach<'_>,
+) -> Result<Outcome> {
+    let setting = Setting {
+        blueprint,
+        cluster,
+        inputs,
+    };
+    let mut fields = with_vars(&setting, overrides, reach).await?;
+    let scope = fields.scope.clone();
+    let (mut desired, mut orphans) = (Desired::default(), Vec::new());
+    // Without all of its variables, every use of one would be reported too.
+    if fields.faults.is_empty() {
+        desired.namespaces = namespaces(blueprint, &mut fields);
+        for state in addons(&setting, overrides, &mut fields) {
+            match state {
+                State::Enabled(addon) => desired.addons.push(*addon),
+                State::Disabled(addon) => desired.disabled.push(addon),
+                State::Faulty(values) => orphans.extend(values),
+            }
+        }
+        fields.faults.extend(shared_releases(&desired.addons));
+    }
+    Ok(Outcome {
+        desired,
+        faults: fields.faults,
+        scope,
+        orphans,
+    })
+}
+
+async fn with_vars<'a>(
+    setting: &Setting<'a>,
+    overrides: &Overrides,
+    reach: &mut Reach<'_>,
+) -> Result<Fields<'a>> {
+    let (blueprint, cluster) = (setting.blueprint, setting.cluster);
+    let scope_of = |mut vars: Vars| -> Result<Scope, Diagnostic> {
+        overrides.vars.iter().try_for_each(|var| vars.set(var))?;
+        let facts = ClusterFacts {
+            name: cluster.name.clone(),
+            labels: cluster.labels.clone(),
+            annotations: cluster.annotations.clone(),
+        };
+        Ok(Scope::new(vars, facts))
+    };
+    // The items of `varsFrom` may use every variable that does not itself come from one.
+    let mut inline = Vars::default();
+    let mut maps = blueprint.vars_for(cluster).flat_map(|layer| &layer.inline);
+    maps.try_for_each(|map| inline.add(map))?;
+    let mut fields = Fields {
+        scope: scope_of(inline)?,
+        allowed_namespaces: &blueprint.scope,
+        faults: Vec::new(),
+    };
+    if blueprint
+        .vars_for(cluster)
+        .any(|layer| layer.from.node().is_some())
+    {
+        let mut vars = Vars::default();
+        for layer in blueprint.vars_for(cluster) {
+            let sources = fields.sources(&layer.from, &blueprint.lock_namespace);
+            let add = |input: &_| vars.add_input(input);
+            setting
+                .inputs
+                .feed(&sources, reach, &mut fields.faults, add)
+                .await?;
+            layer.inline.iter().try_for_each(|map| vars.add(map))?;
+        }
+        fields.scope = scope_of(vars)?;
+    }
+    Ok(fields)
+}
+
+fn namespaces(blueprint: &Blueprint, fields: &mut Fields) -> Vec<Namespace> {
+    let mut merged = IndexMap::<String, Namespace>::new();
+    for written in &blueprint.namespaces {
+        let name = fields.note(fields.evaluate::<Valid<NamespaceName>>(&written.name.node));
+        let labels = fields.read(&written.labels).unwrap_or_default().value;
+        let annotations = fields.read(&written.annotations).unwrap_or_default().value;
+        let Some(name) = name else { continue };
+        fields.confine(&name, &name.span);
+        let namespace = merged.entry(name.to_string()).or_default();
+        namespace.name = name.value.into();
+        namespace.labels.extend(strings(labels));
+        namespace.annotations.extend(strings(annotations));
+    }
+    merged.into_values().collect()
+}
+
+/// Every addon, each after its dependencies.
+fn addons(setting: &Setting, overrides: &Overrides, fields: &mut Fields) -> Vec<State> {
+    let entries = &setting.blueprint.addons;
+    let mut sets = HashMap::<_, Vec<_>>::new();
+    for (name, set) in overrides
+        .sets(setting.blueprint)
+        .filter_map(|set| fields.note(set))
+    {
+        sets.entry(name).or_default().push(set);
+    }
+    let (mut states, mut dependencies) = (Vec::new(), Vec::new());
+    let mut enabled = HashSet::new();
+    for entry in entries {
+        let sets = sets.remove(entry.name.as_str()).unwrap_or_default();
+        let (state, names) = addon::evaluate(entry, sets, setting, fields);
+        if let State::Enabled(_) = state {
+            enabled.insert(&entry.name);
+        }
+        states.push(Some(state));
+        dependencies.push(names);
+    }
+    let vertices: Vec<Vertex> = (entries.iter().zip(&dependencies))
+        .map(|(entry, names)| (entry.name.as_str(), names.as_slice()))
+        .collect();
+    let ordered = order(&vertices, &mut fields.faults)
+        .into_iter()
+        .filter_map(|at| {
+            let mut state = states[at].take()?;
+            if let State::Enabled(addon) = &mut state {
+                let names: IndexSet<_> = dependencies[at].iter().map(|name| &name.value).collect();
+                let names = names.into_iter().filter(|name| enabled.contains(name));
+                addon.depends_on = names.cloned().collect();
+            }
+            Some(state)
+        });
+    ordered.collect()
+}
+
+/// Two addons on one release would overwrite each other on every apply.
+fn shared_releases(addons: &[Addon]) -> Vec<Diagnostic> {
+    let mut holders = HashMap::new();
+    let clashes = addons.iter().filter_map(|addon| {
+        let Addon {
+            name,
+            namespace,
+            release_name,
+            span,
+            ..
+        } = addon;
+        let other: &Addon = holders.insert((namespace, release_name), addon)?;
+        let release = format!("{namespace}/{release_name}");
+        let message = format!(
+            "`{}` and `{name}` are both the release {release}",
+            other.name
+        );
+        let hint = "give one of them another `releaseName` or `namespace`";
+        Some(Diagnostic::new(message).at(span).hint(hint))
+    });
+    clashes.collect()
+}

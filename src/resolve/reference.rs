@@ -1,0 +1,170 @@
+//! Works out what an addon installs, from the `chart` and `manifest` of its parts.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::fields::Fields;
+use crate::blueprint::Field;
+use crate::blueprint::names::{Line, Valid};
+use crate::blueprint::part::{AddonKind, Chart, Manifest, Part};
+use crate::chart::{Manifests, Reference};
+use crate::patch::ObjectId;
+use crate::yaml::{Diagnostic, Node, Span};
+
+/// One of the ways to say what is installed.
+#[derive(Clone, Copy)]
+enum Origin<'a> {
+    Repository,
+    ChartPath(&'a Chart),
+    ChartUrl(&'a Chart),
+    ManifestPath(&'a Manifest),
+    ManifestUrl(&'a Manifest),
+    Objects(&'a Manifest),
+}
+
+/// An origin as one part gives it: the key's name, and its value.
+type Given<'a> = (Origin<'a>, &'static str, &'a Node);
+
+fn origins(part: &Part) -> Vec<Given<'_>> {
+    let in_chart = part.chart.iter().flat_map(|chart| {
+        let name = chart.name.node().map(|node| ("chart.name", node));
+        let repo = chart.repo.node().map(|node| ("chart.repo", node));
+        [
+            (Origin::Repository, name.or(repo)),
+            (Origin::ChartPath(chart), keyed("chart.path", &chart.path)),
+            (Origin::ChartUrl(chart), keyed("chart.url", &chart.url)),
+        ]
+    });
+    let in_manifest = part.manifest.iter().flat_map(|it| {
+        [
+            (Origin::ManifestPath(it), keyed("manifest.path", &it.path)),
+            (Origin::ManifestUrl(it), keyed("manifest.url", &it.url)),
+            (Origin::Objects(it), keyed("manifest.objects", &it.objects)),
+        ]
+    });
+    in_chart
+        .chain(in_manifest)
+        .filter_map(|(origin, given)| given.map(|(key, node)| (origin, key, node)))
+        .collect()
+}
+
+fn keyed<'a, T>(key: &'static str, field: &'a Field<T>) -> Option<(&'static str, &'a Node)> {
+    field.node().map(|node| (key, node))
+}
+
+/// The last part that names an origin decides, so an override may swap a repository for a path.
+/// `parts` leaves out `defaults`, and `addon` is where the addon is named.
+pub fn reference(parts: &[Arc<Part>], addon: &Span, fields: &mut Fields) -> Option<Reference> {
+    let (origin, node) = fields.note(choose(parts, addon))?;
+    Some(match origin {
+        Origin::Repository => repository(parts, &node.span, fields)?,
+        Origin::ChartPath(chart) => Reference::Path(path(&chart.path, fields)?),
+        Origin::ChartUrl(chart) => Reference::Url(fields.read(&chart.url)?.value.into()),
+        Origin::ManifestPath(manifest) => {
+            Reference::Manifests(Manifests::Path(path(&manifest.path, fields)?))
+        }
+        Origin::ManifestUrl(manifest) => {
+            Reference::Manifests(Manifests::Url(fields.read(&manifest.url)?.value.into()))
+        }
+        Origin::Objects(manifest) => {
+            Reference::Manifests(Manifests::Objects(objects(manifest, fields)?))
+        }
+    })
+}
+
+fn choose<'a>(parts: &'a [Arc<Part>], addon: &Span) -> Result<(Origin<'a>, &'a Node), Diagnostic> {
+    let mut given = parts.iter().map(|part| origins(part)).enumerate();
+    let (at, given) = given
+        .rfind(|(_, given)| !given.is_empty())
+        .unwrap_or_default();
+    let (origin, key, node) = match given[..] {
+        [only] => only,
+        [] => {
+            return Err(Diagnostic::new("this addon has nothing to install")
+                .at(addon)
+                .hint("give it a `chart` with `name` and `repo`, `path` or `url`; or a `manifest` with `path`, `url` or `objects`")
+                .hint("to change an addon of an extended blueprint, spell its name as it is spelt there"));
+        }
+        [(_, first, _), (_, second, node), ..] => {
+            let message = format!("`{first}` and `{second}` cannot be used together");
+            return Err(Diagnostic::new(message).at(&node.span));
+        }
+    };
+    let kind = match origin {
+        Origin::Repository | Origin::ChartPath(_) | Origin::ChartUrl(_) => AddonKind::Chart,
+        _ => AddonKind::Manifest,
+    };
+    // What an earlier part says belongs to the origin that was replaced.
+    for part in &parts[at..] {
+        let clash = |what: &str, span| {
+            Err(Diagnostic::new(format!("{what} does not go with `{key}`")).at(span))
+        };
+        if let Some(said) = part.kind.as_ref().filter(|said| said.value != kind) {
+            return clash("this `kind`", &said.span);
+        }
+        let Some(chart) = &part.chart else { continue };
+        if kind == AddonKind::Manifest {
+            return clash("`chart`", &node.span)
+                .map_err(|fault| fault.hint("manifests take no values; use `postRenderers`"));
+        }
+        if let (Some(version), false) = (chart.version.node(), matches!(origin, Origin::Repository))
+        {
+            return clash("`chart.version`", &version.span)
+                .map_err(|fault| fault.hint("only a repository has versions to choose from"));
+        }
+    }
+    Ok((origin, node))
+}
+
+fn repository(parts: &[Arc<Part>], at: &Span, fields: &mut Fields) -> Option<Reference> {
+    fn last<T>(parts: &[Arc<Part>], field: fn(&Chart) -> &Field<T>) -> Option<&Field<T>> {
+        let charts = parts.iter().flat_map(|part| &part.chart);
+        charts.map(field).rfind(|field| field.node().is_some())
+    }
+    let (Some(name), Some(repo)) = (last(parts, |it| &it.name), last(parts, |it| &it.repo)) else {
+        let fault = Diagnostic::new("a chart from a repository needs both `name` and `repo`");
+        let hint = "`repo` is the repository's URL; for a chart on disk, write `path` instead";
+        return fields.note(Err(fault.at(at).hint(hint)));
+    };
+    let version = last(parts, |chart| &chart.version).and_then(|version| fields.read(version));
+    let (name, repo) = (fields.read(name), fields.read(repo));
+    Some(Reference::Repository {
+        repo: repo?.value.into(),
+        name: name?.value.into(),
+        version: version
+            .map(|version| version.trim().to_owned())
+            .filter(|version| version != "latest"),
+    })
+}
+
+fn path(field: &Field<Valid<Line>>, fields: &mut Fields) -> Option<PathBuf> {
+    let written = fields.read(field)?;
+    let path = written.span.dir().join(written.as_str());
+    if path.exists() {
+        return Some(path);
+    }
+    let fault = Diagnostic::new(format!("{} does not exist", path.display())).at(&written.span);
+    fields.note(Err(
+        fault.hint("a path is relative to the file that names it")
+    ))
+}
+
+fn objects(manifest: &Manifest, fields: &mut Fields) -> Option<Vec<Value>> {
+    // As an empty list, a bare `objects:` would delete all that the addon holds.
+    if let Some(nothing) = manifest.objects.node().filter(|node| node.is_null()) {
+        return fields.note(Err(nothing.mismatch("a list of objects")));
+    }
+    let objects = fields.read(&manifest.objects)?;
+    let objects = objects.iter().filter_map(|object| {
+        let value = object.node.to_value();
+        let is_whole = ObjectId::of(&value).is_some() || value["items"].is_array();
+        if is_whole && value["apiVersion"].is_string() {
+            return Some(value);
+        }
+        let fault = Diagnostic::new("an object needs `apiVersion`, `kind` and `metadata.name`");
+        fields.note(Err(fault.at(&object.node.span)))
+    });
+    Some(objects.collect())
+}

@@ -1,0 +1,239 @@
+//! Reads the items of `valuesFrom` and `varsFrom`.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+use tokio::sync::OnceCell;
+
+use crate::blueprint::source::{KeyRef, ValuesSource};
+use crate::cluster::Cluster;
+use crate::patch::ObjectId;
+use crate::values::{Input, KeyPath};
+use crate::yaml::{Diagnostic, Span, Spanned};
+
+/// A Secret or a ConfigMap that values come from is not in the cluster, or lacks the key.
+#[derive(Debug, thiserror::Error)]
+#[error("{fault}")]
+pub struct MissingSource {
+    /// The Secret or ConfigMap.
+    pub object: ObjectId,
+    fault: Diagnostic,
+}
+
+/// How far reading may go.
+pub enum Reach<'a> {
+    /// To sops, and to the cluster if there is one.
+    Online(Option<&'a Cluster>),
+    /// To plain files only. Each source that is passed over is named in the list.
+    Offline(&'a mut Vec<String>),
+}
+
+/// One checked item of `valuesFrom` or `varsFrom`.
+#[derive(Debug, Clone)]
+pub struct Source {
+    place: Place,
+    target: Option<KeyPath>,
+    optional: bool,
+    literal: bool,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+enum Place {
+    Disk(PathBuf, Encoding),
+    Cluster(Key),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+enum Encoding {
+    Plain,
+    Sops,
+}
+
+#[derive(Debug, Clone)]
+struct Key {
+    holder: Holder,
+    namespace: String,
+    name: String,
+    key: String,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Holder {
+    Secret,
+    ConfigMap,
+}
+
+impl Source {
+    /// Checks a rendered item. An object is in `namespace` unless the item says otherwise.
+    pub fn new(item: Spanned<ValuesSource>, namespace: &str) -> Result<Self, Diagnostic> {
+        let Spanned { value: item, span } = item;
+        let on_disk = |path: String, encoding| Place::Disk(span.dir().join(path), encoding);
+        let in_cluster = |reference: KeyRef, holder| {
+            Place::Cluster(Key {
+                holder,
+                namespace: reference
+                    .namespace
+                    .map_or_else(|| namespace.into(), String::from),
+                name: reference.name.into(),
+                key: reference
+                    .key
+                    .map_or_else(|| "values.yaml".into(), String::from),
+            })
+        };
+        let places = [
+            item.file.map(|path| on_disk(path.into(), Encoding::Plain)),
+            item.sops.map(|path| on_disk(path.into(), Encoding::Sops)),
+            item.secret_key_ref.map(|it| in_cluster(it, Holder::Secret)),
+            item.config_map_key_ref
+                .map(|it| in_cluster(it, Holder::ConfigMap)),
+        ];
+        let mut places = places.into_iter().flatten();
+        let (Some(place), None) = (places.next(), places.next()) else {
+            let message =
+                "a source has exactly one of `file`, `sops`, `secretKeyRef` and `configMapKeyRef`";
+            return Err(Diagnostic::new(message).at(&span));
+        };
+        let is_file = matches!(place, Place::Disk(_, Encoding::Plain));
+        if item.template == Some(true) && (!is_file || item.target_path.is_some()) {
+            let message = "templates run only in a `file` that has no `targetPath`";
+            return Err(Diagnostic::new(message).at(&span));
+        }
+        let target = item.target_path.map(|path| KeyPath::parse(&path));
+        Ok(Self {
+            place,
+            target: target.transpose().map_err(|fault| fault.at(&span))?,
+            optional: item.optional,
+            literal: item.template == Some(false),
+            span,
+        })
+    }
+
+    /// The Secret or ConfigMap that it is read from, if any.
+    pub fn object(&self) -> Option<ObjectId> {
+        match &self.place {
+            Place::Cluster(key) => Some(key.object()),
+            Place::Disk(..) => None,
+        }
+    }
+}
+
+impl Key {
+    fn object(&self) -> ObjectId {
+        ObjectId {
+            group: String::new(),
+            kind: format!("{:?}", self.holder),
+            namespace: Some(self.namespace.clone()),
+            name: self.name.clone(),
+        }
+    }
+
+    fn describe(&self) -> String {
+        format!("{:?} {}/{}", self.holder, self.namespace, self.name)
+    }
+
+    async fn read(&self, source: &Source, cluster: Option<&Cluster>) -> Result<Option<Input>> {
+        let (shown, key) = (self.describe(), &self.key);
+        let Some(cluster) = cluster else {
+            let fault = Diagnostic::new(format!("reading {shown} needs a cluster"));
+            return Err(fault.at(&source.span).into());
+        };
+        let mut data = match self.holder {
+            Holder::Secret => cluster.secret(&self.namespace, &self.name).await?,
+            Holder::ConfigMap => cluster.config_map(&self.namespace, &self.name).await?,
+        };
+        if let Some(bytes) = data.as_mut().and_then(|data| data.remove(key)) {
+            let name = format!("{shown} ({key})");
+            return Ok(Some(match self.holder {
+                Holder::Secret => Input::secret(&name, bytes)?,
+                Holder::ConfigMap => Input::config_map(&name, bytes)?,
+            }));
+        }
+        if source.optional {
+            return Ok(None);
+        }
+        let fault = match &data {
+            Some(data) => Diagnostic::new(format!("{shown} has no key `{key}`"))
+                .suggest(key, data.keys().map(String::as_str)),
+            None => Diagnostic::new(format!("{shown} does not exist")),
+        };
+        Err(MissingSource {
+            object: self.object(),
+            fault: fault.at(&source.span).hint(MAY_BE_ABSENT),
+        }
+        .into())
+    }
+}
+
+const MAY_BE_ABSENT: &str = "if it may be absent, add `optional: true`";
+
+/// The files read so far, so that each is decrypted and parsed once. Clones share them.
+#[derive(Debug, Clone, Default)]
+pub struct Inputs(Arc<Mutex<Files>>);
+
+type Files = HashMap<(PathBuf, Encoding), Arc<OnceCell<Input>>>;
+
+impl Inputs {
+    /// Reads a source, unless it is optional and absent, or out of reach. A fault of the
+    /// blueprint's is a [`Diagnostic`]; any other error comes from the cluster.
+    async fn read(&self, source: &Source, reach: &mut Reach<'_>) -> Result<Option<Input>> {
+        let input = match (&source.place, reach) {
+            (Place::Cluster(key), Reach::Online(cluster)) => key.read(source, *cluster).await?,
+            (Place::Cluster(key), Reach::Offline(unread)) => {
+                unread.push(format!("{}, which is in the cluster", key.describe()));
+                None
+            }
+            (Place::Disk(path, _), _) if matches!(path.try_exists(), Ok(false)) => {
+                if !source.optional {
+                    let fault = Diagnostic::new(format!("{} does not exist", path.display()));
+                    return Err(fault.at(&source.span).hint(MAY_BE_ABSENT).into());
+                }
+                None
+            }
+            (Place::Disk(path, Encoding::Sops), Reach::Offline(unread)) => {
+                unread.push(format!("{}, which is encrypted", path.display()));
+                None
+            }
+            (Place::Disk(path, encoding), _) => {
+                let input = self.file(path, *encoding).await;
+                Some(input.map_err(|error| Diagnostic::from_error(error).or_at(&source.span))?)
+            }
+        };
+        Ok(input.map(|input| match &source.target {
+            Some(target) => input.at(target.clone()),
+            None if source.literal => input.literal(),
+            None => input,
+        }))
+    }
+
+    async fn file(&self, path: &Path, encoding: Encoding) -> Result<Input> {
+        let cell = {
+            let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(files.entry((path.to_owned(), encoding)).or_default())
+        };
+        let read = async || match encoding {
+            Encoding::Plain => Input::file(path),
+            Encoding::Sops => Input::sops(path).await,
+        };
+        cell.get_or_try_init(read).await.cloned()
+    }
+
+    /// Reads each source and gives it to `add`. Faults of the blueprint's are added to `faults`.
+    pub async fn feed(
+        &self,
+        sources: &[Source],
+        reach: &mut Reach<'_>,
+        faults: &mut Vec<Diagnostic>,
+        mut add: impl FnMut(&Input) -> Result<(), Diagnostic>,
+    ) -> Result<()> {
+        for source in sources {
+            match self.read(source, reach).await {
+                Ok(input) => faults.extend(input.and_then(|input| add(&input).err())),
+                Err(error) => faults.push(error.downcast()?),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+//! Feeds one addon's values to the layers, in the order of precedence.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::fields::Fields;
+use super::sources::{Inputs, Reach, Source};
+use crate::blueprint::part::Part;
+use crate::values::{Assignment, Layers, Scope};
+use crate::yaml::Diagnostic;
+
+/// All that an addon's values are made from.
+#[derive(Debug, Clone)]
+pub struct Recipe {
+    scope: Scope,
+    inputs: Inputs,
+    /// Each part with the items of its `valuesFrom`, the weakest first.
+    parts: Vec<(Arc<Part>, Vec<Source>)>,
+    sets: Vec<Assignment>,
+}
+
+impl Recipe {
+    /// Works out where the values of `parts` come from, but reads none of them yet.
+    pub fn new(
+        parts: &[Arc<Part>],
+        sets: Vec<Assignment>,
+        namespace: &str,
+        inputs: &Inputs,
+        fields: &mut Fields,
+    ) -> Self {
+        let parts = parts.iter().filter_map(|part| {
+            let sources = fields.sources(&part.chart.as_ref()?.values_from, namespace);
+            Some((Arc::clone(part), sources))
+        });
+        Self {
+            parts: parts.collect(),
+            scope: fields.scope.clone(),
+            inputs: inputs.clone(),
+            sets,
+        }
+    }
+
+    /// The items of every `valuesFrom`.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.parts.iter().flat_map(|(_, sources)| sources)
+    }
+
+    /// Reads the sources and runs the templates. A layer with a fault is left out and reported.
+    pub async fn layers(
+        &self,
+        reach: &mut Reach<'_>,
+        faults: &mut Vec<Diagnostic>,
+    ) -> Result<Layers> {
+        let (mut layers, scope) = (Layers::default(), &self.scope);
+        for (part, sources) in &self.parts {
+            let Some(chart) = &part.chart else { continue };
+            let add = |input: &_| layers.add_input(scope, input);
+            self.inputs.feed(sources, reach, faults, add).await?;
+            if let Some(values) = &chart.values {
+                faults.extend(layers.add_values(scope, values).err());
+            }
+            for Assignment { path, value } in &chart.set {
+                let path = path.clone();
+                let set = scope
+                    .render(value)
+                    .map(|value| layers.set(&Assignment { path, value }));
+                faults.extend(set.err());
+            }
+            if let Some(text) = &chart.templated_values {
+                faults.extend(layers.add_templated(scope, &text.node).err());
+            }
+            if let Some(operations) = chart.values_patch.node() {
+                faults.extend(layers.add_patch(scope, operations).err());
+            }
+        }
+        self.sets.iter().for_each(|set| layers.set(set));
+        Ok(layers)
+    }
+}

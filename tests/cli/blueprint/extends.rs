@@ -1,0 +1,90 @@
+//! Blueprints that build on others.
+
+use super::{world, write_base};
+use crate::support::*;
+
+#[test]
+fn values_follow_the_order_of_the_layers() {
+    let w = world();
+    // Each layer sets its own key and those of all later layers, so each key names its winner.
+    let layers = [
+        "baseDefaults",
+        "defaults",
+        "base",
+        "own",
+        "baseOverride",
+        "override",
+        "set",
+    ];
+    let chart = |layer: &str| {
+        let keys = layers.iter().skip_while(|key| **key != layer);
+        let values: Value = keys.map(|key| (*key, layer)).collect();
+        json!({"values": values})
+    };
+    let spec = |defaults, own, over| {
+        let overrides = json!([
+            {"clusterSelector": "env=prod", "chart": chart(over)},
+            {"clusterSelector": "env=test", "chart": {"values": {"unmatched": true}}},
+        ]);
+        json!({
+            "defaults": {"chart": chart(defaults)},
+            "components": {"addons": [{"name": "web", "chart": chart(own), "overrides": overrides}]},
+        })
+    };
+    let mut base = spec("baseDefaults", "base", "baseOverride");
+    base["components"]["addons"][0]["chart"]["path"] = json!("../charts/web");
+    write_base(&w, "base/blueprint.yaml", &base.to_string());
+    let mut own = spec("defaults", "own", "override");
+    own["extends"] = json!(["base"]);
+    own["clusters"] = json!([{"name": "prod", "kubeContext": "prod", "labels": {"env": "prod"}}]);
+    w.blueprint(&own.to_string());
+
+    let values = w.bctl("values web --set web.set=set").ok().documents();
+    let expected: Value = layers.iter().map(|layer| (*layer, *layer)).collect();
+    assert_eq!(values, [expected]);
+}
+
+#[test]
+fn a_fault_in_a_base_names_that_file() {
+    let w = world();
+    w.blueprint("extends: [base/a.yaml]");
+    w.bctl("validate")
+        .fails()
+        .says("cannot read base/a.yaml")
+        .says("blueprint.yaml:6:");
+    write_base(&w, "base/a.yaml", "compnents: {}");
+    w.bctl("validate").fails().says("base/a.yaml:5:3");
+    w.write("base/a.yaml", "");
+    w.bctl("validate").fails().says("base/a.yaml is empty");
+}
+
+#[test]
+fn a_cycle_is_shown() {
+    let w = world();
+    w.blueprint("extends: [a.yaml]");
+    write_base(&w, "a.yaml", "extends: [charts/../blueprint.yaml]");
+    let cycle = "cycle: blueprint.yaml → a.yaml → blueprint.yaml";
+    w.bctl("validate").fails().says(cycle).says("a.yaml:5:");
+}
+
+#[test]
+fn depth_is_limited_and_a_base_reached_twice_is_read_once() {
+    let w = world();
+    for level in 0..21 {
+        let next = format!("{}.yaml", level + 1);
+        write_base(
+            &w,
+            &format!("{level}.yaml"),
+            &format!("extends: [{next}, {next}, {next}]"),
+        );
+    }
+    write_base(
+        &w,
+        "21.yaml",
+        "components: {addons: [{name: web, chart: {path: charts/web}}]}",
+    );
+    w.bctl("graph -f 1.yaml").ok().says("web");
+    w.bctl("graph -f 0.yaml")
+        .fails()
+        .says("more than 20 levels deep");
+}
