@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 /// Where an addon's chart comes from.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Reference {
     /// A chart in an HTTP repository, an OCI registry, or a source that a Helm plugin serves.
     Repository {
@@ -23,7 +23,7 @@ pub enum Reference {
 }
 
 /// Where a manifest addon's objects come from.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Manifests {
     /// A file, a folder of files, or a kustomization.
     Path(PathBuf),
