@@ -5,6 +5,7 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Error, Result};
+use futures::TryFutureExt;
 use tokio::sync::OnceCell;
 
 /// A failure is kept too, so that a repository that is down is not tried again for each addon.
@@ -21,12 +22,15 @@ impl<K, V> Default for Memo<K, V> {
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     /// The outcome for `key`. Only the first caller's `work` runs; the others wait for it.
-    pub async fn get(&self, key: K, work: impl Future<Output = Result<V>>) -> Result<V> {
-        let cell = {
-            let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            Arc::clone(cells.entry(key).or_default())
-        };
-        let work = async { work.await.map_err(|error| format!("{error:#}")) };
-        cell.get_or_init(|| work).await.clone().map_err(Error::msg)
+    pub fn get(
+        &self,
+        key: K,
+        work: impl Future<Output = Result<V>>,
+    ) -> impl Future<Output = Result<V>> {
+        let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let cell = Arc::clone(cells.entry(key).or_default());
+        // Held inline, the work would be there several times over, and memos nest.
+        let work = Box::pin(work).map_err(|error| format!("{error:#}"));
+        async move { cell.get_or_init(|| work).await.clone().map_err(Error::msg) }
     }
 }

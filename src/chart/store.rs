@@ -273,8 +273,7 @@ impl Store {
     async fn resolve(&self, remote: Remote) -> Result<(Remote, Resolved)> {
         let resolved = match self.settled(&remote)? {
             Some(resolved) => resolved,
-            // Boxed, so that the many pins that never reach the network stay small.
-            None => Box::pin(self.sources.resolve(&remote)).await?,
+            None => self.sources.resolve(&remote).await?,
         };
         Ok((remote, resolved))
     }
@@ -288,7 +287,7 @@ impl Store {
     async fn objects(&self, path: &Path) -> Result<Arc<Objects>> {
         let read = async {
             Ok(Arc::new(match manifests::kustomization(path) {
-                Some(folder) => Box::pin(Objects::from_kustomization(&folder)).await?,
+                Some(folder) => Objects::from_kustomization(&folder).await?,
                 None => Objects::from_files(path)?,
             }))
         };
@@ -298,7 +297,7 @@ impl Store {
     async fn blob(&self, remote: &Remote, resolved: &Resolved) -> Result<Blob> {
         match self.sources.cached(remote, resolved) {
             Some(blob) => Ok(blob),
-            None => Box::pin(self.sources.fetch(remote, resolved)).await,
+            None => self.sources.fetch(remote, resolved).await,
         }
     }
 
