@@ -7,6 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
+use super::tree;
 use crate::values::has_templates;
 use crate::yaml::{Diagnostic, Node, from_node};
 
@@ -66,7 +67,12 @@ impl<T: DeserializeOwned> Field<T> {
 
     /// What is wrong with the field, as far as that shows before templates run.
     pub(super) fn fault(&self) -> Option<Diagnostic> {
-        self.literal()?.err()
+        // An expression that lacks its `$` gets a better message when templates run.
+        let has_braces = |node: &Node| node.text().is_some_and(|text| text.contains("{{"));
+        let fault = self.literal()?.err()?;
+        tree::find(self.node()?, &has_braces)
+            .is_none()
+            .then_some(fault)
     }
 }
 

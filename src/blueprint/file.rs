@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::accidents::{NO_ADDONS, empty_spec, stray_addons, stray_extends};
 use super::format::{Document, Metadata, Spec};
 use super::mirantis::{self, Converted, Provider};
 use super::part::{Part, Place};
-use super::{AddonEntry, tree};
+use super::{AddonEntry, schema, tree};
 use crate::values::Assignment;
 use crate::yaml::{Diagnostic, Duplicates, Node, Source, Span, from_node, load};
 
@@ -36,7 +37,7 @@ pub struct Faults {
 pub fn read(source: &Arc<Source>, faults: &mut Faults) -> Option<File> {
     let general = &mut faults.general;
     let mut root = root(source).map_err(|fault| general.push(fault)).ok()?;
-    let stray = stray_addons(&root);
+    let stray = stray_addons(&root).or_else(|| stray_extends(&root));
     let mut converted = Converted::default();
     if mirantis::wrote(&root) {
         converted = mirantis::convert(&mut root, general);
@@ -86,38 +87,6 @@ fn root(source: &Arc<Source>) -> Result<Node, Diagnostic> {
             .label("a second one starts here")
             .hint("remove the `---` above, or join separate files with `spec.extends`")),
     }
-}
-
-const NO_ADDONS: &str =
-    "a blueprint that is meant to have no addons says `components: {addons: []}` under `spec`";
-
-fn empty_spec(root: &Node) -> Option<Diagnostic> {
-    let (key, spec) = root.entry("spec")?;
-    let fault = Diagnostic::new("`spec` is empty").at(&key.span);
-    spec.entries().is_empty().then(|| fault.hint(NO_ADDONS))
-}
-
-/// Under `vars`, an `x-` key or a block of text, any key is allowed. Addons that have slipped
-/// there would read as no addons, and apply would remove them all.
-fn stray_addons(root: &Node) -> Option<Diagnostic> {
-    let addons_of = |node: &Node| node.get("components")?.entry("addons").cloned();
-    let listed = root.get("spec").and_then(addons_of);
-    if listed.is_some_and(|(_, addons)| addons.is_list()) {
-        return None;
-    }
-    let is_addon = |item: &Node| {
-        item.get("name").is_some() && item.get("chart").or(item.get("manifest")).is_some()
-    };
-    let holds_addons = |node: &Node| match node.text() {
-        Some(text) => text.lines().map(str::trim).any(|line| line == "addons:"),
-        None => node
-            .get("addons")
-            .is_some_and(|addons| addons.items().iter().any(is_addon)),
-    };
-    let stray = tree::find(root, &holds_addons)?;
-    let place = stray.entry("addons").map_or(stray, |(key, _)| key);
-    let fault = Diagnostic::new("these addons are not under `spec.components`").at(&place.span);
-    Some(fault.hint("check their indentation").hint(NO_ADDONS))
 }
 
 fn repeats<'a>(what: &str, names: impl Iterator<Item = (String, &'a Span)>) -> Vec<Diagnostic> {
@@ -175,6 +144,18 @@ fn read_part(node: &Node, place: Place, faults: &mut Vec<Diagnostic>) -> Option<
     Some(part)
 }
 
+/// An unknown key is often a right one at the wrong depth, so say where it belongs.
+fn with_home(fault: Diagnostic) -> Diagnostic {
+    let key = fault.span().map(Span::text).unwrap_or_default();
+    if fault.message().starts_with("unknown field")
+        && let Some(home) = schema::home_of(key)
+    {
+        let hint = format!("`{key}` belongs {home}; check its indentation");
+        return fault.hint(hint);
+    }
+    fault
+}
+
 /// Serde stops at its first fault, so this cuts each one out and reads again.
 fn read_fully<T: DeserializeOwned>(node: &Node, faults: &mut Vec<Diagnostic>) -> Option<T> {
     const MAX_FAULTS: usize = 10;
@@ -187,7 +168,7 @@ fn read_fully<T: DeserializeOwned>(node: &Node, faults: &mut Vec<Diagnostic>) ->
         let pruned = fault.span().and_then(|span| tree::prune(&node, span));
         // A field that goes missing in a later round is one that was cut out, or misspelt.
         if round == 0 || !fault.message().starts_with("missing field") {
-            faults.push(fault);
+            faults.push(with_home(fault));
         }
         node = pruned?;
     }

@@ -7,10 +7,17 @@ use crate::yaml::{Diagnostic, Spanned, nearest};
 /// An addon's name and the names in its `dependsOn`.
 pub type Vertex<'a> = (&'a str, &'a [Spanned<String>]);
 
+/// How many names a message lists.
+const MAX_SHOWN: usize = 12;
+
+/// How many faults come with a "did you mean".
+const MAX_SUGGESTIONS: usize = 50;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Visit {
     New,
-    Open,
+    /// On the current path, at this depth.
+    Open(usize),
     Done,
 }
 
@@ -24,7 +31,7 @@ pub fn order(addons: &[Vertex], faults: &mut Vec<Diagnostic>) -> Vec<usize> {
     let mut path = Vec::new();
     for start in 0..addons.len() {
         if visits[start] == Visit::New {
-            visits[start] = Visit::Open;
+            visits[start] = Visit::Open(0);
             path.push((start, addons[start].1.iter()));
         }
         while let Some((current, pending)) = path.last_mut() {
@@ -35,19 +42,27 @@ pub fn order(addons: &[Vertex], faults: &mut Vec<Diagnostic>) -> Vec<usize> {
                 continue;
             };
             let Some(&next) = index.get(dependency.value.as_str()) else {
-                let names = addons.iter().map(|addon| addon.0);
+                // Each suggestion costs a pass over all the names.
+                let candidates = if faults.len() < MAX_SUGGESTIONS {
+                    addons
+                } else {
+                    &[]
+                };
+                let names = candidates.iter().map(|addon| addon.0);
                 faults.push(unknown("addon", &dependency.value, names).at(&dependency.span));
                 continue;
             };
             match visits[next] {
                 Visit::Done => {}
                 Visit::New => {
-                    visits[next] = Visit::Open;
+                    visits[next] = Visit::Open(path.len());
                     path.push((next, addons[next].1.iter()));
                 }
-                Visit::Open => {
-                    let members = path.iter().map(|step| step.0).skip_while(|&at| at != next);
-                    let names: Vec<_> = members.chain([next]).map(|at| addons[at].0).collect();
+                Visit::Open(depth) => {
+                    let members = path[depth..].iter().map(|step| addons[step.0].0);
+                    let mut names: Vec<_> = members.take(MAX_SHOWN).collect();
+                    names.extend((path.len() - depth > MAX_SHOWN).then_some("…"));
+                    names.push(addons[next].0);
                     let message = format!("`dependsOn` forms a cycle: {}", names.join(" → "));
                     let fault = Diagnostic::new(message).at(&dependency.span);
                     faults.push(fault.hint("remove one of these dependencies"));
@@ -64,14 +79,13 @@ pub fn unknown<'a>(
     name: &str,
     known: impl Iterator<Item = &'a str> + Clone,
 ) -> Diagnostic {
-    const SHORT_LIST: usize = 12;
     let fault = Diagnostic::new(format!("the blueprint has no {what} named `{name}`"));
     if nearest(name, known.clone()).is_some() {
         return fault.suggest(name, known);
     }
-    let known: Vec<_> = known.take(SHORT_LIST + 1).collect();
+    let known: Vec<_> = known.take(MAX_SHOWN + 1).collect();
     match known.len() {
-        1..=SHORT_LIST => fault.hint(format!("it has: {}", known.join(", "))),
+        1..=MAX_SHOWN => fault.hint(format!("it has: {}", known.join(", "))),
         _ => fault,
     }
 }

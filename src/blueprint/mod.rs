@@ -2,6 +2,7 @@
 //!
 //! Nothing here runs a template: a [`Blueprint`] is what the files say, for every cluster at once.
 
+mod accidents;
 mod environment;
 mod extends;
 mod field;
@@ -132,7 +133,7 @@ impl Blueprint {
     pub fn load(path: &Path) -> Result<Self> {
         match Self::inspect(path) {
             (Some(blueprint), faults) if faults.is_empty() => Ok(blueprint),
-            (_, faults) => Err(Diagnostics(faults).into()),
+            (_, faults) => Err(Diagnostics::distinct(faults).into()),
         }
     }
 

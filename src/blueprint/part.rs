@@ -166,6 +166,7 @@ pub struct Chart {
     pub repo: Field<Valid<Url>>,
     /// An exact version, a Helm range, or `latest` (the default).
     #[serde(default)]
+    #[schemars(extend("type" = ["string", "number"]))]
     pub version: Field<Valid<Version>>,
     /// A chart folder or `.tgz`, relative to this file.
     #[serde(default)]

@@ -1,6 +1,7 @@
 //! The JSON Schema of a blueprint, made from the types that read it.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -17,6 +18,26 @@ pub fn json_schema() -> Schema {
     let free = json!({"^x-": {"description": "Free for your own use, such as YAML anchors."}});
     schema.insert("patternProperties".to_owned(), free);
     schema
+}
+
+/// Where a key belongs, as in "under `chart`", if the format has only one place for it.
+pub fn home_of(key: &str) -> Option<&'static str> {
+    static SCHEMA: LazyLock<Schema> = LazyLock::new(json_schema);
+    let homes = [
+        ("", "at the top level"),
+        ("/definitions/Metadata", "under `metadata`"),
+        ("/definitions/Spec", "under `spec`"),
+        ("/definitions/Components", "under `spec.components`"),
+        ("/definitions/Addon", "beside an addon's `name`"),
+        ("/definitions/Chart", "under `chart`"),
+        ("/definitions/Manifest", "under `manifest`"),
+    ];
+    let mut homes = homes.into_iter().filter(|(path, _)| {
+        let fields = SCHEMA.pointer(&format!("{path}/properties"));
+        fields.is_some_and(|fields| fields.get(key).is_some())
+    });
+    let (_, home) = homes.next()?;
+    homes.next().is_none().then_some(home)
 }
 
 /// One set of fields serves three places, and each place has a schema with its share of them.
@@ -51,9 +72,7 @@ place!(Defaults, "Settings for every addon.");
 
 fn part_schema(place: Place, generator: &mut SchemaGenerator) -> Schema {
     let mut schema = without(Part::json_schema(generator), place.forbidden());
-    if let Some(key) = place.required() {
-        schema.insert("required".to_owned(), json!([key]));
-    }
+    schema.insert("required".to_owned(), json!(place.required().as_slice()));
     if let [_, ..] = place.forbidden_in_chart()
         && let Some(chart) = schema.pointer_mut("/properties/chart")
     {
@@ -107,6 +126,14 @@ mod tests {
         assert!(has("Defaults/properties/timeout") && !has("Defaults/properties/namespace"));
         assert!(has("Defaults/properties/chart/properties/valuesFrom"));
         assert!(!has("Defaults/properties/chart/properties/version"));
+    }
+
+    #[test]
+    fn each_place_requires_only_its_own_key() {
+        let schema = json_schema().to_value();
+        let required = ["Addon", "Override", "Defaults"]
+            .map(|place| &schema["definitions"][place]["required"]);
+        assert_eq!(json!(required), json!([["name"], ["clusterSelector"], []]));
     }
 
     #[test]

@@ -24,7 +24,7 @@ pub struct Args {
 pub async fn run(Args { input }: Args, global: &Global) -> anyhow::Result<ExitCode> {
     let (blueprint, mut faults) = Blueprint::inspect(&input.file);
     let Some(blueprint) = blueprint else {
-        return Err(Diagnostics(faults).into());
+        return Err(Diagnostics::distinct(faults).into());
     };
     let clusters = input.entries_or_all(&blueprint)?;
     let lock = Lock::beside(&blueprint.path)?;
@@ -43,7 +43,7 @@ pub async fn run(Args { input }: Args, global: &Global) -> anyhow::Result<ExitCo
     }
     faults.extend(findings.faults);
     if !faults.is_empty() {
-        return Err(Diagnostics(faults).into());
+        return Err(Diagnostics::distinct(faults).into());
     }
     let mut out = io::stdout();
     let addons = count(blueprint.addons.len(), "addon");

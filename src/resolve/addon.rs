@@ -55,7 +55,7 @@ impl Addon {
         if faults.is_empty() {
             layers
         } else {
-            Err(Diagnostics(faults).into())
+            Err(Diagnostics::distinct(faults).into())
         }
     }
 

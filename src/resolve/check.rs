@@ -1,7 +1,7 @@
 //! Checks a blueprint for each of its clusters with no network, and says what that leaves open.
 
 use std::collections::HashMap;
-use std::ops::Range;
+
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use super::sources::{Inputs, Reach};
 use super::{Addon, Overrides, outcome};
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::chart::{Chart, Manifests, Reference, Store};
-use crate::yaml::Diagnostic;
+use crate::yaml::{Diagnostic, Diagnostics};
 
 /// What checking found. Each thing is there once, however many clusters and addons share it.
 #[derive(Debug, Default)]
@@ -41,13 +41,16 @@ pub async fn check(
         unread: Vec::new(),
         not_at_hand: IndexSet::new(),
     };
-    let mut faults = Tally::default();
+    let mut faults = IndexMap::new();
     for cluster in clusters {
         for fault in checker.cluster(blueprint, cluster, overrides).await? {
-            faults.add(fault).insert(&cluster.name);
+            let (_, seen_on) = faults
+                .entry(fault.identity())
+                .or_insert((fault, IndexSet::new()));
+            seen_on.insert(cluster.name.as_str());
         }
     }
-    let faults = faults.0.into_values().map(|(fault, on)| {
+    let faults = faults.into_values().map(|(fault, on)| {
         let names: Vec<_> = on.into_iter().collect();
         match names.len() {
             count if count == clusters.len() => fault,
@@ -58,10 +61,7 @@ pub async fn check(
             )),
         }
     });
-    let mut warnings = Tally::default();
-    for warning in checker.warnings {
-        warnings.add(warning);
-    }
+
     let mut unchecked: IndexSet<_> = checker.unread.into_iter().collect();
     if !checker.not_at_hand.is_empty() {
         let names: Vec<_> = checker.not_at_hand.iter().map(String::as_str).collect();
@@ -72,25 +72,9 @@ pub async fn check(
     }
     Ok(Findings {
         faults: faults.collect(),
-        warnings: warnings.0.into_values().map(|(it, _)| it).collect(),
+        warnings: Diagnostics::distinct(checker.warnings).0,
         unchecked: unchecked.into_iter().collect(),
     })
-}
-
-/// Diagnostics by message and place, each with the clusters that it was seen on.
-#[derive(Default)]
-struct Tally<'a>(IndexMap<Identity, (Diagnostic, IndexSet<&'a str>)>);
-
-type Identity = (String, Option<(String, Range<usize>)>);
-
-impl<'a> Tally<'a> {
-    fn add(&mut self, found: Diagnostic) -> &mut IndexSet<&'a str> {
-        let place = found
-            .span()
-            .map(|span| (span.source().name().to_owned(), span.range()));
-        let entry = self.0.entry((found.message().to_owned(), place));
-        &mut entry.or_insert((found, IndexSet::new())).1
-    }
 }
 
 fn some_of(names: &[&str]) -> String {
@@ -218,6 +202,21 @@ fn oddities(blueprint: &Blueprint, clusters: &[&ClusterEntry]) -> Vec<Diagnostic
                 cluster.name
             );
             warnings.push(Diagnostic::new(message).hint("it can be reached only with `--context`"));
+        }
+    }
+    for addon in blueprint.addons.iter().filter(|addon| !addon.faulty) {
+        let mut parts = addon.definitions.iter().chain(&addon.overrides);
+        if parts.all(|part| part.chart.is_none() && part.manifest.is_none()) {
+            let names = blueprint.addons.iter().map(|other| other.name.as_str());
+            let warning = Diagnostic::new(format!(
+                "no file gives `{}` a chart or a manifest",
+                addon.name
+            ));
+            warnings.push(
+                warning
+                    .at(&addon.span)
+                    .suggest(&addon.name, names.filter(|name| *name != addon.name)),
+            );
         }
     }
     // A base's overrides may be for the clusters of others, and so may those of a file with none.

@@ -81,6 +81,6 @@ pub async fn desired(
     if outcome.faults.is_empty() {
         Ok(outcome.desired)
     } else {
-        Err(Diagnostics(outcome.faults).into())
+        Err(Diagnostics::distinct(outcome.faults).into())
     }
 }

@@ -1,5 +1,6 @@
 //! The error that users see: what is wrong, where, and the way out.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
@@ -86,6 +87,12 @@ impl Diagnostic {
         &self.0.message
     }
 
+    /// The message and the exact place, which two reports of one fault share.
+    pub fn identity(&self) -> String {
+        let place = self.span().map(|span| (span, span.range()));
+        format!("{place:?} {}", self.message())
+    }
+
     /// The place, if it is known.
     pub fn span(&self) -> Option<&Span> {
         self.0.span.as_ref()
@@ -124,6 +131,15 @@ fn excerpt(span: &Span, label: Option<&str>) -> String {
 /// Several faults, reported at once.
 #[derive(Debug, Clone, Default)]
 pub struct Diagnostics(pub Vec<Diagnostic>);
+
+impl Diagnostics {
+    /// The faults without repeats, as when many addons share one faulty line.
+    pub fn distinct(mut faults: Vec<Diagnostic>) -> Self {
+        let mut seen = HashSet::new();
+        faults.retain(|fault| seen.insert(fault.identity()));
+        Self(faults)
+    }
+}
 
 impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -59,6 +59,22 @@ fn a_fault_in_a_base_names_that_file() {
 }
 
 #[test]
+fn a_base_is_not_lost_to_a_cut_or_a_slip() {
+    let w = world();
+    write_base(
+        &w,
+        "base.yaml",
+        "components: {addons: [{name: web, chart: {path: charts/web}}]}",
+    );
+    w.blueprint("vars: {a: 1}\nextends:");
+    w.bctl("validate").fails().says("`extends` is empty");
+    w.blueprint("vars:\n  a: 1\n  extends: [base.yaml]");
+    w.bctl("validate")
+        .fails()
+        .says("this `extends` is under `vars`");
+}
+
+#[test]
 fn a_cycle_is_shown() {
     let w = world();
     w.blueprint("extends: [a.yaml]");

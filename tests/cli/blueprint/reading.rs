@@ -114,8 +114,10 @@ fn a_blueprint_may_have_no_addons_but_may_not_be_empty() {
         w.blueprint(spec);
         w.bctl("validate").ok().says("has no addons");
     }
-    w.blueprint("{}");
-    w.bctl("validate").fails().says("`spec` is empty");
+    for spec in ["{}", "vars:", "extends:"] {
+        w.blueprint(spec);
+        w.bctl("validate").fails().says("`spec` is empty");
+    }
     w.write("blueprint.yaml", "# nothing\n---\n");
     w.bctl("validate").fails().says("blueprint.yaml is empty");
     w.write(
@@ -157,6 +159,8 @@ fn each_bad_field_is_named_at_its_line() {
         ("namespace: Web", "not a valid namespace"),
         ("namespace: \"${{ '--all' }}\"", "not a valid namespace"),
         ("releaseName: --dry-run", "not a valid release name"),
+        ("enabled: '{{ vars.on }}'", "${{"),
+        ("values: {a: 1}", "`values` belongs under `chart`"),
         ("timeout: 300", "not a valid timeout"),
         ("onFailure: rolback", "did you mean `rollback`?"),
         ("historyMax: -1", "whole number"),

@@ -1,6 +1,7 @@
 //! `bctl validate`.
 
-use super::{errors, world};
+use super::{errors, world, write_base};
+use crate::support::*;
 
 #[test]
 fn reports_every_fault_at_once_and_each_one_once() {
@@ -138,6 +139,30 @@ fn warns_of_an_override_or_a_cluster_that_leads_nowhere() {
 }
 
 #[test]
+fn warns_when_the_addon_to_disable_is_misspelt() {
+    let w = world();
+    write_base(
+        &w,
+        "base.yaml",
+        "components: {addons: [{name: grafana, chart: {path: charts/web}}]}",
+    );
+    w.blueprint("extends: [base.yaml]\ncomponents: {addons: [{name: grafna, enabled: false}]}");
+    w.bctl("validate").ok().says("did you mean `grafana`?");
+}
+
+#[test]
+fn a_fault_that_many_addons_share_is_shown_once() {
+    let w = world();
+    let addons = ["a", "b"].map(|name| json!({"name": name, "chart": {"path": "charts/web"}}));
+    let spec =
+        json!({"defaults": {"timeout": "${{ vars.absent }}"}, "components": {"addons": addons}});
+    w.blueprint(&spec.to_string());
+    for command in ["validate", "graph"] {
+        assert_eq!(errors(&w.bctl(command).fails()), 1);
+    }
+}
+
+#[test]
 fn a_typo_on_the_command_line_names_the_nearest() {
     let w = world();
     w.blueprint(
@@ -174,7 +199,10 @@ fn a_typo_on_the_command_line_names_the_nearest() {
 fn a_thousand_addons_in_a_chain_are_valid() {
     let w = world();
     let addon = |at: usize| {
-        let after = (at > 0).then(|| format!("a{}", at - 1)).unwrap_or_default();
+        let after = at
+            .checked_sub(1)
+            .map(|at| format!("a{at}"))
+            .unwrap_or_default();
         format!("- {{name: a{at}, dependsOn: [{after}], chart: {{path: charts/web}}}}\n")
     };
     w.addons(&(0..1000).rev().map(addon).collect::<String>());
