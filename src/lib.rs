@@ -7,6 +7,8 @@ pub mod blueprint;
 pub mod chart;
 pub mod cli;
 pub mod cluster;
+#[cfg(test)]
+mod fuzz;
 pub mod helm;
 pub mod import;
 pub mod patch;

@@ -19,10 +19,10 @@ pub enum Invalid {
 /// A version, ordered by precedence. Missing numbers are 0, and build metadata does not count.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version {
-    major: u64,
-    minor: u64,
-    patch: u64,
-    pre: Prerelease,
+    pub(crate) major: u64,
+    pub(crate) minor: u64,
+    pub(crate) patch: u64,
+    pub(crate) pre: Prerelease,
 }
 
 impl FromStr for Version {

@@ -22,3 +22,6 @@ pub use patch::PatchOperation;
 pub use scope::{ClusterFacts, Scope};
 pub use template::{has_templates, is_template};
 pub use vars::Vars;
+
+#[cfg(test)]
+mod tests;

@@ -2,6 +2,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::fuzz;
 
 fn nodes(text: &str) -> Result<Vec<Node>, Diagnostic> {
     load(&Source::new("f.yaml", text), Duplicates::Error)
@@ -192,4 +193,62 @@ fn what_is_written_reads_back_the_same() {
     let value: Value = awkward.into_iter().map(|text| (text, text)).collect();
     assert_eq!(read(&to_string(&value).unwrap()), value);
     assert_eq!(read(&to_helm_json(&value)), value);
+}
+
+const SAMPLE: &str = r#"%YAML 1.1
+---
+base: &base {a: 1, "b": [yes, 0x1F, ~, 'it''s'], é: 1_0.5e3}
+merged:
+  <<: [*base, {c: !!str 1}]
+  ? long key
+  : - - nested # comment
+      - !!binary aGk=
+values: |+
+  inner:
+    - "escaped \u00e9\n"
+
+folded: >-
+  one
+   two
+...
+---
+- plain
+  continued
+- "quoted
+  too"
+"#;
+
+/// Separated by `¦`.
+const TOKENS: &str = "\n¦\r\n¦\r¦ ¦\t¦---\n¦...\n¦- ¦: ¦? ¦#¦\"¦'¦\\¦{¦}¦[¦]¦,¦|¦>2¦&base ¦*base¦<<: ¦!!int ¦!¦%¦\
+    😀¦\u{feff}¦\u{85}¦\u{2028}¦\u{202e}¦\u{7f}¦\0¦.inf¦-0¦0x¦_¦1e999¦9223372036854775808¦${{¦\\U0010FFFF";
+
+#[test]
+fn mutated_text_gives_an_error_or_one_meaning() {
+    fuzz::run(3000, |seed| {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let tokens: Vec<_> = TOKENS.split('¦').collect();
+        let text = fuzz::mutate(&fuzz::mutate(SAMPLE, &tokens, &mut rng), &tokens, &mut rng);
+        assert_eq!(split_documents(&text).collect::<String>(), text);
+        let with_spans = load(&Source::new("f.yaml", &text), Duplicates::LastWins);
+        let (nodes, values) = match (with_spans, parse_documents(&text)) {
+            (Ok(nodes), Ok(values)) => (nodes, values),
+            (Err(one), Err(other)) => return fuzz::refused(one) || fuzz::refused(other),
+            _ => panic!("only one reader accepts {text:?}"),
+        };
+        assert_eq!(
+            nodes.iter().map(Node::to_value).collect::<Vec<_>>(),
+            values,
+            "{text:?}"
+        );
+        for (_, value) in nodes.iter().flat_map(Node::entries) {
+            fuzz::refused(value.mismatch("another"));
+            load_embedded(value, Duplicates::Error).map_or_else(fuzz::refused, |_| true);
+        }
+        for value in values {
+            let value = json!({ "a": value });
+            assert_eq!(read(&to_string(&value).unwrap()), value, "{text:?}");
+            assert_eq!(read(&to_helm_json(&value)), value, "{text:?}");
+        }
+        true
+    });
 }

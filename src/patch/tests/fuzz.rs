@@ -1,10 +1,9 @@
 //! Mutated manifests and patches must never panic, and the two ways to run a job must agree.
 
-use std::time::{Duration, Instant};
-
 use fastrand::Rng;
 
 use super::{WEB, renderer, sent};
+use crate::fuzz::{self, mutate, refused};
 use crate::patch::{Hooks, Job};
 use crate::yaml;
 
@@ -93,40 +92,12 @@ const TOKENS: [&str; 30] = [
     "helm.sh/hook",
 ];
 
-fn mutate(text: &str, rng: &mut Rng) -> String {
-    let mut text = text.to_owned();
-    for _ in 0..rng.usize(0..3) {
-        let mut lines: Vec<_> = text.split_inclusive('\n').map(str::to_owned).collect();
-        let (one, other) = (rng.usize(..lines.len()), rng.usize(..lines.len()));
-        let line = &mut lines[one];
-        let start = line.floor_char_boundary(rng.usize(..line.len()));
-        let end = line.floor_char_boundary(start + rng.usize(..8));
-        let token = TOKENS[rng.usize(..TOKENS.len())];
-        match rng.u8(..6) {
-            0 => line.clear(),
-            1 => line.insert_str(0, token),
-            2 => line.replace_range(start..end, token),
-            3 => line.replace_range(start..end, ""),
-            4 => lines.swap(one, other),
-            _ => lines.insert(one, lines[other].clone()),
-        }
-        text = lines.concat();
-    }
-    text
-}
-
-/// Showing an error must not panic either.
-fn refused(error: impl std::fmt::Display) -> bool {
-    assert_ne!(format!("{error:#}"), "");
-    false
-}
-
 /// Returns whether the case got as far as a result.
 fn try_case(seed: u64) -> bool {
     let mut rng = Rng::with_seed(seed);
     let (input, patches) = (
-        mutate(&[WEB, MANIFESTS].concat(), &mut rng),
-        mutate(PATCHES, &mut rng),
+        mutate(&[WEB, MANIFESTS].concat(), &TOKENS, &mut rng),
+        mutate(PATCHES, &TOKENS, &mut rng),
     );
     let case = format!("seed {seed}:\n{input}\n=====\n{patches}");
     if let Ok(output) = Job::new(Vec::new(), "apps").run(&input) {
@@ -165,21 +136,7 @@ fn try_case(seed: u64) -> bool {
     true
 }
 
-/// `BCTL_FUZZ_SECONDS` keeps it going after the fixed rounds.
 #[test]
 fn mutated_input_gives_an_error_or_a_consistent_result() {
-    let seconds = std::env::var("BCTL_FUZZ_SECONDS").map_or(0, |text| text.parse().unwrap());
-    let deadline = Instant::now() + Duration::from_secs(seconds);
-    let seeds = (0..).take_while(|seed| *seed < ROUNDS || Instant::now() < deadline);
-    let (mut cases, mut results) = (0, 0);
-    for seed in seeds {
-        cases += 1;
-        let outcome = std::panic::catch_unwind(|| try_case(seed));
-        results += u64::from(outcome.unwrap_or_else(|_| panic!("seed {seed} failed")));
-    }
-    eprintln!("{cases} cases, {results} with a result");
-    assert!(
-        results > cases / 10,
-        "the mutations are too harsh to test much"
-    );
+    fuzz::run(ROUNDS, try_case);
 }

@@ -2,9 +2,11 @@
 //!
 //! Each takes its arguments in Sprig's order. As a filter, it takes its subject from the pipe.
 
+mod builtins;
 mod collections;
 mod encodings;
 mod text;
+mod versions;
 
 use minijinja::value::{Rest, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
@@ -44,6 +46,7 @@ fn all() -> impl Iterator<Item = &'static Function> {
         text::FUNCTIONS,
         collections::FUNCTIONS,
         encodings::FUNCTIONS,
+        versions::FUNCTIONS,
     ]
     .into_iter()
     .flatten()
@@ -60,8 +63,7 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
 pub(super) fn add_to(environment: &mut Environment<'static>) {
     environment.add_function("env", env);
     environment.add_function("file", file);
-    // minijinja's own would write `True` and `None`, and take what is undefined for null.
-    environment.add_filter("string", |value: &Value| text_of(value));
+    builtins::tighten(environment);
     for &(signature, function) in all() {
         let signature = Signature::of(signature);
         environment.add_function(signature.name, move |state: &State, values: Rest<Value>| {

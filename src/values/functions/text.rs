@@ -3,7 +3,7 @@
 use minijinja::{Error, Value};
 use regex::{Regex, RegexBuilder};
 
-use super::{Args, Function, Outcome};
+use super::{Args, Function, Outcome, builtins};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("toString(_)", |args| Ok(args.text(0)?.into())),
@@ -19,9 +19,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(words.collect::<Result<Vec<_>, _>>()?.join(" ").into())
     }),
     ("printf(_, ...)", |args| {
-        let format = args.text(0)?.replace("%v", "%s");
-        let mut state = args.state.env().empty_state();
-        state.apply_filter("format", &[&[format.into()], &args.values[1..]].concat())
+        let format = Value::from(args.text(0)?.replace("%v", "%s"));
+        builtins::call(
+            "format",
+            args.state,
+            [&[format], &args.values[1..]].concat(),
+        )
     }),
     ("trimAll(characters, _)", |args| {
         let characters = args.text(0)?;

@@ -15,7 +15,7 @@ use crate::values::{Scope, functions};
 use crate::yaml::{Diagnostic, Node, Span};
 
 /// The steps that one template may take. 64 bytes of text count as a step.
-pub(super) const FUEL: u64 = 1_000_000;
+pub(in crate::values) const FUEL: u64 = 1_000_000;
 
 /// What a step takes from the allowance for output, which so bounds the sum over many templates.
 const BYTES_PER_STEP: usize = 8;
@@ -66,7 +66,7 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
             .variable_delimiters("${{", "}}")
             .block_delimiters("${%", "%}")
             // Anything shorter would take `${#a[@]}` in a shell script for a comment.
-            .comment_delimiters("${%#", "#%}")
+            .comment_delimiters("${%/*", "*/%}")
             .keep_trailing_newline(true)
             .build()?,
     );

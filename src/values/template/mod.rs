@@ -11,6 +11,7 @@ mod whole_text;
 use indexmap::IndexMap;
 
 pub(super) use data::{text_of, to_json};
+pub(super) use engine::FUEL;
 pub(super) use run::{Missing, with_frame};
 pub(super) use var::Var;
 pub(super) use whole_text::render_documents;

@@ -1,0 +1,3 @@
+zones: [eu-a, eu-b, eu-c]
+lb:
+  algorithm: least_connections

@@ -1,0 +1,75 @@
+//! Those of minijinja's filters that take what is undefined for nothing, or write `True`.
+
+use std::sync::LazyLock;
+
+use minijinja::value::{Rest, Serde, ValueKind, ValueOrKwargs};
+use minijinja::{Environment, ErrorKind, State, Value};
+
+use super::{Outcome, failure};
+use crate::values::template::{FUEL, text_of, to_json};
+
+const LENIENT: [&str; 10] = [
+    "e", "escape", "format", "indent", "join", "list", "pprint", "safe", "sort", "tojson",
+];
+
+/// minijinja does not pay for indentation before it makes it.
+const MAX_JSON_INDENT: usize = 64;
+
+pub(super) fn tighten(environment: &mut Environment<'static>) {
+    environment.add_filter("string", |value: &Value| text_of(value));
+    for name in LENIENT {
+        environment.add_filter(name, move |state: &State, values: Rest<ValueOrKwargs>| {
+            call(name, state, values.0.into_iter().map(Value::from).collect())
+        });
+    }
+}
+
+/// Calls minijinja's own filter, once the arguments have been checked.
+pub(super) fn call(name: &str, state: &State, mut values: Vec<Value>) -> Outcome {
+    static ORIGINALS: LazyLock<Environment<'static>> = LazyLock::new(|| {
+        let mut environment = Environment::new();
+        environment.set_fuel(Some(FUEL));
+        environment
+    });
+    if values.iter().any(Value::is_undefined) {
+        return Err(ErrorKind::UndefinedError.into());
+    }
+    match (name, &mut values[..]) {
+        ("tojson", [_, indent, ..]) if is_too_wide(indent) => {
+            return Err(failure(format!(
+                "tojson: the indent is over {MAX_JSON_INDENT}"
+            )));
+        }
+        ("tojson" | "pprint", [subject, ..]) => *subject = Serde(to_json(subject)?).into(),
+        ("join", [list, ..]) if list.as_str().is_none() => {
+            let texts = list.try_iter()?.checked().map(|item| {
+                state.consume_fuel(1)?;
+                text_of(&item?)
+            });
+            *list = texts.collect::<Result<_, _>>()?;
+        }
+        ("format", values) => {
+            for flag in values
+                .iter_mut()
+                .filter(|value| value.kind() == ValueKind::Bool)
+            {
+                *flag = text_of(flag)?.into();
+            }
+        }
+        _ => {}
+    }
+    let mut inner = ORIGINALS.empty_state();
+    let result = inner.apply_filter(name, &values)?;
+    state.consume_fuel(inner.fuel_levels().map_or(0, |(used, _)| used))?;
+    Ok(result)
+}
+
+fn is_too_wide(argument: &Value) -> bool {
+    let named = argument
+        .get_attr("indent")
+        .ok()
+        .and_then(|indent| indent.as_usize());
+    named
+        .or(argument.as_usize())
+        .is_some_and(|indent| indent > MAX_JSON_INDENT)
+}
