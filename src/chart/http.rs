@@ -1,10 +1,10 @@
 //! Downloads over HTTP, with redirects, retries, deadlines and revalidation.
 
-use std::fs;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{env, fs};
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use flate2::read::MultiGzDecoder;
@@ -18,15 +18,11 @@ use super::archive::{MAX_SIZE, MAX_SIZE_TEXT};
 use super::cache::Cache;
 use super::memo::Memo;
 use super::remote::{is_loopback, shown};
+use super::retry::{DEADLINE, Fault, retry};
 use crate::yaml::Diagnostic;
 
-const ATTEMPTS: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 const SILENCE_DEADLINE: Duration = Duration::from_secs(30);
-/// How long one download may take in all.
-pub const DEADLINE: Duration = Duration::from_secs(300);
 const MAX_REDIRECTS: usize = 10;
 const AT_ONCE: usize = 16;
 
@@ -53,18 +49,6 @@ enum Reply {
     Body { etag: Option<String>, body: Vec<u8> },
 }
 
-enum Fault {
-    /// Worth another try, after the pause that the server asked for, if it did.
-    Passing(Error, Option<Duration>),
-    Lasting(Error),
-}
-
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Fault::Lasting(error)
-    }
-}
-
 impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Self {
         let error = Error::from(error.without_url());
@@ -77,12 +61,33 @@ impl From<reqwest::Error> for Fault {
     }
 }
 
+/// All that sets one client apart from another.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Route {
+    /// None for plain HTTP, which then works on a machine that has no root certificates.
+    tls: Option<Tls>,
+    direct: bool,
+}
+
+impl Route {
+    fn to(url: &Url, tls: Tls) -> Self {
+        let is_https = |variable| env::var(variable).is_ok_and(|proxy| proxy.starts_with("https:"));
+        let secure_proxy = ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"]
+            .into_iter()
+            .any(is_https);
+        Route {
+            tls: (url.scheme() == "https" || secure_proxy).then_some(tls),
+            // Like Helm, never ask a proxy for this machine.
+            direct: is_loopback(url),
+        }
+    }
+}
+
 /// HTTP clients, each set up only when it is first needed.
 pub struct Http {
     cache: Cache,
     repositories: Memo<(), Arc<Repositories>>,
-    /// By TLS settings, and by whether proxies are bypassed.
-    clients: Memo<(Tls, bool), Client>,
+    clients: Memo<Route, Client>,
     slots: Semaphore,
 }
 
@@ -100,9 +105,8 @@ impl Http {
         let _slot = self.slots.acquire().await?;
         let (key, revalidated) = (get.url.as_str(), get.kind != Kind::Archive);
         let kept = revalidated.then(|| self.cache.response(key)).flatten();
-        let reply = self
-            .persist(&get, kept.as_ref().map(|kept| kept.etag.as_str()))
-            .await;
+        let etag = kept.as_ref().map(|kept| kept.etag.as_str());
+        let reply = retry(|| self.follow(&get, etag)).await;
         match reply.with_context(|| format!("cannot download {}", shown(key)))? {
             Reply::Unchanged => Ok(kept.context("a needless 304 Not Modified")?.body),
             Reply::Body { etag, body } => {
@@ -111,21 +115,6 @@ impl Http {
                 }
                 Ok(body)
             }
-        }
-    }
-
-    async fn persist(&self, get: &Get<'_>, etag: Option<&str>) -> Result<Reply> {
-        let mut attempt = 1;
-        loop {
-            let asked = match self.follow(get, etag).await {
-                Ok(reply) => return Ok(reply),
-                Err(Fault::Passing(_, asked)) if attempt < ATTEMPTS => asked,
-                Err(Fault::Passing(error, _) | Fault::Lasting(error)) => return Err(error),
-            };
-            let backoff =
-                FIRST_PAUSE.mul_f64(f64::from(1 << (attempt - 1)) + fastrand::f64() / 2.0);
-            tokio::time::sleep(asked.unwrap_or(backoff).min(LONGEST_PAUSE)).await;
-            attempt += 1;
         }
     }
 
@@ -157,12 +146,10 @@ impl Http {
             .repositories
             .get((), async { Repositories::read().map(Arc::new) });
         let access = saved.await?.access(url, get.home);
-        // Like Helm, never ask a proxy for this machine.
-        let direct = is_loopback(url);
-        let client = async { build_client(&access.tls, direct) };
+        let route = Route::to(url, access.tls);
         let client = self
             .clients
-            .get((access.tls.clone(), direct), client)
+            .get(route.clone(), async { build_client(&route) })
             .await?;
 
         let mut bare = url.clone();
@@ -181,15 +168,7 @@ impl Http {
     }
 }
 
-fn build_client(tls: &Tls, direct: bool) -> Result<Client> {
-    let read = |path: &Path| {
-        fs::read(path).with_context(|| {
-            format!(
-                "cannot read {}, named in Helm's repositories.yaml",
-                path.display()
-            )
-        })
-    };
+fn build_client(route: &Route) -> Result<Client> {
     let mut builder = Client::builder()
         .user_agent(concat!("bctl/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
@@ -197,8 +176,22 @@ fn build_client(tls: &Tls, direct: bool) -> Result<Client> {
         .no_gzip()
         .connect_timeout(CONNECT_DEADLINE)
         .read_timeout(SILENCE_DEADLINE)
-        .timeout(DEADLINE)
-        .tls_danger_accept_invalid_certs(tls.insecure);
+        .timeout(DEADLINE);
+    if route.direct {
+        builder = builder.no_proxy();
+    }
+    let Some(tls) = &route.tls else {
+        return Ok(builder.tls_certs_only([]).build()?);
+    };
+    let read = |path: &Path| {
+        let failure = || {
+            format!(
+                "cannot read {}, named in Helm's repositories.yaml",
+                path.display()
+            )
+        };
+        fs::read(path).with_context(failure)
+    };
     if let Some(authority) = &tls.authority {
         builder = builder.tls_certs_merge(Certificate::from_pem_bundle(&read(authority)?)?);
     }
@@ -206,10 +199,9 @@ fn build_client(tls: &Tls, direct: bool) -> Result<Client> {
         let pem = [read(certificate)?, read(key)?].join(&b'\n');
         builder = builder.identity(Identity::from_pem(&pem)?);
     }
-    if direct {
-        builder = builder.no_proxy();
-    }
-    Ok(builder.build()?)
+    Ok(builder
+        .tls_danger_accept_invalid_certs(tls.insecure)
+        .build()?)
 }
 
 fn header_text(response: &Response, name: HeaderName) -> Option<&str> {

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::digest::Digest;
 use super::remote::Request;
 use super::version::Version;
 use crate::yaml::{self, Diagnostic, Duplicates, Source};
@@ -22,8 +23,22 @@ use crate::yaml::{self, Diagnostic, Duplicates, Source};
 #[serde(default)]
 pub struct Entry {
     pub version: String,
-    pub urls: Option<Vec<String>>,
-    pub digest: Option<String>,
+    urls: Option<Vec<String>>,
+    digest: Option<String>,
+}
+
+impl Entry {
+    /// The archive's address, which may be relative. Helm too tries only the first.
+    pub fn url(&self) -> Option<&str> {
+        self.urls.as_ref()?.first().map(String::as_str)
+    }
+
+    /// The archive's digest. Beside a registry's address it could as well be that of the registry's
+    /// manifest, and a registry checks its own.
+    pub fn digest(&self) -> Option<Digest> {
+        let is_in_registry = self.url()?.starts_with("oci://");
+        Digest::parse(self.digest.as_deref()?).filter(|_| !is_in_registry)
+    }
 }
 
 /// A chart's valid versions, newest first.

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::archive::{Budget, Files};
 use super::digest::Digest;
-use super::http::DEADLINE;
+use super::retry::DEADLINE;
 use crate::yaml::{self, Diagnostic, Duplicates, Source};
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -49,7 +49,20 @@ impl Objects {
             .follow_links(true)
             .sort_by_file_name()
             .into_iter();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !entry.is_hidden()) {
+        let is_hidden = |path: &Path| {
+            path != root
+                && path
+                    .file_name()
+                    .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        };
+        for entry in walk.filter_entry(|entry| !is_hidden(entry.path())) {
+            // An editor's lock file is a hidden link to nowhere.
+            if entry
+                .as_ref()
+                .is_err_and(|error| error.path().is_some_and(is_hidden))
+            {
+                continue;
+            }
             let entry = entry?;
             let extension = entry
                 .path()

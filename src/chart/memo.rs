@@ -21,6 +21,12 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    /// The value for `key`, if its work has already succeeded.
+    pub fn peek(&self, key: &K) -> Option<V> {
+        let cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        cells.get(key)?.get()?.clone().ok()
+    }
+
     /// The outcome for `key`. Only the first caller's `work` runs; the others wait for it.
     pub fn get(
         &self,

@@ -20,6 +20,7 @@ mod pull;
 mod reference;
 mod relock;
 mod remote;
+mod retry;
 mod sources;
 mod store;
 pub mod version;

@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::fs;
 
 use anyhow::{Context, Result};
+use futures::TryFutureExt;
 use tokio::sync::Semaphore;
-use url::Url;
+use url::{Position, Url};
 
 use super::archive::Budget;
-use super::http::DEADLINE;
 use super::remote::{LATEST, Request, is_loopback, shown};
-use crate::helm::Helm;
+use super::retry::{DEADLINE, Fault, retry};
+use crate::helm::{Failure, Helm};
 use crate::yaml::Diagnostic;
 
 const AT_ONCE: usize = 8;
@@ -51,23 +52,32 @@ impl Puller {
     async fn pull(&self, server: &Url, chart: &str, mut flags: Vec<String>) -> Result<Vec<u8>> {
         let _slot = self.slots.acquire().await?;
         let is_registry = server.scheme() == "oci";
-        let mut pulled = self.run(chart, &flags).await;
+        let mut pulled = self.persist(chart, &flags).await;
         // Helm 3 speaks plain HTTP to a registry on this machine by itself; Helm 4 has to be told.
         if is_registry
             && is_loopback(server)
             && failed_with(&pulled, &["HTTP response to HTTPS client"])
         {
             flags.push("--plain-http".to_owned());
-            pulled = self.run(chart, &flags).await;
+            pulled = self.persist(chart, &flags).await;
         }
         if is_registry && failed_with(&pulled, &["unauthorized", "credential not found", "denied"])
         {
             pulled = pulled.map_err(|error| {
-                let hint = format!("log in with `helm registry login {}`", server.authority());
+                let host = &server[Position::BeforeHost..Position::AfterPort];
+                let hint = format!("log in with `helm registry login {host}`");
                 Diagnostic::new(format!("{error:#}")).hint(hint).into()
             });
         }
         pulled.with_context(|| format!("cannot pull {}", shown(chart)))
+    }
+
+    async fn persist(&self, chart: &str, flags: &[String]) -> Result<Vec<u8>> {
+        let classify = |error: anyhow::Error| match error.downcast_ref::<Failure>() {
+            Some(failure) if failure.is_passing() => Fault::Passing(error, None),
+            _ => Fault::Lasting(error),
+        };
+        retry(|| self.run(chart, flags).map_err(classify)).await
     }
 
     /// The result is the file that Helm leaves. What it prints (`Pulled: ...`) is of no use.

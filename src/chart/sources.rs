@@ -11,7 +11,7 @@ use super::digest::Digest;
 use super::http::{Get, Http, Kind};
 use super::index::{self, Entry, Index, Listing};
 use super::memo::Memo;
-use super::mirrors::Mirrors;
+use super::mirrors::{Mirrors, below};
 use super::pull::Puller;
 use super::remote::{Remote, Request, Resolved, shown};
 use crate::helm::Helm;
@@ -50,7 +50,7 @@ impl Sources {
                 if is_http(&repo) {
                     let entry = self.entry(&repo, request).await?;
                     return Ok(Resolved {
-                        digest: entry.digest.as_deref().and_then(Digest::parse),
+                        digest: entry.digest(),
                         version: Some(entry.version),
                     });
                 }
@@ -115,7 +115,7 @@ impl Sources {
 
     async fn download_listed(&self, repo: &Url, request: &Request) -> Result<Vec<u8>> {
         let entry = self.entry(repo, request).await?;
-        let listed = entry.urls.iter().flatten().next();
+        let listed = entry.url();
         let listed = listed.with_context(|| {
             format!(
                 "the index gives no address for {} {}",
@@ -123,14 +123,13 @@ impl Sources {
             )
         })?;
         let url = match Url::parse(listed) {
+            // A mirror's own addresses are not mirrored again.
+            Ok(url) if below(repo.as_str(), listed).is_some() => url,
             Ok(_) => self.mirrored(listed)?,
             Err(_) => inside(repo, listed)?,
         };
         let bytes = self.get(&url, repo, Kind::Archive).await?;
-        let (promised, found) = (
-            entry.digest.as_deref().and_then(Digest::parse),
-            Digest::of(&bytes),
-        );
+        let (promised, found) = (entry.digest(), Digest::of(&bytes));
         if let Some(promised) = promised.filter(|promised| *promised != found) {
             let url = shown(url.as_str());
             bail!(

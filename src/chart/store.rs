@@ -182,7 +182,11 @@ impl Store {
             Reference::Repository { .. } | Reference::Url(_) => {
                 cached(&Remote::of(reference).ok()??)
             }
-            Reference::Path(path) => self.build(&Local::read(path).ok()?, cached).ok(),
+            Reference::Path(path) => {
+                let read = || Local::read(path).ok().map(Arc::new);
+                self.build(&*self.locals.peek(path).or_else(read)?, cached)
+                    .ok()
+            }
             Reference::Manifests(_) => None,
         }
     }
