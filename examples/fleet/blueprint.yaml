@@ -44,7 +44,6 @@ spec:
               ${% endfor %}
         overrides:
           - clusterSelector: env=prod
-            protect: true
             chart:
               valuesPatch:
                 - {op: replace, path: "/env/[name=WORKERS]/value", value: "16"}

@@ -1,5 +1,6 @@
 //! What is secret, and how it is hidden.
 
+mod matcher;
 mod spellings;
 
 use std::collections::HashSet;
@@ -7,8 +8,9 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
-use aho_corasick::AhoCorasick;
 use serde_json::Value;
+
+use self::matcher::Matcher;
 
 /// What is shown in place of a secret.
 pub const HIDDEN: &str = "(hidden)";
@@ -27,7 +29,7 @@ pub struct Secrets(Arc<Mutex<Known>>);
 struct Known {
     texts: HashSet<String>,
     /// Built when it is first needed after an addition.
-    matcher: Option<AhoCorasick>,
+    matcher: Option<Matcher>,
 }
 
 impl Secrets {
@@ -107,26 +109,12 @@ impl Secrets {
         if known.texts.is_empty() {
             return Vec::new();
         }
-        if known.matcher.is_none() {
-            let spellings = known.texts.iter().flat_map(|text| spellings::of(text));
-            known.matcher = AhoCorasick::new(spellings.collect::<HashSet<_>>()).ok();
-        }
-        let Some(matcher) = &known.matcher else {
-            // Too much is secret to search for, so all is taken to be.
-            return Vec::from_iter(Some(0..text.len()));
-        };
-        let mut ranges: Vec<Range<usize>> = Vec::new();
-        for found in matcher.find_overlapping_iter(text) {
-            let mut range = found.range();
-            if range.len() < MIN_INFIX_BYTES && !is_whole_word(text, &range) {
-                continue;
-            }
-            while let Some(touching) = ranges.pop_if(|last| last.end >= range.start) {
-                range.start = range.start.min(touching.start);
-            }
-            ranges.push(range);
-        }
-        ranges
+        let Known { texts, matcher } = &mut *known;
+        let matcher = matcher.get_or_insert_with(|| {
+            let spellings: HashSet<_> = texts.iter().flat_map(|text| spellings::of(text)).collect();
+            Matcher::new(spellings.into_iter().collect())
+        });
+        matcher.find(text)
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
@@ -138,11 +126,6 @@ impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Secrets").finish_non_exhaustive()
     }
-}
-
-fn is_whole_word(text: &str, range: &Range<usize>) -> bool {
-    !text[..range.start].ends_with(char::is_alphanumeric)
-        && !text[range.end..].starts_with(char::is_alphanumeric)
 }
 
 #[cfg(test)]
@@ -195,6 +178,16 @@ mod tests {
         assert_eq!(
             secrets(&["abcdefg", "efghijk", "cdef"]).scrub("-abcdefghijk-"),
             "-(hidden)-"
+        );
+    }
+
+    #[test]
+    fn a_long_secret_must_match_to_its_end() {
+        let long = "é0".repeat(100);
+        let secrets = secrets(&[&format!("{long}a")]);
+        assert_eq!(
+            secrets.scrub(&format!("{long}a {long}b")),
+            format!("{HIDDEN} {long}b")
         );
     }
 

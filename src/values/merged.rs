@@ -81,7 +81,7 @@ impl Merged {
                 Shape::Map(entries) => entries.is_empty(),
                 _ => true,
             };
-            if !path.0.is_empty() && (is_leaf || !overrode.is_empty()) {
+            if !path.0.is_empty() && (is_leaf || (tree.span.is_some() && !overrode.is_empty())) {
                 settings.push(Setting {
                     path: path.clone(),
                     origin: Origin::of(tree),

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
-use super::parse::{Locate, RawScalar, Reader, Tree};
-use super::{Diagnostic, Duplicates, Kind, MAX_NODES, Node, Scalar, Source, Span};
+use super::parse::{Locate, Origin, RawScalar, Reader, Tree};
+use super::{Diagnostic, Duplicates, Kind, Node, Scalar, Source, Span};
 
 /// Reads each document that is not empty.
 pub fn load(source: &Arc<Source>, duplicates: Duplicates) -> Result<Vec<Node>, Diagnostic> {
-    load_text(source.text(), duplicates, &|range| Span::new(source, range))
+    let locate = |range| Span::new(source, range);
+    Reader::new(source.text(), Origin::File, duplicates, &locate).documents()
 }
 
 /// Reads text that is not a file of its own. `locate` says where a range of it came from.
@@ -20,7 +21,7 @@ pub fn load_text(
     duplicates: Duplicates,
     locate: &dyn Fn(Range<usize>) -> Span,
 ) -> Result<Vec<Node>, Diagnostic> {
-    Reader::new(text, duplicates, MAX_NODES, locate).documents()
+    Reader::new(text, Origin::String, duplicates, locate).documents()
 }
 
 /// Reads each document that is not empty, quickly and without positions.
@@ -34,9 +35,7 @@ pub fn parse_documents(text: &str) -> Result<Vec<Value>, Diagnostic> {
         };
         Span::new(&source, range)
     };
-    // Manifests and indexes have no size limit, so only what aliases add to them is bounded.
-    let max_nodes = MAX_NODES + text.len() / 4;
-    Reader::new(text, Duplicates::LastWins, max_nodes, &locate).documents()
+    Reader::new(text, Origin::Program, Duplicates::LastWins, &locate).documents()
 }
 
 fn document_at(text: &str, offset: usize) -> &str {

@@ -24,6 +24,17 @@ pub enum Duplicates {
     LastWins,
 }
 
+/// Where the text comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// A user's file. As in Helm 4, it means the same with or without a final newline.
+    File,
+    /// A string in a user's file.
+    String,
+    /// Manifests or an index. They have no size limit, so only what aliases add is bounded.
+    Program,
+}
+
 /// Turns a range of the text being parsed into a place in a user's file.
 pub(super) type Locate<'a> = &'a dyn Fn(Range<usize>) -> Span;
 
@@ -66,6 +77,7 @@ struct Anchored<T> {
 pub(super) struct Reader<'a, T> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
+    origin: Origin,
     duplicates: Duplicates,
     locate: Locate<'a>,
     anchors: HashMap<usize, Anchored<T>>,
@@ -77,18 +89,18 @@ pub(super) struct Reader<'a, T> {
 type Located<'a> = (Event<'a>, Range<usize>);
 
 impl<'a, T: Tree> Reader<'a, T> {
-    pub fn new(
-        text: &'a str,
-        duplicates: Duplicates,
-        max_nodes: usize,
-        locate: Locate<'a>,
-    ) -> Self {
+    pub fn new(text: &'a str, origin: Origin, duplicates: Duplicates, locate: Locate<'a>) -> Self {
         let mut options = Options::default();
         options.set_emit_comments(false);
-        options.block_scalar_eof_without_line_feed = true;
+        options.block_scalar_eof_without_line_feed = origin != Origin::File;
+        let max_nodes = match origin {
+            Origin::File | Origin::String => MAX_NODES,
+            Origin::Program => MAX_NODES + text.len() / 4,
+        };
         Self {
             text,
             parser: Parser::new_from_str_with_options(text, options),
+            origin,
             duplicates,
             locate,
             anchors: HashMap::new(),
@@ -208,6 +220,12 @@ impl<'a, T: Tree> Reader<'a, T> {
         if style == Style::Plain && range.is_empty() {
             // The parser spells a missing value `~`.
             text = Cow::Borrowed("");
+        }
+        if style == Style::Plain && self.origin != Origin::Program && syntax::has_false_space(&text)
+        {
+            return Err(self
+                .fault("a no-break space stands where YAML needs a space", &range)
+                .hint(syntax::NO_BREAK_SPACE));
         }
         let typed = match tag.map(|tag| (tag.handle(), tag.suffix())) {
             None => style == Style::Plain,

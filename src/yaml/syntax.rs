@@ -9,6 +9,13 @@ use super::{Diagnostic, MAX_DEPTH};
 
 const NO_DOLLAR: &str = "an expression is written `${{ ... }}`; if the braces are meant for another tool, put the value in quotes";
 
+pub(super) const NO_BREAK_SPACE: &str = "text copied from a web page often has no-break spaces (U+00A0); retype them, or put the value in quotes";
+
+/// Whether bare text has a no-break space where a space would have given it another structure.
+pub(super) fn has_false_space(text: &str) -> bool {
+    text.starts_with('\u{a0}') || text.starts_with("-\u{a0}") || text.contains(":\u{a0}")
+}
+
 pub(super) fn too_deep() -> String {
     format!("the YAML nests deeper than {MAX_DEPTH} levels")
 }
@@ -20,6 +27,13 @@ pub(super) fn explain(error: &ScanError, text: &str, locate: Locate<'_>) -> Diag
         return Diagnostic::new(too_deep()).at(&span);
     }
     let diagnostic = Diagnostic::new(format!("invalid YAML: {}", error.kind())).at(&span);
+    // A line that lacks its `: ` is noticed only on the next one.
+    let before = text[..at]
+        .rfind('\n')
+        .map_or("", |newline| line_at(text, newline));
+    if has_false_space(before) || has_false_space(line_at(text, at)) {
+        return diagnostic.hint(NO_BREAK_SPACE);
+    }
     match way_out(error.kind(), line_at(text, at)) {
         Some(hint) => diagnostic.hint(hint),
         None => diagnostic,
@@ -53,6 +67,7 @@ fn way_out(kind: &ErrorKind, line: &str) -> Option<&'static str> {
             "an alias needs an `&anchor` earlier in the same document; put it in quotes if it is text"
         }
         ErrorKind::UnknownQuotedScalarEscape => "use single quotes, or write the backslash twice",
+        _ if line.starts_with("```") => "remove the Markdown fences around the YAML",
         _ if indentation.contains('\t') => "indent with spaces: YAML does not allow tabs there",
         _ if line.contains("${{") && in_flow => {
             "an expression inside `{...}` or `[...]` must be in quotes, which make it a string; \

@@ -66,7 +66,8 @@ fn the_way_a_file_was_saved_makes_no_difference() {
         read("---\n# nothing\n---\na: 0\na: 1\nb: |\n  x\n  z\n"),
         clean
     );
-    assert_eq!(read("b: |\n  x"), json!({"b": "x"}));
+    assert_eq!(nodes("a: 1\nb: |\n  x\n  z").unwrap()[0].to_value(), clean);
+    assert_eq!(parse_documents("b: |\n  x").unwrap(), [json!({"b": "x"})]);
 }
 
 #[test]
@@ -80,6 +81,10 @@ fn common_slips_get_a_way_out() {
         ("a: \"x\"#c", "space before the `#`"),
         ("a:\n\tb: 1", "indent with spaces"),
         ("a: 1\n${% if x %}\nb: 2\n", "templatedValues"),
+        ("a:\n  b:\u{a0}1", "no-break space"),
+        ("a:\u{a0}1\nb: 2", "no-break space"),
+        ("a:\n\u{a0}\u{a0}b: 2", "no-break space"),
+        ("```yaml\na: 1\n```", "Markdown"),
         ("a: 1\na: 2", "also on line 1"),
         ("a: &a [*a]", "inside the value"),
     ] {
@@ -229,7 +234,10 @@ fn mutated_text_gives_an_error_or_one_meaning() {
         let tokens: Vec<_> = TOKENS.split('¦').collect();
         let text = fuzz::mutate(&fuzz::mutate(SAMPLE, &tokens, &mut rng), &tokens, &mut rng);
         assert_eq!(split_documents(&text).collect::<String>(), text);
-        let with_spans = load(&Source::new("f.yaml", &text), Duplicates::LastWins);
+        let source = Source::new("f.yaml", &text);
+        let with_spans = load_text(source.text(), Duplicates::LastWins, &|at| {
+            Span::new(&source, at)
+        });
         let (nodes, values) = match (with_spans, parse_documents(&text)) {
             (Ok(nodes), Ok(values)) => (nodes, values),
             (Err(one), Err(other)) => return fuzz::refused(one) || fuzz::refused(other),

@@ -73,14 +73,7 @@ pub(super) fn add_to(environment: &mut Environment<'static>) {
             signature.name,
             move |state: &State, subject: Value, rest: Rest<Value>| {
                 let mut values = rest.0;
-                let at = signature
-                    .parameters()
-                    .position(|name| name.starts_with('_'));
-                let last = signature.text.ends_with("_)");
-                let at = at
-                    .filter(|_| !last)
-                    .map_or(values.len(), |at| at.min(values.len()));
-                values.insert(at, subject);
+                values.insert(signature.subject(values.len() + 1), subject);
                 signature.call(function, state, &values)
             },
         );
@@ -108,6 +101,13 @@ impl Signature {
             .filter(|name| *name != "...")
     }
 
+    /// Where the subject stands among `count` arguments.
+    fn subject(self, count: usize) -> usize {
+        let position = self.parameters().position(|name| name.starts_with('_'));
+        let position = position.filter(|_| !self.text.ends_with("_)"));
+        position.unwrap_or(usize::MAX).min(count - 1)
+    }
+
     fn call(self, function: fn(&Args<'_>) -> Outcome, state: &State, values: &[Value]) -> Outcome {
         let wanted = self.parameters().count();
         if values.len() < wanted || (values.len() > wanted && !self.text.contains("...")) {
@@ -117,10 +117,21 @@ impl Signature {
         if !self.text.contains('?') && values.iter().any(Value::is_undefined) {
             return Err(ErrorKind::UndefinedError.into());
         }
-        function(&Args {
+        let args = Args {
             name: self.name,
             values,
             state,
+        };
+        function(&args).inspect_err(|_| {
+            // The message may quote the subject, which may have been made from a secret.
+            let subject = values[self.subject(values.len())]
+                .as_str()
+                .unwrap_or_default();
+            with_frame(|frame| {
+                if frame.secrecy.covers(subject) {
+                    frame.secrecy.read_secret(subject);
+                }
+            });
         })
     }
 }

@@ -113,7 +113,7 @@ fn only_the_secrets_that_are_used_are_hidden_everywhere() {
 
 #[test]
 fn a_secret_that_an_error_quotes_is_known() {
-    let scope = with_secrets("token: tk-e77b2", "a: ${{ fail(vars.token) }}");
+    let scope = with_secrets("token: tk-e77b2", "a: ${{ vars.token | upper | fail }}");
     let fault = expression(&scope, "vars.a").unwrap_err();
     assert_eq!(Secrets::global().scrub(fault.message()), HIDDEN);
 }
