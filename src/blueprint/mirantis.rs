@@ -272,3 +272,51 @@ fn refuse(section: &str, at: &Node, addon: &Value) -> Diagnostic {
             instead.trim_end()
         ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::yaml::{Source, load};
+
+    fn converted(spec: &str) -> (Value, Converted) {
+        let text = format!("apiVersion: a.mirantis.com/v1\nmetadata: {{name: edge}}\nspec: {spec}");
+        let source = Source::new("site/blueprint.yaml", text);
+        let mut root = load(&source, Duplicates::Error).unwrap().remove(0);
+        let mut faults = Vec::new();
+        let converted = convert(&mut root, &mut faults);
+        assert!(faults.is_empty(), "{faults:?}");
+        (root.to_value(), converted)
+    }
+
+    #[test]
+    fn the_provider_says_how_the_cluster_is_reached() {
+        let reach = |section: &str| {
+            let it = converted(&format!("{{kubernetes: {section}}}"))
+                .1
+                .provider
+                .unwrap();
+            json!([it.kube_context, it.kubeconfig, it.needs_explicit_access])
+        };
+        assert_eq!(reach("{provider: kind}"), json!(["kind-edge", null, false]));
+        assert_eq!(reach("{provider: k0s}"), json!([null, null, true]));
+        assert_eq!(
+            reach("{provider: existing, kubeConfig: a}"),
+            json!([null, "site/a", false])
+        );
+    }
+
+    #[test]
+    fn a_manifests_values_become_a_post_renderer() {
+        let manifest =
+            "{url: u, failurePolicy: retry, timeout: 1m, values: {patches: [{patch: 'a: $$b'}]}}";
+        let (root, _) = converted(&format!(
+            "{{components: {{addons: [{{manifest: {manifest}}}]}}}}"
+        ));
+        let expected = json!({
+            "manifest": {"url": "u"},
+            "timeout": "1m",
+            "postRenderers": [{"kustomize": {"patches": [{"patch": {"a": "$b"}}]}}],
+        });
+        assert_eq!(root["spec"]["components"]["addons"][0], expected);
+    }
+}
