@@ -1,4 +1,5 @@
-//! Those of minijinja's filters that take what is undefined for nothing, or write `True`.
+//! Checks around those of minijinja's own filters that would take what is undefined for nothing,
+//! write `True`, or allocate without bound.
 
 use std::sync::LazyLock;
 
@@ -17,6 +18,11 @@ const MAX_JSON_INDENT: usize = 64;
 
 pub(super) fn tighten(environment: &mut Environment<'static>) {
     environment.add_filter("string", |value: &Value| text_of(value));
+    environment.set_unknown_method_callback(|state, value, method, arguments| match method {
+        // It pads to any width without paying for it.
+        "format" => Err(failure("there is no `.format()`; use `printf`".to_owned())),
+        _ => minijinja_contrib::pycompat::unknown_method_callback(state, value, method, arguments),
+    });
     for name in LENIENT {
         environment.add_filter(name, move |state: &State, values: Rest<ValueOrKwargs>| {
             call(name, state, values.0.into_iter().map(Value::from).collect())

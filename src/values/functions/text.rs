@@ -1,5 +1,7 @@
 //! Sprig's functions on strings.
 
+use std::collections::HashSet;
+
 use minijinja::{Error, Value};
 use regex::{Regex, RegexBuilder};
 
@@ -27,10 +29,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
         )
     }),
     ("trimAll(characters, _)", |args| {
-        let characters = args.text(0)?;
+        let characters: HashSet<char> = args.text(0)?.chars().collect();
         Ok(args
             .text(1)?
-            .trim_matches(|c| characters.contains(c))
+            .trim_matches(|c| characters.contains(&c))
             .into())
     }),
     ("trimPrefix(prefix, _)", |args| {

@@ -76,7 +76,6 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
     environment.set_fuel(Some(FUEL));
     environment.set_recursion_limit(MAX_NESTING * 6);
     environment.set_formatter(write_result);
-    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     environment.remove_global("debug");
     environment.add_filter("secret", secret);
     environment.add_filter("public", public);
@@ -93,6 +92,7 @@ pub(super) fn evaluate<'a>(
     let environment = ENVIRONMENT
         .as_ref()
         .map_err(|error| Diagnostic::new(error.to_string()))?;
+    faults::check_chains(text, span)?;
     let mut sink = Sink {
         template: text,
         pieces: Vec::new(),

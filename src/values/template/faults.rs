@@ -48,6 +48,39 @@ pub(super) fn check_dollars(text: &str, span: &Span) -> Result<(), Diagnostic> {
     }
 }
 
+/// minijinja compiles `a + b + c` and `elif` by recursion, so a long chain would overflow the stack.
+pub(super) fn check_chains(text: &str, span: &Span) -> Result<(), Diagnostic> {
+    const MAX_LINKS: usize = 500;
+    if text.len() < MAX_LINKS {
+        return Ok(());
+    }
+    let inside = |open, close| {
+        text.split(open)
+            .skip(1)
+            .filter_map(move |rest| Some(rest.split_once(close)?.0))
+    };
+    let operators = |tag: &str| {
+        let words = tag
+            .split_whitespace()
+            .filter(|word| matches!(*word, "and" | "or" | "if" | "is"));
+        words.count()
+            + tag
+                .matches(['.', '|', '~', '+', '-', '*', '/', '%', '(', '['])
+                .count()
+    };
+    let branches = inside("${%", "%}")
+        .filter(|tag| tag.contains("elif"))
+        .count();
+    let mut tags = inside("${{", "}}").chain(inside("${%", "%}"));
+    if branches > MAX_LINKS || tags.any(|tag| operators(tag) > MAX_LINKS) {
+        let message = format!("the template chains more than {MAX_LINKS} operators or `elif`s");
+        return Err(Diagnostic::new(message)
+            .at(span)
+            .hint("move parts of it into vars"));
+    }
+    Ok(())
+}
+
 fn place(text: &str, span: &Span, range: Option<Range<usize>>) -> Span {
     range.map_or_else(
         || span.clone(),

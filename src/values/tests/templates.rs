@@ -272,6 +272,14 @@ fn runaway_templates_are_stopped() {
         "${% macro m() %}${{ m() }}${% endmacro %}${{ m() }}",
         "${% set n = namespace(a=1) %}${% set n.a = n %}${{ n }}",
         "${{ 'x' * 99999999 }}",
+        "${{ '{:99999999999}'.format(1) }}",
+        &["${{ 1", &"+1".repeat(50_000), " }}"].concat(),
+        &[
+            "${% if 0 %}",
+            &"${% elif 0 %}".repeat(50_000),
+            "${% endif %}",
+        ]
+        .concat(),
         "${{ [1] * 99999999 }}",
         "${{ 'x' | repeat(99999999999) }}",
         "${{ 'x' | nindent(99999999999) }}",
