@@ -1,1 +1,156 @@
-//! The apply stage.
+//! Carries out a plan. Emits events, and prints nothing.
+
+mod crds;
+mod deploy;
+mod event;
+mod incidents;
+mod lock;
+mod ready;
+mod recover;
+mod relocate;
+mod remove;
+mod repair;
+mod rollback;
+mod run;
+mod safeguard;
+mod schedule;
+
+use std::num::NonZero;
+
+use anyhow::{Context, Result};
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+pub use event::{Aftermath, Applied, Event, Outcome, Skip};
+pub use incidents::Incident;
+
+use crate::blueprint::Options;
+use crate::cluster::{Backoff, Cluster};
+use crate::helm::{Conduct, Failure, Helm, ReleaseName};
+use crate::release::{Records, Release};
+
+/// Makes changes to one cluster.
+pub struct Operator<'a> {
+    pub cluster: &'a Cluster,
+    pub records: &'a Records,
+    pub helm: &'a Helm,
+    /// False for `--no-wait`.
+    pub waits: bool,
+    /// Once cancelled, nothing new starts.
+    pub stop: &'a CancellationToken,
+    pub events: &'a dyn Fn(Event<'_>),
+    pub slots: Slots,
+}
+
+/// Limits the Helm processes that run at once. An addon that only waits holds none.
+pub struct Slots(Semaphore);
+
+impl Slots {
+    pub fn new(most: NonZero<usize>) -> Self {
+        Self(Semaphore::new(most.get().min(Semaphore::MAX_PERMITS)))
+    }
+}
+
+/// The run was asked to stop.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
+
+/// The work on one addon.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    operator: &'a Operator<'a>,
+    /// The release under which progress is reported.
+    release: &'a ReleaseName,
+    options: &'a Options,
+    /// Set where stopping would leave the addon in neither its old place nor its new one.
+    must_finish: bool,
+}
+
+impl<'a> std::ops::Deref for Task<'a> {
+    type Target = Operator<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        self.operator
+    }
+}
+
+impl Task<'_> {
+    fn say(&self, doing: &str) {
+        (self.events)(Event::Progress {
+            release: self.release,
+            doing,
+        });
+    }
+
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.options.timeout
+    }
+
+    fn timeout(&self) -> humantime::FormattedDuration {
+        humantime::format_duration(self.options.timeout)
+    }
+
+    fn stop(&self) -> Option<&CancellationToken> {
+        (!self.must_finish).then_some(self.stop)
+    }
+
+    fn check_stop(&self) -> Result<(), Interrupted> {
+        if self.stop().is_some_and(CancellationToken::is_cancelled) {
+            Err(Interrupted)
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn pause(&self, backoff: &mut Backoff) -> Result<(), Interrupted> {
+        self.stop
+            .run_until_cancelled(backoff.pause())
+            .await
+            .ok_or(Interrupted)
+    }
+
+    /// `was_server_side` is how the release has been applied so far, which it keeps unless the blueprint says otherwise.
+    fn conduct(&self, was_server_side: bool) -> Conduct {
+        let Options {
+            timeout,
+            chart_hooks,
+            server_side,
+            force,
+            history_max,
+            ..
+        } = *self.options;
+        Conduct {
+            timeout,
+            hooks: chart_hooks,
+            server_side: server_side.unwrap_or(was_server_side && !force),
+            force,
+            history_max,
+        }
+    }
+
+    async fn existing(&self, name: &ReleaseName) -> Result<Release> {
+        self.records
+            .release(name)
+            .await?
+            .with_context(|| format!("the release {name} is gone"))
+    }
+
+    /// Runs a Helm operation, and again while it fails for a passing reason and there is time.
+    async fn persist<T>(&self, operation: impl AsyncFn() -> Result<T>) -> Result<T> {
+        let (deadline, mut backoff) = (self.deadline(), Backoff::retrying());
+        loop {
+            match operation().await {
+                Err(error)
+                    if error.downcast_ref().is_some_and(Failure::is_passing)
+                        && Instant::now() < deadline =>
+                {
+                    self.say(&format!("trying again after {error}"));
+                    self.pause(&mut backoff).await?;
+                }
+                result => return result,
+            }
+        }
+    }
+}

@@ -1,10 +1,50 @@
+//! `bctl images`
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::Result;
+
 use super::Global;
+use super::template::Offline;
+use crate::patch::images_of;
+use crate::secret::Secrets;
 
+/// List every container image that the addons use, once each; -v adds the addons that use it
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  bctl images --all-clusters")]
+pub struct Args {
+    #[command(flatten)]
+    offline: Offline,
+}
 
-pub async fn run(_args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`images` is not built yet")
+pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
+    let mut users = BTreeMap::<String, BTreeSet<String>>::new();
+    let each = args.offline.each(global, |_, addon, rendered| {
+        let hooks = rendered.hooks.iter().filter(|_| addon.options.chart_hooks);
+        for image in rendered
+            .objects
+            .iter()
+            .chain(hooks)
+            .flat_map(|object| images_of(&object.value))
+        {
+            let image = if global.show_secrets {
+                image
+            } else {
+                Secrets::global().scrub(&image)
+            };
+            users.entry(image).or_default().insert(addon.name.clone());
+        }
+        Ok(())
+    });
+    each.await?;
+    let mut out = io::stdout().lock();
+    for (image, addons) in users {
+        match global.verbose {
+            true => writeln!(out, "{image}\t{}", Vec::from_iter(addons).join(","))?,
+            false => writeln!(out, "{image}")?,
+        }
+    }
+    Ok(ExitCode::SUCCESS)
 }

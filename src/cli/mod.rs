@@ -2,11 +2,14 @@
 
 mod apply;
 mod completions;
+mod confirm;
 mod destroy;
+mod global;
 mod graph;
 mod helm_plugin;
 mod images;
 mod import;
+mod incident;
 mod init;
 mod input;
 mod lock;
@@ -15,16 +18,19 @@ mod plan;
 mod post_render;
 mod sandbox;
 mod schema;
+mod session;
+mod signals;
 mod status;
 mod template;
 mod validate;
 mod values;
 
-use std::io;
-use std::path::PathBuf;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use global::Global;
 
 /// Keeps a Kubernetes cluster's Helm addons equal to one file.
 #[derive(Debug, Parser)]
@@ -36,39 +42,22 @@ pub struct Cli {
     global: Global,
 }
 
-/// Flags that every command accepts.
-#[derive(Debug, Clone, clap::Args)]
-#[command(next_help_heading = "Global options")]
-pub struct Global {
-    /// The kubeconfig to use [default: $KUBECONFIG, then ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context to use
-    #[arg(long, global = true, value_name = "NAME")]
-    context: Option<String>,
-    /// Use the throwaway local control plane, and start it if need be
-    #[arg(long, global = true, conflicts_with_all = ["kubeconfig", "context"])]
-    sandbox: bool,
-    /// The Helm program to run [default: helm on PATH]
-    #[arg(long, global = true, value_name = "PATH", env = "BCTL_HELM")]
-    helm: Option<PathBuf>,
-    /// Show secret values instead of hiding them
-    #[arg(long, global = true)]
-    show_secrets: bool,
-    /// Show more: whole diffs, unchanged addons and each Helm command
-    #[arg(short, long, global = true)]
-    verbose: bool,
-    /// Show no progress
-    #[arg(short, long, global = true, conflicts_with = "verbose")]
-    quiet: bool,
-}
-
 #[derive(Debug, clap::Subcommand)]
 enum Command {
     Apply(apply::Args),
     Plan(plan::Args),
     Status(status::Args),
     Destroy(destroy::Args),
+    /// Have apply leave an addon alone until it is resumed
+    #[command(after_help = "Example:\n  bctl suspend ingress --cluster prod")]
+    Suspend(incident::Args),
+    /// Have apply look after a suspended addon again
+    #[command(after_help = "Example:\n  bctl resume ingress --cluster prod")]
+    Resume(incident::Args),
+    Rollback(incident::RollbackArgs),
+    /// Let go of an addon's release without uninstalling it
+    #[command(after_help = "Example:\n  bctl disown ingress --cluster prod")]
+    Disown(incident::Args),
     Template(template::Args),
     Values(values::Args),
     Validate(validate::Args),
@@ -94,16 +83,26 @@ pub fn main() -> ExitCode {
             return ExitCode::from(u8::from(usage.use_stderr()));
         }
     };
+    let shows_secrets = cli.global.show_secrets;
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .map_err(anyhow::Error::from)
-        .and_then(|runtime| runtime.block_on(run(cli)));
+        .and_then(|runtime| {
+            let outcome = runtime.block_on(Box::pin(run(cli)));
+            // An unanswered prompt would hold up an orderly shutdown.
+            runtime.shutdown_background();
+            outcome
+        });
     match outcome {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            let _ = writeln!(
+                io::stderr(),
+                "{}",
+                crate::report::error(&error, shows_secrets)
+            );
             ExitCode::FAILURE
         }
     }
@@ -115,6 +114,10 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
         Command::Plan(args) => plan::run(args, &global).await,
         Command::Status(args) => status::run(args, &global).await,
         Command::Destroy(args) => destroy::run(args, &global).await,
+        Command::Suspend(args) => incident::run(args, incident::Deed::Suspend, &global).await,
+        Command::Resume(args) => incident::run(args, incident::Deed::Resume, &global).await,
+        Command::Rollback(args) => incident::roll_back(args, &global).await,
+        Command::Disown(args) => incident::run(args, incident::Deed::Disown, &global).await,
         Command::Template(args) => template::run(args, &global).await,
         Command::Values(args) => values::run(args, &global).await,
         Command::Validate(args) => validate::run(args, &global).await,

@@ -50,7 +50,7 @@ fn segment(name: &str) -> String {
 }
 
 /// The cluster's version and API list at one moment.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Apis {
     pub version: String,
     /// By kind, each group's preferred version first.
@@ -60,6 +60,15 @@ pub struct Apis {
 }
 
 impl Apis {
+    /// What the user says of a cluster that is not at hand.
+    pub fn assumed(version: String, api_versions: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            version,
+            stale: api_versions.into_iter().collect(),
+            ..Self::default()
+        }
+    }
+
     /// The kind in exactly this version.
     pub fn exact(&self, api_version: &str, kind: &str) -> Option<&Resource> {
         self.kinds
@@ -106,6 +115,19 @@ impl Apis {
             })
             .chain(self.stale.iter().cloned())
             .collect()
+    }
+
+    /// Adds a kind that is expected to be served.
+    pub fn expect_kind(&mut self, resource: Resource) {
+        self.kinds
+            .entry(resource.kind.clone())
+            .or_default()
+            .push(resource);
+    }
+
+    /// Adds an aggregated API that is expected to be listed, and whose kinds only its server knows.
+    pub fn expect_aggregated(&mut self, api_version: String) {
+        self.stale.insert(api_version);
     }
 
     fn add(&mut self, group: Group) {

@@ -2,9 +2,14 @@
 
 mod access;
 mod backoff;
+mod crd;
 mod discovery;
+mod health;
 mod lease;
+mod live;
+mod object;
 mod request;
+mod trouble;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,8 +22,12 @@ use tokio::sync::{Mutex, Semaphore};
 
 pub use access::Access;
 pub use backoff::Backoff;
+pub use crd::Crd;
 pub use discovery::{Apis, Resource};
+pub use health::Health;
 pub use lease::{Holder, Lease};
+pub use live::{Live, Snapshot};
+pub use object::{Object, owned_fields};
 pub use request::{ApiError, Detail, Request};
 
 /// Each request in flight takes a connection of its own.
@@ -28,6 +37,7 @@ const REQUESTS_IN_FLIGHT: usize = 48;
 #[derive(Clone)]
 pub struct Cluster {
     shared: Arc<Shared>,
+    scope: Arc<[String]>,
 }
 
 struct Shared {
@@ -59,7 +69,24 @@ impl Cluster {
                 in_flight: Semaphore::new(REQUESTS_IN_FLIGHT),
                 apis: Mutex::new(None),
             }),
+            scope: Arc::default(),
         })
+    }
+
+    /// Limits lists to these namespaces. None means the whole cluster.
+    pub fn within(self, scope: &[String]) -> Self {
+        Self {
+            scope: scope.into(),
+            ..self
+        }
+    }
+
+    pub fn scope(&self) -> &[String] {
+        &self.scope
+    }
+
+    pub fn is_scoped(&self) -> bool {
+        !self.scope.is_empty()
     }
 
     /// How this cluster was reached, with the context spelt out so that Helm cannot pick another.

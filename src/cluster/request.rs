@@ -118,6 +118,16 @@ impl Request {
         )
     }
 
+    /// An RFC 6902 patch.
+    pub fn patch(path: impl Into<String>, operations: &Value) -> Self {
+        Self::new(
+            Method::PATCH,
+            path,
+            "application/json-patch+json",
+            Some(operations),
+        )
+    }
+
     /// A server-side apply that wins every conflict.
     pub fn apply(path: impl Into<String>, object: &Value, manager: &str) -> Self {
         Self::new(
@@ -229,6 +239,10 @@ impl Cluster {
                     status: StatusCode::TOO_MANY_REQUESTS,
                     ..
                 } => PATIENCE,
+                // The server calls an object that does not fit its schema its own fault.
+                ApiError::Refused { message, .. } if message.contains("failed to create typed") => {
+                    return Err(error);
+                }
                 ApiError::Refused { status, .. } if status.is_server_error() => {
                     request.server_fault_patience
                 }

@@ -1,1 +1,146 @@
-//! The release stage.
+//! Helm's records of releases, and what bctl writes on them.
+
+mod digest;
+mod holder;
+mod labels;
+mod manifest;
+mod payload;
+mod records;
+
+use std::collections::BTreeMap;
+
+pub use digest::{Digest, Salt};
+pub use holder::{HELM_MANAGER, holder, ownership};
+pub use labels::{Inputs, LabelChanges, Marks, Milestone, Owner, Stamp};
+pub use manifest::{Edit, rewrite};
+pub use payload::{MAX_RECORD_BYTES, Payload, RawPayload};
+pub use records::Records;
+
+use crate::helm::ReleaseName;
+
+/// A revision's state, as Helm records it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Deployed,
+    Superseded,
+    Failed,
+    PendingInstall,
+    PendingUpgrade,
+    PendingRollback,
+    Uninstalling,
+    Uninstalled,
+    #[serde(other)]
+    Unknown,
+}
+
+impl Status {
+    /// Whether a Helm process is at work on it, or died at work.
+    pub fn is_in_flight(self) -> bool {
+        matches!(
+            self,
+            Self::PendingInstall
+                | Self::PendingUpgrade
+                | Self::PendingRollback
+                | Self::Uninstalling
+        )
+    }
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        serde::Serialize::serialize(self, f)
+    }
+}
+
+/// One record of a release, without its payload.
+#[derive(Debug, Clone)]
+pub struct Revision {
+    pub number: u32,
+    pub status: Status,
+    pub labels: BTreeMap<String, String>,
+}
+
+/// A release and its history, which is never empty.
+#[derive(Debug, Clone)]
+pub struct Release {
+    pub name: ReleaseName,
+    earlier: Vec<Revision>,
+    /// The only revision that tells the release's state: old ones may stay `pending-*` for ever.
+    pub latest: Revision,
+}
+
+impl Release {
+    /// `None` if there are no revisions.
+    pub fn new(name: ReleaseName, mut revisions: Vec<Revision>) -> Option<Self> {
+        revisions.sort_by_key(|revision| revision.number);
+        let latest = revisions.pop()?;
+        Some(Self {
+            name,
+            earlier: revisions,
+            latest,
+        })
+    }
+
+    /// Newest first.
+    pub fn revisions(&self) -> impl Iterator<Item = &Revision> {
+        std::iter::once(&self.latest).chain(self.earlier.iter().rev())
+    }
+
+    /// The revision that Helm upgrades from.
+    pub fn base(&self) -> &Revision {
+        if self.is_uninstalled() {
+            return &self.latest;
+        }
+        self.revisions()
+            .find(|revision| revision.status == Status::Deployed)
+            .unwrap_or(&self.latest)
+    }
+
+    /// The revisions whose objects may be in the cluster: the base, and what was tried since.
+    pub fn standing(&self) -> impl Iterator<Item = &Revision> {
+        let oldest = if self.was_ever_deployed() || self.is_uninstalled() {
+            self.base().number
+        } else {
+            0
+        };
+        self.revisions()
+            .take_while(move |revision| revision.number >= oldest)
+    }
+
+    pub fn is_uninstalled(&self) -> bool {
+        self.latest.status == Status::Uninstalled
+    }
+
+    /// If not, the next try is an install, with the install hooks.
+    pub fn was_ever_deployed(&self) -> bool {
+        !self.is_uninstalled()
+            && self
+                .revisions()
+                .any(|revision| matches!(revision.status, Status::Deployed | Status::Superseded))
+    }
+
+    /// The newest revision up to `most` that was deployed and never seen to fail.
+    pub fn last_good(&self, most: u32) -> Option<&Revision> {
+        self.revisions().find(|revision| {
+            revision.number <= most
+                && matches!(
+                    revision.status,
+                    Status::Deployed | Status::Superseded | Status::Uninstalled
+                )
+                && !revision.has(Milestone::Failed)
+        })
+    }
+
+    /// Whether bctl began the operation that is in flight. Under the run lock, that means that it is dead.
+    pub fn is_in_flight_by_bctl(&self) -> bool {
+        match self.latest.status {
+            Status::Uninstalling => self.latest.has(Milestone::Uninstalling),
+            Status::PendingRollback => self
+                .earlier
+                .last()
+                .is_some_and(|before| before.has(Milestone::RollingBack)),
+            _ => self.latest.has(Milestone::Made),
+        }
+    }
+}

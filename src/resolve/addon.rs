@@ -15,6 +15,7 @@ use crate::blueprint::part::Part;
 use crate::blueprint::{AddonEntry, Blueprint, ClusterEntry, Options};
 use crate::chart::Reference;
 use crate::cluster::Cluster;
+use crate::helm;
 use crate::patch::{ObjectId, Renderer};
 use crate::values::{Assignment, Layers};
 use crate::yaml::{Diagnostic, Diagnostics, Node, Span, Spanned};
@@ -44,6 +45,36 @@ pub struct Addon {
 }
 
 impl Addon {
+    /// Points a fault at this addon, unless it has a place of its own.
+    pub fn blame(&self, error: anyhow::Error) -> Diagnostics {
+        let error = match error.downcast::<Diagnostics>() {
+            Ok(several) => return several,
+            Err(error) => error,
+        };
+        if let Some(placed) = error
+            .downcast_ref::<Diagnostic>()
+            .filter(|it| it.span().is_some())
+        {
+            return Diagnostics(vec![placed.clone()]);
+        }
+        let text = format!("{error:#}");
+        let mut parts = text.split("\nhint: ");
+        let fault = Diagnostic::new(format!(
+            "addon `{}`: {}",
+            self.name,
+            parts.next().unwrap_or_default()
+        ));
+        Diagnostics(vec![parts.fold(fault.at(&self.span), Diagnostic::hint)])
+    }
+
+    /// The Helm release that it becomes.
+    pub fn release(&self) -> helm::ReleaseName {
+        helm::ReleaseName {
+            namespace: self.namespace.clone(),
+            name: self.release_name.clone(),
+        }
+    }
+
     /// Builds the values. Secrets and ConfigMaps are read afresh on each call, and one that is
     /// absent gives a [`MissingSource`](super::MissingSource).
     pub async fn layers(&self, cluster: Option<&Cluster>) -> Result<Layers> {

@@ -1,0 +1,95 @@
+//! Gets kinds served before anything uses them.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use futures::future::try_join_all;
+use tokio::time::Instant;
+
+use super::Task;
+use crate::cluster::{Backoff, Crd, Object};
+use crate::plan::CRD_MANAGER;
+use crate::release::{HELM_MANAGER, ownership};
+
+/// An API version and a kind.
+type Kind = (String, String);
+
+impl Task<'_> {
+    /// Applies the objects of `crds/`.
+    pub(super) async fn apply_crds(&self, objects: &[Object]) -> Result<()> {
+        self.establish(objects.iter().collect(), CRD_MANAGER).await
+    }
+
+    /// Helm cannot install a CRD together with an object of its kind, so such a CRD goes ahead of it.
+    pub(super) async fn apply_needed_crds(&self, objects: &[Object]) -> Result<()> {
+        let apis = self.cluster.apis().await?;
+        let mut unserved = kinds_of(objects);
+        unserved.retain(|(api_version, kind)| apis.exact(api_version, kind).is_none());
+        let is_needed = |object: &&Object| served_by(object).any(|kind| unserved.contains(&kind));
+        let mut needed: Vec<_> = objects.iter().filter(is_needed).cloned().collect();
+        needed
+            .iter_mut()
+            .for_each(|crd| json_patch::merge(&mut crd.value, &ownership(self.release)));
+        self.establish(needed.iter().collect(), HELM_MANAGER)
+            .await?;
+        self.await_kinds(unserved).await
+    }
+
+    /// Applies CRDs, waits until they are served, and then applies the other objects.
+    pub(super) async fn establish(&self, objects: Vec<&Object>, manager: &str) -> Result<()> {
+        let (crds, others): (Vec<_>, Vec<_>) =
+            objects.into_iter().partition(|object| Crd::is(&object.id));
+        if !crds.is_empty() {
+            self.say("applying CRDs");
+        }
+        try_join_all(crds.iter().map(|crd| self.cluster.apply(crd, manager))).await?;
+        let mut kinds = kinds_of(others.iter().copied());
+        kinds.extend(crds.into_iter().flat_map(served_by));
+        self.await_kinds(kinds).await?;
+        try_join_all(
+            others
+                .into_iter()
+                .map(|object| self.cluster.apply(object, manager)),
+        )
+        .await
+        .map(drop)
+    }
+
+    /// Waits for discovery, which is what Helm reads, and which lags behind a CRD's `Established`.
+    async fn await_kinds(&self, mut kinds: BTreeSet<Kind>) -> Result<()> {
+        let (deadline, mut backoff) = (self.deadline(), Backoff::polling());
+        let mut apis = self.cluster.apis().await?;
+        loop {
+            kinds.retain(|(api_version, kind)| apis.exact(api_version, kind).is_none());
+            let Some((api_version, kind)) = kinds.first() else {
+                return Ok(());
+            };
+            if Instant::now() >= deadline {
+                bail!(
+                    "the cluster does not serve {kind} in {api_version} after {}\n\
+                     hint: add the addon that brings its CRD to the blueprint, and name it in `dependsOn`",
+                    self.timeout()
+                );
+            }
+            self.say(&format!(
+                "waiting for the cluster to serve {kind} in {api_version}"
+            ));
+            self.pause(&mut backoff).await?;
+            apis = self.cluster.refresh_apis().await?;
+        }
+    }
+}
+
+fn kinds_of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> BTreeSet<Kind> {
+    objects
+        .into_iter()
+        .map(|object| (object.api_version().to_owned(), object.id.kind.clone()))
+        .collect()
+}
+
+fn served_by(object: &Object) -> impl Iterator<Item = Kind> {
+    Crd::of(object)
+        .into_iter()
+        .flat_map(Crd::served)
+        .map(|resource| (resource.api_version, resource.kind))
+}

@@ -1,0 +1,52 @@
+//! One run at a time for each owner.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::time::Instant;
+
+use super::{Event, Interrupted, Operator};
+use crate::cluster::{Backoff, Lease};
+use crate::release::Owner;
+
+impl Operator<'_> {
+    /// Does `work` under the owner's lock. If the lock is lost, the work is dropped, which kills its Helm processes.
+    pub async fn locked<T>(
+        &self,
+        namespace: &str,
+        owner: &Owner,
+        patience: Duration,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let lease = Lease::new(self.cluster, namespace, &owner.slug());
+        self.acquire(&lease, patience).await?;
+        let result = tokio::select! {
+            result = work => result,
+            cause = lease.keep() => bail!("stopped, because the run lock was lost: {cause:#}\nhint: apply again; it picks up from here"),
+        };
+        lease.release().await;
+        result
+    }
+
+    async fn acquire(&self, lease: &Lease, patience: Duration) -> Result<()> {
+        let (start, mut backoff, mut announced) = (Instant::now(), Backoff::polling(), None);
+        while let Some(holder) = lease.try_acquire().await? {
+            if start.elapsed() >= patience {
+                bail!(
+                    "another run holds the lock: {}, since {}\n\
+                     hint: let it finish, or wait longer with --lock-timeout; the lock of a dead run lapses within 20s",
+                    holder.identity,
+                    holder.since
+                );
+            }
+            if announced.as_ref() != Some(&holder) {
+                (self.events)(Event::LockHeld(announced.insert(holder)));
+            }
+            self.stop
+                .run_until_cancelled(backoff.pause())
+                .await
+                .ok_or(Interrupted)?;
+        }
+        Ok(())
+    }
+}

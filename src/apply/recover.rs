@@ -1,0 +1,151 @@
+//! Clears what a dead or failed Helm left, without uninstalling anything.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use futures::future::try_join_all;
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use super::Task;
+use crate::cluster::{Backoff, Detail, Object};
+use crate::helm::ReleaseName;
+use crate::plan::{Fate, leftovers};
+use crate::release::{HELM_MANAGER, Milestone, Release, Status};
+
+/// Nothing in a record tells a live Helm from a dead one, so one that bctl did not start gets at least Helm's default timeout.
+const STRANGERS_GRACE: Duration = Duration::from_mins(5);
+
+impl Task<'_> {
+    /// The release, once no operation on it is in flight.
+    pub(super) async fn settle(&self, name: &ReleaseName) -> Result<Option<Release>> {
+        let (deadline, mut backoff) = (self.deadline(), Backoff::polling());
+        loop {
+            let release = self.records.release(name).await?;
+            let Some(stuck) = release
+                .as_ref()
+                .filter(|release| release.latest.status.is_in_flight())
+            else {
+                return Ok(release);
+            };
+            let (number, status) = (stuck.latest.number, stuck.latest.status);
+            let Some(grace) = self.grace_left(stuck).await? else {
+                self.say(&format!(
+                    "recovering revision {number}, which was left {status}"
+                ));
+                self.abandon(stuck).await?;
+                continue;
+            };
+            if Instant::now() >= deadline {
+                bail!(
+                    "revision {number} is {status}, and a Helm that bctl did not start may still be at work on it\n\
+                     hint: if it is still so in {}, the next apply takes that Helm for dead and recovers",
+                    humantime::format_duration(Duration::from_secs(grace.as_secs() + 1))
+                );
+            }
+            self.say(&format!(
+                "waiting for someone else's Helm: revision {number} is {status}"
+            ));
+            self.pause(&mut backoff).await?;
+        }
+    }
+
+    async fn grace_left(&self, release: &Release) -> Result<Option<Duration>> {
+        if release.is_in_flight_by_bctl() {
+            return Ok(None);
+        }
+        let Some(touched) = self
+            .records
+            .payload(&release.name, release.latest.number)
+            .await?
+            .touched
+        else {
+            return Ok(None);
+        };
+        let age = Duration::try_from(Timestamp::now().duration_since(touched)).unwrap_or_default();
+        Ok(STRANGERS_GRACE.max(self.options.timeout).checked_sub(age))
+    }
+
+    /// Helm reads the status from the payload, and upgrades from a revision that is failed or superseded.
+    async fn abandon(&self, release: &Release) -> Result<()> {
+        let latest = &release.latest;
+        let was_good = latest.status == Status::Uninstalling && !latest.has(Milestone::Failed);
+        let status = if was_good {
+            Status::Superseded
+        } else {
+            Status::Failed
+        };
+        let description = format!("Interrupted while {}", latest.status);
+        let abandon = |payload: &mut crate::release::RawPayload| {
+            payload.set_status(status, &description);
+            Ok(())
+        };
+        self.records
+            .edit(&release.name, latest.number, abandon)
+            .await
+    }
+
+    /// Removes the objects and fields that only failed revisions made, since Helm compares with the last deployed one.
+    /// Returns whether there was any such revision.
+    pub(super) async fn sweep(&self, before: &Release, objects: &[Object]) -> Result<bool> {
+        if before.latest.status == Status::Deployed {
+            return Ok(false);
+        }
+        let wanted: HashMap<_, _> = objects
+            .iter()
+            .map(|object| (&object.id, &object.value))
+            .collect();
+        // Helm may have pruned old revisions meanwhile.
+        let now = self.existing(self.release).await?;
+        for revision in before.standing().filter(|old| {
+            old.status != Status::Deployed && now.revisions().any(|it| it.number == old.number)
+        }) {
+            let abandoned = self
+                .records
+                .payload(self.release, revision.number)
+                .await?
+                .objects;
+            let (staying, orphans): (Vec<_>, Vec<_>) = abandoned
+                .iter()
+                .partition(|object| wanted.contains_key(&object.id));
+            let fates = self.shield(self.release, &orphans).await?;
+            let heads = self
+                .cluster
+                .read(orphans.iter().copied(), Detail::Metadata)
+                .await?;
+            // An object that Helm failed on because it was someone else's has no holder.
+            let is_ours = |id| {
+                heads
+                    .get(id)
+                    .present()
+                    .is_some_and(|live| crate::release::holder(&live).is_some())
+            };
+            let deleted = fates
+                .iter()
+                .filter(|(id, fate)| **fate == Fate::Deleted && is_ours(*id));
+            try_join_all(deleted.map(|(id, _)| self.cluster.delete(id))).await?;
+            let changed: Vec<_> = staying
+                .into_iter()
+                .filter(|object| *wanted[&object.id] != object.value)
+                .collect();
+            let snapshot = self
+                .cluster
+                .read(changed.iter().copied(), Detail::Whole)
+                .await?;
+            for object in changed {
+                let Some(live) = snapshot.get(&object.id).present() else {
+                    continue;
+                };
+                self.cluster
+                    .unset(
+                        &object.id,
+                        &leftovers(object, wanted[&object.id], &live),
+                        HELM_MANAGER,
+                    )
+                    .await?;
+            }
+        }
+        Ok(true)
+    }
+}

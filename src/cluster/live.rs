@@ -1,0 +1,183 @@
+//! Reads many live objects in few requests.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::Result;
+use futures::future::{join_all, try_join_all};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{ApiError, Cluster, Detail, Object, Request, Resource};
+use crate::patch::ObjectId;
+
+/// Up to this many objects of a kind are fetched singly, and as many namespaces are listed singly.
+const FEW: usize = 3;
+const MANAGED_BY_HELM: &str = "app.kubernetes.io/managed-by=Helm";
+
+/// What the cluster says of one object.
+#[derive(Debug)]
+pub enum Live {
+    Present(Value),
+    Missing,
+    /// It may exist, and this is why it cannot be read.
+    Unknown(String),
+}
+
+impl Live {
+    pub fn present(self) -> Option<Value> {
+        match self {
+            Self::Present(value) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+/// Live objects at one moment. They stay as text, a tenth of their parsed size, until asked for.
+#[derive(Debug, Default)]
+pub struct Snapshot(HashMap<ObjectId, Answer>);
+
+type Answer = Result<Box<RawValue>, String>;
+
+impl Snapshot {
+    pub fn get(&self, id: &ObjectId) -> Live {
+        match self.0.get(id) {
+            None => Live::Missing,
+            Some(Err(why)) => Live::Unknown(why.clone()),
+            Some(Ok(text)) => serde_json::from_str(text.get())
+                .map_or_else(|why| Live::Unknown(why.to_string()), Live::Present),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Named {
+    metadata: Name,
+}
+
+#[derive(Deserialize)]
+struct Name {
+    name: String,
+    namespace: Option<String>,
+}
+
+impl Cluster {
+    /// Reads the live twins of `objects`, one list a kind where there are many.
+    pub async fn read<'a>(
+        &self,
+        objects: impl IntoIterator<Item = &'a Object>,
+        detail: Detail,
+    ) -> Result<Snapshot> {
+        let apis = self.apis().await?;
+        let mut snapshot = Snapshot::default();
+        let mut by_kind = BTreeMap::<&Resource, BTreeSet<&ObjectId>>::new();
+        for object in objects {
+            let Object { id, .. } = object;
+            if apis.is_stale(object.api_version()) {
+                snapshot.0.insert(
+                    id.clone(),
+                    Err(format!(
+                        "the server of {} does not answer",
+                        object.api_version()
+                    )),
+                );
+            } else if let Some(resource) = apis
+                .exact(object.api_version(), &id.kind)
+                .or_else(|| apis.preferred(&id.group, &id.kind))
+            {
+                by_kind.entry(resource).or_default().insert(id);
+            }
+        }
+        let reads = by_kind
+            .into_iter()
+            .map(|(resource, ids)| self.read_kind(resource, ids, detail));
+        snapshot
+            .0
+            .extend(try_join_all(reads).await?.into_iter().flatten());
+        Ok(snapshot)
+    }
+
+    async fn read_kind(
+        &self,
+        resource: &Resource,
+        ids: BTreeSet<&ObjectId>,
+        detail: Detail,
+    ) -> Result<Vec<(ObjectId, Answer)>> {
+        let listed = if ids.len() > FEW {
+            self.list_around(resource, &ids, detail).await
+        } else {
+            None
+        };
+        // A list of whole objects covers only those with Helm's label, which someone may have removed.
+        let is_complete = listed.is_some() && detail == Detail::Metadata;
+        let mut listed = listed.unwrap_or_default();
+        let (mut found, mut fetches) = (Vec::new(), Vec::new());
+        for id in ids {
+            let namespace = id.namespace.clone().filter(|_| resource.namespaced);
+            match listed.remove(&(namespace, id.name.clone())) {
+                Some(object) => found.push((id.clone(), Ok(object))),
+                None if is_complete => {}
+                None => fetches.push(self.fetch(resource, id, detail)),
+            }
+        }
+        found.extend(try_join_all(fetches).await?.into_iter().flatten());
+        Ok(found)
+    }
+
+    async fn fetch(
+        &self,
+        resource: &Resource,
+        id: &ObjectId,
+        detail: Detail,
+    ) -> Result<Option<(ObjectId, Answer)>> {
+        let request = Request::get(resource.path(id.namespace.as_deref(), &id.name))
+            .detail(detail)
+            .dispensable();
+        let answer = match self.find(request).await {
+            Ok(object) => object.map(Ok),
+            Err(refusal @ ApiError::Refused { .. }) => Some(Err(refusal.to_string())),
+            Err(error) => return Err(error.into()),
+        };
+        Ok(answer.map(|answer| (id.clone(), answer)))
+    }
+
+    /// `None` if the account may not list, or the list fails.
+    async fn list_around(
+        &self,
+        resource: &Resource,
+        ids: &BTreeSet<&ObjectId>,
+        detail: Detail,
+    ) -> Option<HashMap<(Option<String>, String), Box<RawValue>>> {
+        let list = |namespace| {
+            let request = Request::get(resource.collection(namespace)).dispensable();
+            let request = if detail == Detail::Whole {
+                request.query("labelSelector", MANAGED_BY_HELM)
+            } else {
+                request
+            };
+            self.list::<Box<RawValue>>(request, detail)
+        };
+        let namespaces: BTreeSet<_> = ids.iter().map(|id| id.namespace.as_deref()).collect();
+        let everywhere = if namespaces.len() > FEW && !self.is_scoped() {
+            list(None).await.ok()
+        } else {
+            None
+        };
+        let lists = match everywhere {
+            Some(all) => vec![all],
+            None => join_all(namespaces.into_iter().map(list))
+                .await
+                .into_iter()
+                .collect::<Result<_, _>>()
+                .ok()?,
+        };
+        lists
+            .into_iter()
+            .flatten()
+            .map(|object| {
+                let Named { metadata } = serde_json::from_str(object.get()).ok()?;
+                Some(((metadata.namespace, metadata.name), object))
+            })
+            .collect()
+    }
+}

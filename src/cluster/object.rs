@@ -1,0 +1,165 @@
+//! A Kubernetes object from a manifest, and writing it to the cluster.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::{ApiError, Apis, Cluster, Detail, Request};
+use crate::patch::{KEEP, ObjectId};
+
+/// A manifest whose identity is settled: its namespace is the one that it lands in.
+#[derive(Debug, Clone)]
+pub struct Object {
+    pub id: ObjectId,
+    pub value: Value,
+}
+
+impl Object {
+    /// `None` for a manifest with no kind or no name. A kind that is not yet served counts as namespaced.
+    pub fn new(value: Value, release_namespace: &str, apis: &Apis) -> Option<Self> {
+        let mut id = ObjectId::of(&value)?;
+        let namespaced = apis
+            .preferred(&id.group, &id.kind)
+            .is_none_or(|resource| resource.namespaced);
+        id.namespace =
+            namespaced.then(|| id.namespace.unwrap_or_else(|| release_namespace.to_owned()));
+        Some(Self { id, value })
+    }
+
+    /// Stands for a live object that has no manifest.
+    pub fn named(id: ObjectId) -> Self {
+        Self {
+            id,
+            value: Value::Null,
+        }
+    }
+
+    pub fn api_version(&self) -> &str {
+        self.value["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        self.id.kind == kind && self.id.group == group
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.is("", "Secret")
+    }
+
+    /// Whether a manifest or a live object tells Helm never to delete it.
+    pub fn is_marked_keep(object: &Value) -> bool {
+        object["metadata"]["annotations"][KEEP]
+            .as_str()
+            .is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+    }
+
+    /// Sets entries of an object's `labels` or `annotations`.
+    pub fn set_metadata(object: &mut Value, section: &str, entries: Value) {
+        json_patch::merge(object, &json!({"metadata": {section: entries}}));
+    }
+}
+
+/// The field sets that a manager holds on a live object.
+pub fn owned_fields<'a>(live: &'a Value, manager: &'a str) -> impl Iterator<Item = &'a Value> {
+    let entries = live["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    entries
+        .filter(move |entry| entry["manager"] == manager)
+        .map(|entry| &entry["fieldsV1"])
+}
+
+impl Cluster {
+    /// Applies an object server-side, winning every conflict.
+    pub async fn apply(&self, object: &Object, manager: &str) -> Result<()> {
+        let request = self
+            .apply_request(object, manager)
+            .await?
+            .detail(Detail::Metadata);
+        self.send(request)
+            .await
+            .map(drop)
+            .with_context(|| format!("cannot apply {}", object.id))
+    }
+
+    /// What the object would be after `apply`. Nothing is stored.
+    pub async fn rehearse(&self, object: &Object, manager: &str) -> Result<Value> {
+        let request = self
+            .apply_request(object, manager)
+            .await?
+            .query("dryRun", "All")
+            .dispensable();
+        Ok(self.send(request).await?.json()?)
+    }
+
+    /// Sends a JSON merge patch, unless the object is gone.
+    pub async fn merge(&self, id: &ObjectId, patch: &Value, manager: &str) -> Result<()> {
+        let request = |path| {
+            Request::merge(path, patch)
+                .query("fieldManager", manager)
+                .detail(Detail::Metadata)
+        };
+        self.change(id, request)
+            .await
+            .with_context(|| format!("cannot update {id}"))
+    }
+
+    /// Removes the fields at these JSON pointers, in order.
+    pub async fn unset(&self, id: &ObjectId, places: &[String], manager: &str) -> Result<()> {
+        if places.is_empty() {
+            return Ok(());
+        }
+        let operations = places
+            .iter()
+            .map(|place| json!({"op": "remove", "path": place}))
+            .collect();
+        let request = |path| {
+            Request::patch(path, &operations)
+                .query("fieldManager", manager)
+                .detail(Detail::Metadata)
+        };
+        self.change(id, request)
+            .await
+            .with_context(|| format!("cannot update {id}"))
+    }
+
+    /// Deletes an object, unless it is gone.
+    pub async fn delete(&self, id: &ObjectId) -> Result<()> {
+        let request = |path| Request::delete(path, &json!({"propagationPolicy": "Background"}));
+        self.change(id, request)
+            .await
+            .with_context(|| format!("cannot delete {id}"))
+    }
+
+    async fn apply_request(&self, object: &Object, manager: &str) -> Result<Request> {
+        let apis = self.apis().await?;
+        let resource = apis
+            .exact(object.api_version(), &object.id.kind)
+            .with_context(|| {
+                format!(
+                    "cannot apply {}: the cluster does not serve it in {}",
+                    object.id,
+                    object.api_version()
+                )
+            })?;
+        Ok(Request::apply(
+            resource.path(object.id.namespace.as_deref(), &object.id.name),
+            &object.value,
+            manager,
+        ))
+    }
+
+    async fn change(&self, id: &ObjectId, request: impl FnOnce(String) -> Request) -> Result<()> {
+        let apis = self.apis().await?;
+        let Some(resource) = apis.preferred(&id.group, &id.kind) else {
+            return Ok(());
+        };
+        match self
+            .send(request(resource.path(id.namespace.as_deref(), &id.name)))
+            .await
+        {
+            Err(error) if !ApiError::is_not_found(&error) => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}

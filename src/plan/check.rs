@@ -1,0 +1,312 @@
+//! Fetches, renders and patches an addon before anything is changed.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, anyhow};
+use serde_json::Value;
+
+use super::crds::{self, LiveCrds};
+use super::decide::apis_digest;
+use super::draft::{Draft, Fault};
+use super::{Action, Change, Diffs, Effect, Planner, Reason, change, size, veil};
+use crate::blueprint::DriftPolicy;
+use crate::cluster::{Apis, Crd, Object};
+use crate::helm::Major;
+use crate::patch::{ObjectId, Role};
+use crate::release::Stamp;
+use crate::render::{Generated, Kit, Rendered, Setting, differing, hook_events};
+use crate::secret::Secrets;
+
+/// A checked install or upgrade.
+pub struct Deployment<'a> {
+    pub kit: Kit<'a>,
+    pub rendered: Rendered,
+    /// Live objects that the release takes over just before Helm runs.
+    pub takes: Vec<ObjectId>,
+    /// Live objects that it takes over at the start, before the release that drops them can delete them.
+    pub inherits: Vec<ObjectId>,
+}
+
+/// The API list to render against.
+#[derive(Clone, Copy)]
+pub enum Outlook<'a> {
+    Present(&'a Apis),
+    /// As it will be, which Helm cannot ask the server about.
+    Foreseen(&'a Apis),
+}
+
+impl<'a> Outlook<'a> {
+    fn setting(self, kit: &Kit<'_>, is_upgrade: bool) -> Setting<'a> {
+        match self {
+            Self::Present(apis) => Setting {
+                apis: Some(apis),
+                is_upgrade,
+                on_server: kit.looks_up() || (is_upgrade && kit.reads_api_list()),
+            },
+            Self::Foreseen(apis) => Setting {
+                apis: Some(apis),
+                is_upgrade,
+                on_server: false,
+            },
+        }
+    }
+}
+
+impl<'a> Planner<'a> {
+    /// Settles a doubt, and checks a step that runs Helm. A fault is noted in the draft.
+    pub(super) async fn check(
+        &self,
+        draft: &mut Draft<'a>,
+        outlook: Outlook<'_>,
+        live_crds: &LiveCrds,
+    ) {
+        if draft.is_sound() && (draft.doubt.is_some() || draft.step.action.deploys()) {
+            draft.fault = self.try_check(draft, outlook, live_crds).await.err();
+        }
+    }
+
+    async fn try_check(
+        &self,
+        draft: &mut Draft<'a>,
+        outlook: Outlook<'_>,
+        live_crds: &LiveCrds,
+    ) -> Result<(), Fault> {
+        let Some(recipe) = &draft.recipe else {
+            return Ok(());
+        };
+        let kit = self.engine.kit(recipe).await?;
+        if draft.addon.options.server_side == Some(true)
+            && self.engine.helm.major().await? == Major::Three
+        {
+            return Err(anyhow!("`serverSide: true` needs Helm 4\nhint: take the option out, or name a Helm 4 with --helm").into());
+        }
+        let is_curable = kit.looks_up() || kit.reads_api_list();
+        let unrenderable = |error| Fault { error, is_curable };
+        if let Some(doubt) = draft.doubt.take() {
+            // The stored objects of a first revision were rendered for an install.
+            let setting = outlook.setting(
+                &kit,
+                draft
+                    .release()
+                    .is_some_and(|release| release.latest.number > 1),
+            );
+            let setting = Setting {
+                on_server: kit.looks_up() || kit.reads_api_list(),
+                ..setting
+            };
+            let rendered = self
+                .engine
+                .render(&kit, setting)
+                .await
+                .map_err(unrenderable)?;
+            if doubt == Reason::CrdsTouched
+                || self.is_as_stored(draft, &kit, setting, &rendered).await?
+            {
+                return Ok(self.vouch(draft, doubt, &kit, setting, &rendered).await?);
+            }
+            draft.deploy(vec![doubt]);
+        }
+        let setting = outlook.setting(
+            &kit,
+            draft
+                .release()
+                .is_some_and(|release| release.was_ever_deployed()),
+        );
+        let rendered = self
+            .engine
+            .render(&kit, setting)
+            .await
+            .map_err(unrenderable)?;
+        Ok(self
+            .describe(draft, kit, setting, rendered, live_crds)
+            .await?)
+    }
+
+    async fn is_as_stored(
+        &self,
+        draft: &Draft<'a>,
+        kit: &Kit<'a>,
+        setting: Setting<'_>,
+        rendered: &Rendered,
+    ) -> Result<bool> {
+        let Some(stored) = draft.step.current.as_ref().map(|current| &current.payload) else {
+            return Ok(false);
+        };
+        let values = |values: &Value| {
+            if values.is_null() {
+                serde_json::json!({})
+            } else {
+                values.clone()
+            }
+        };
+        if (stored.chart.as_str(), stored.version.as_str())
+            != (kit.chart.name(), kit.chart.version())
+            || !differing(&values(&stored.values), &values(&kit.values.value)).is_empty()
+        {
+            return Ok(false);
+        }
+        self.are_alike(&stored.objects, kit, setting, rendered)
+            .await
+    }
+
+    /// Whether a rendering gives these objects, leaving aside what differs on every render.
+    pub(super) async fn are_alike(
+        &self,
+        objects: &[Object],
+        kit: &Kit<'a>,
+        setting: Setting<'_>,
+        rendered: &Rendered,
+    ) -> Result<bool> {
+        let changes = change::between(objects, &rendered.objects, Role::Resource);
+        if changes.is_empty() {
+            return Ok(true);
+        }
+        let generated = self.engine.generated(kit, setting, rendered).await?;
+        Ok(changes.iter().all(|change| change.is_only(&generated)))
+    }
+
+    /// The release is as wanted, so it only needs a stamp that says so, and its CRDs.
+    async fn vouch(
+        &self,
+        draft: &mut Draft<'a>,
+        doubt: Reason,
+        kit: &Kit<'a>,
+        setting: Setting<'_>,
+        rendered: &Rendered,
+    ) -> Result<()> {
+        let crds = crds::plan(self.cluster, draft.addon, rendered).await?;
+        draft.hidden = self.engine.secret_fields(kit, setting, rendered).await;
+        draft.step.stamp = Some(stamp(draft, kit, setting, rendered));
+        let step = &mut draft.step;
+        let is_adoption = matches!(doubt, Reason::Adopted(_));
+        if is_adoption {
+            (step.action, step.reasons) = (Action::Adopt, vec![doubt]);
+        } else if draft.addon.options.drift != DriftPolicy::Ignore {
+            step.drift.extend(crds.drift);
+        }
+        if is_adoption || draft.addon.options.drift == DriftPolicy::Repair {
+            step.notes
+                .extend(crds::guard(self.cluster, &crds.changes).await?);
+            if !is_adoption && !crds.changes.is_empty() {
+                (step.action, step.reasons) = (Action::Repair, vec![Reason::CrdsTouched]);
+            }
+            (step.changes, step.crds) = (crds.changes, crds.to_apply);
+        }
+        Ok(())
+    }
+
+    /// Works out what an install or upgrade does to each object.
+    async fn describe(
+        &self,
+        draft: &mut Draft<'a>,
+        kit: Kit<'a>,
+        setting: Setting<'_>,
+        rendered: Rendered,
+        live_crds: &LiveCrds,
+    ) -> Result<()> {
+        rendered.all().for_each(veil::learn_data);
+        for old in draft.step.predecessors() {
+            // What is secret now was secret before, whoever released it.
+            let former = kit
+                .values
+                .secret_paths
+                .iter()
+                .filter_map(|path| old.payload.values.pointer(path));
+            former.for_each(|value| Secrets::global().add_value(value));
+        }
+        let generated = async {
+            match self.intent.diffs {
+                Diffs::Omitted => Ok(Generated::default()),
+                _ => self.engine.generated(&kit, setting, &rendered).await,
+            }
+        };
+        let (crds, generated, hidden, ()) = tokio::try_join!(
+            crds::plan(self.cluster, draft.addon, &rendered),
+            generated,
+            async { Ok(self.engine.secret_fields(&kit, setting, &rendered).await) },
+            size::check(&kit, &rendered),
+        )?;
+        let mut changes = crds.changes;
+        changes.extend(self.changes(draft, &rendered, live_crds).await?);
+        draft.step.notes = crds::guard(self.cluster, &changes).await?;
+        if kit.looks_up() && !rendered.on_server {
+            draft
+                .step
+                .notes
+                .push("the chart's `lookup` calls were not evaluated for this plan".into());
+        }
+        changes
+            .iter_mut()
+            .for_each(|change| veil::mark_generated(change, &generated));
+        draft.hidden = hidden;
+        draft.step.stamp = Some(stamp(draft, &kit, setting, &rendered));
+        (draft.step.changes, draft.step.crds) = (changes, crds.to_apply);
+        draft.step.deployment = Some(Deployment {
+            kit,
+            rendered,
+            takes: Vec::new(),
+            inherits: Vec::new(),
+        });
+        Ok(())
+    }
+
+    /// The changes to the release's objects and hooks, and the fate of what leaves it.
+    pub(super) async fn changes(
+        &self,
+        draft: &Draft<'a>,
+        rendered: &Rendered,
+        live_crds: &LiveCrds,
+    ) -> Result<Vec<Change>> {
+        let (step, options) = (&draft.step, &draft.addon.options);
+        let mut changes = change::between(
+            step.predecessors().flat_map(|old| &old.payload.objects),
+            &rendered.objects,
+            Role::Resource,
+        );
+        changes.retain(|change| change.effect != Effect::Deleted);
+        let staying: BTreeSet<_> = rendered
+            .objects
+            .iter()
+            .chain(&rendered.crds)
+            .map(|object| &object.id)
+            .collect();
+        for old in step.predecessors() {
+            changes.extend(self.departures(old, &staying, live_crds).await?);
+        }
+        let runs = |hook: &&Object| {
+            hook_events(hook).any(|event| {
+                if event.starts_with("test") {
+                    options.test
+                } else {
+                    options.chart_hooks
+                }
+            })
+        };
+        let old_hooks = step.predecessors().flat_map(|old| &old.payload.hooks);
+        changes.extend(change::between(
+            old_hooks.filter(runs),
+            rendered.hooks.iter().filter(runs),
+            Role::Hook,
+        ));
+        Ok(changes)
+    }
+}
+
+fn stamp(draft: &Draft<'_>, kit: &Kit<'_>, setting: Setting<'_>, rendered: &Rendered) -> Stamp {
+    let options = &draft.addon.options;
+    let managed = crds::managed(options, rendered)
+        .into_iter()
+        .filter(|object| Crd::is(&object.id));
+    Stamp {
+        salt: draft.salt.clone(),
+        inputs: draft.inputs.clone(),
+        apis: setting
+            .apis
+            .filter(|_| kit.reads_capabilities())
+            .map(apis_digest),
+        timeout: options.timeout,
+        hooks: options.chart_hooks,
+        crds: managed.map(|crd| crds::name_digest(&crd.id.name)).collect(),
+        secrets: veil::record(&kit.values.secret_paths, &draft.hidden),
+    }
+}

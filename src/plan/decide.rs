@@ -1,0 +1,230 @@
+//! Decides from labels alone what an addon needs. Pure functions.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::Reason;
+use crate::blueprint::Options;
+use crate::cluster::Apis;
+use crate::release::{Digest, Inputs, Milestone, Owner, Release, Salt, Status};
+use crate::render::Recipe;
+
+/// What the labels say.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// Helm must make a revision.
+    Deploy(Vec<Reason>),
+    /// The labels cannot tell: render, and compare with what is stored.
+    Verify(Reason),
+    Trusted,
+}
+
+/// What a release is held against.
+pub struct Wanted<'a> {
+    pub owner: &'a Owner,
+    pub inputs: &'a Inputs,
+    pub apis: &'a Digest,
+    pub rerender: bool,
+}
+
+pub fn decide(wanted: &Wanted<'_>, release: Option<&Release>) -> Verdict {
+    let Some(release) = release.filter(|release| !release.is_uninstalled()) else {
+        return Verdict::Deploy(vec![Reason::NotInstalled]);
+    };
+    let latest = &release.latest;
+    let unfinished =
+        (latest.status != Status::Deployed).then_some(Reason::Unfinished(latest.status));
+    let owner = release.marks().map(|marks| marks.owner);
+    if owner.as_ref() != Some(wanted.owner) {
+        return match unfinished {
+            Some(unfinished) => Verdict::Deploy(vec![Reason::Adopted(owner), unfinished]),
+            None => Verdict::Verify(Reason::Adopted(owner)),
+        };
+    }
+    let stamp = latest.stamp();
+    let by_hand = Reason::NotOurRevision(latest.number);
+    let mut reasons = Vec::from_iter(unfinished);
+    if let Some(Inputs {
+        chart,
+        values,
+        patches,
+        options,
+    }) = stamp.as_ref().map(|stamp| &stamp.inputs)
+    {
+        let compared = [
+            (chart, &wanted.inputs.chart, Reason::Chart),
+            (values, &wanted.inputs.values, Reason::Values),
+            (patches, &wanted.inputs.patches, Reason::Patches),
+            (options, &wanted.inputs.options, Reason::Options),
+        ];
+        reasons.extend(
+            compared
+                .into_iter()
+                .filter(|(was, is, _)| was != is)
+                .map(|(.., reason)| reason),
+        );
+    }
+    let is_ours = latest.has(Milestone::Made);
+    if !reasons.is_empty() {
+        reasons.extend((!is_ours).then_some(by_hand));
+        return Verdict::Deploy(reasons);
+    }
+    match stamp {
+        Some(stamp) if is_ours && stamp.apis.as_ref().is_some_and(|apis| apis != wanted.apis) => {
+            Verdict::Verify(Reason::ApisChanged)
+        }
+        Some(_) if is_ours && wanted.rerender => Verdict::Verify(Reason::Rerender),
+        Some(_) if is_ours => Verdict::Trusted,
+        _ => Verdict::Verify(by_hand),
+    }
+}
+
+pub fn inputs(recipe: &Recipe<'_>, salt: &Salt) -> Result<Inputs> {
+    Ok(Inputs {
+        chart: salt.digest(recipe.pinned.identity.as_str().into()),
+        values: salt.digest(recipe.layers.fingerprint()),
+        patches: salt.digest(serde_json::to_value(&recipe.addon.post_renderers)?),
+        options: salt.digest(options(&recipe.addon.options)?),
+    })
+}
+
+/// Only what differs from the defaults, so that an option added in a later release upgrades nothing.
+/// The guards have no bearing on a revision.
+fn options(options: &Options) -> Result<Value> {
+    let Options {
+        protect,
+        drift,
+        ignore_drift,
+        ..
+    } = Options::default();
+    let defaults = serde_json::to_value(Options::default())?;
+    let mut given = serde_json::to_value(Options {
+        protect,
+        drift,
+        ignore_drift,
+        ..options.clone()
+    })?;
+    if let Some(given) = given.as_object_mut() {
+        given.retain(|name, value| *value != defaults[name]);
+    }
+    Ok(given)
+}
+
+pub fn apis_digest(apis: &Apis) -> Digest {
+    Digest::of_text(&format!(
+        "{} {}",
+        apis.version,
+        Vec::from_iter(apis.capabilities()).join(" ")
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::helm::ReleaseName;
+    use crate::release::{Marks, Revision, Stamp};
+
+    fn owner() -> Owner {
+        Owner {
+            blueprint: "platform".into(),
+            cluster: "prod".into(),
+        }
+    }
+
+    /// The verdict on revision `number`, which has the labels that bctl gave revision 1.
+    fn verdict(stamp: &Stamp, number: u32, status: Status) -> Verdict {
+        let marks = Marks {
+            owner: owner(),
+            addon: "a".into(),
+            protect: false,
+            suspended: false,
+            needs: [].into(),
+        };
+        let labels = stamp
+            .onto(&[].into(), &marks, 1)
+            .into_iter()
+            .filter_map(|(key, value)| Some((key, value?)))
+            .collect();
+        let name = ReleaseName {
+            namespace: "ns".into(),
+            name: "a".into(),
+        };
+        let release = Release::new(
+            name,
+            vec![Revision {
+                number,
+                status,
+                labels,
+            }],
+        );
+        let wanted = Wanted {
+            owner: &owner(),
+            inputs: &Inputs::default(),
+            apis: &Digest::default(),
+            rerender: false,
+        };
+        decide(&wanted, release.as_ref())
+    }
+
+    #[test]
+    fn labels_are_trusted_only_on_the_deployed_revision_that_bctl_made() {
+        let stamp = Stamp::default();
+        assert_eq!(verdict(&stamp, 1, Status::Deployed), Verdict::Trusted);
+        assert_eq!(
+            verdict(&stamp, 2, Status::Deployed),
+            Verdict::Verify(Reason::NotOurRevision(2))
+        );
+        assert_eq!(
+            verdict(&stamp, 1, Status::Failed),
+            Verdict::Deploy(vec![Reason::Unfinished(Status::Failed)])
+        );
+        assert_eq!(
+            verdict(&stamp, 1, Status::Uninstalled),
+            Verdict::Deploy(vec![Reason::NotInstalled])
+        );
+    }
+
+    #[test]
+    fn each_changed_input_is_named() {
+        let other = Digest::of_text("other");
+        let stamp = Stamp {
+            inputs: Inputs {
+                patches: other.clone(),
+                ..Inputs::default()
+            },
+            ..Stamp::default()
+        };
+        assert_eq!(
+            verdict(&stamp, 1, Status::Deployed),
+            Verdict::Deploy(vec![Reason::Patches])
+        );
+        let stamp = Stamp {
+            apis: Some(other),
+            ..Stamp::default()
+        };
+        assert_eq!(
+            verdict(&stamp, 1, Status::Deployed),
+            Verdict::Verify(Reason::ApisChanged)
+        );
+    }
+
+    #[test]
+    fn guards_are_no_inputs() {
+        assert_eq!(
+            options(&Options {
+                protect: true,
+                ..Options::default()
+            })
+            .unwrap(),
+            serde_json::json!({})
+        );
+        assert_ne!(
+            options(&Options {
+                force: true,
+                ..Options::default()
+            })
+            .unwrap(),
+            serde_json::json!({})
+        );
+    }
+}

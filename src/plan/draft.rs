@@ -1,0 +1,204 @@
+//! An addon's step while it is being worked out.
+
+use std::rc::Rc;
+
+use anyhow::{Error, Result};
+
+use super::decide::{self, Verdict, Wanted};
+use super::{Action, Current, Diffs, Planner, Reason, Step, veil};
+use crate::release::{Digest, Inputs, Marks, Milestone, Release, Salt, Stamp};
+use crate::render::{Fields, Recipe};
+use crate::resolve::{Addon, MissingSource};
+
+pub struct Draft<'a> {
+    pub step: Step<'a>,
+    pub addon: &'a Addon,
+    /// `None` if the addon is suspended, or its inputs could not be read.
+    pub recipe: Option<Recipe<'a>>,
+    pub salt: Salt,
+    pub inputs: Inputs,
+    /// Why it must be rendered to know whether it has changed.
+    pub doubt: Option<Reason>,
+    /// The secret fields of the new objects.
+    pub hidden: Fields,
+    pub fault: Option<Fault>,
+}
+
+/// Why a step cannot be planned.
+pub struct Fault {
+    pub error: Error,
+    /// Whether what a dependency creates could cure it.
+    pub is_curable: bool,
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self {
+            is_curable: error.is::<MissingSource>(),
+            error,
+        }
+    }
+}
+
+impl<'a> Planner<'a> {
+    /// Decides all that labels can.
+    pub(super) fn draft(
+        &self,
+        addon: &'a Addon,
+        recipe: Result<Recipe<'a>>,
+        current: Option<Rc<Current>>,
+        replaces: Vec<Rc<Current>>,
+        apis: &Digest,
+    ) -> Result<Draft<'a>> {
+        let owner = &self.site.owner;
+        let release = current.as_ref().map(|current| &current.release);
+        let salt = match release.and_then(|release| release.latest.stamp()) {
+            Some(stamp) => stamp.salt,
+            None => Salt::random()?,
+        };
+        let marks = Marks {
+            owner: owner.clone(),
+            addon: addon.name.clone(),
+            protect: addon.options.protect,
+            suspended: false,
+            needs: addon.depends_on.iter().cloned().collect(),
+        };
+        let mut step = Step::new(&addon.name, addon.release(), Action::Unchanged);
+        step.after = marks.needs.clone();
+        (step.wanted, step.marks, step.current, step.replaces) =
+            (Some(addon), Some(marks), current.clone(), replaces);
+        let mut draft = Draft {
+            step,
+            addon,
+            recipe: None,
+            salt,
+            inputs: Inputs::default(),
+            doubt: None,
+            hidden: Fields::new(),
+            fault: None,
+        };
+        if draft.step.predecessors().any(|old| {
+            old.release
+                .marks_of(owner)
+                .is_some_and(|marks| marks.suspended)
+        }) {
+            (draft.step.action, draft.step.reasons, draft.step.marks) =
+                (Action::Suspended, vec![Reason::Suspended], None);
+            draft.step.current = draft.step.replaces.drain(..).chain(current).next_back();
+            return Ok(draft);
+        }
+        match recipe {
+            Ok(recipe) => {
+                draft.inputs = decide::inputs(&recipe, &draft.salt)?;
+                draft.recipe = Some(recipe);
+            }
+            Err(error) => {
+                draft.deploy(if release.is_some() {
+                    Vec::new()
+                } else {
+                    vec![Reason::NotInstalled]
+                });
+                draft.fault = Some(error.into());
+                return Ok(draft);
+            }
+        }
+        match decide::decide(
+            &Wanted {
+                owner,
+                inputs: &draft.inputs,
+                apis,
+                rerender: self.intent.rerender,
+            },
+            release,
+        ) {
+            Verdict::Deploy(reasons) => draft.deploy(reasons),
+            _ if !draft.step.replaces.is_empty() => draft.deploy(Vec::new()),
+            Verdict::Verify(reason) => draft.doubt = Some(reason),
+            Verdict::Trusted => {}
+        }
+        Ok(draft)
+    }
+}
+
+impl<'a> Draft<'a> {
+    /// Makes it a step that runs Helm.
+    pub fn deploy(&mut self, reasons: Vec<Reason>) {
+        let step = &mut self.step;
+        (step.action, step.reasons) = match step.current.as_ref() {
+            _ if !step.replaces.is_empty() => (
+                Action::Move,
+                step.replaces
+                    .iter()
+                    .map(|old| Reason::MovedFrom(old.release.name.clone()))
+                    .collect(),
+            ),
+            Some(current) if current.release.was_ever_deployed() => (Action::Upgrade, reasons),
+            _ => (Action::Install, reasons),
+        };
+    }
+
+    pub fn release(&self) -> Option<&Release> {
+        self.step.current.as_ref().map(|current| &current.release)
+    }
+
+    /// The stamp that the release will have after the step.
+    pub fn stamp(&self) -> Option<Stamp> {
+        self.step
+            .stamp
+            .clone()
+            .or_else(|| self.release()?.latest.stamp())
+    }
+
+    /// Whether the step is to go ahead as drafted.
+    pub fn is_sound(&self) -> bool {
+        self.fault.is_none() && self.recipe.is_some() && self.step.known_after.is_empty()
+    }
+
+    /// Settles a step that makes no revision and repairs nothing.
+    pub fn settle(&mut self) {
+        let (Action::Unchanged, Some(release)) = (self.step.action, self.release()) else {
+            return;
+        };
+        let is_ready = release.latest.has(Milestone::Ready);
+        if let Some(old) = release.marks() {
+            let step = &mut self.step;
+            step.reasons.extend(
+                (old.protect != self.addon.options.protect)
+                    .then_some(Reason::Protect(!old.protect)),
+            );
+            step.reasons
+                .extend((old.addon != step.addon).then_some(Reason::RenamedFrom(old.addon)));
+        }
+        if !self.step.reasons.is_empty() {
+            self.step.action = Action::Relabel;
+        } else if !is_ready {
+            (self.step.action, self.step.reasons) = (Action::Wait, vec![Reason::NeverSeenReady]);
+        }
+    }
+}
+
+/// Makes steps safe to show. All secrets are learnt first, since one addon's may land in another's objects.
+pub fn conceal(steps: &mut [(Step<'_>, Fields)], diffs: Diffs) {
+    let is_shown = |step: &Step<'_>| step.action.is_change() || !step.drift.is_empty();
+    for (step, hidden) in steps.iter_mut().filter(|(step, _)| is_shown(step)) {
+        for old in step.predecessors() {
+            for (id, places) in veil::learn_secrets(old.release.base(), &old.payload) {
+                hidden.entry(id).or_default().extend(places);
+            }
+        }
+    }
+    for (step, hidden) in steps {
+        for change in &mut step.changes {
+            match diffs {
+                Diffs::Omitted => (change.before, change.after) = (None, None),
+                Diffs::SecretsHidden => veil::hide_change(change, hidden),
+                Diffs::SecretsShown => {}
+            }
+        }
+        if diffs != Diffs::SecretsShown {
+            step.drift
+                .iter_mut()
+                .for_each(|drift| veil::hide_drift(drift, hidden));
+        }
+    }
+}

@@ -1,0 +1,341 @@
+//! Plans for what one addon's step does to another's: new APIs, and values that do not exist yet.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use futures::future::join_all;
+
+use super::check::Outlook;
+use super::crds::LiveCrds;
+use super::decide::apis_digest;
+use super::draft::Draft;
+use super::{Action, Planner, Reason};
+use crate::cluster::{Apis, Crd, Object, Resource};
+use crate::render::{Kit, Setting};
+
+/// An API that an addon in the plan is about to add.
+#[derive(Clone)]
+struct Coming {
+    provider: String,
+    api: Api,
+    /// From `crds/`, so that even the provider's own chart sees it.
+    is_early: bool,
+}
+
+#[derive(Clone)]
+enum Api {
+    Kind(Resource),
+    Aggregated { group: String, version: String },
+}
+
+/// What each addon waits for, directly.
+type Graph = BTreeMap<String, BTreeSet<String>>;
+
+impl<'a> Planner<'a> {
+    /// Renders against the coming APIs the charts that ask about them, and orders addons after their providers.
+    pub(super) async fn foresee(
+        &self,
+        drafts: &mut [Draft<'a>],
+        apis: &Apis,
+        live_crds: &LiveCrds,
+    ) {
+        let coming: Vec<_> = drafts
+            .iter()
+            .flat_map(|draft| provided(draft, apis))
+            .collect();
+        let mut graph = graph(drafts);
+        if !coming.is_empty() {
+            let future = with(apis, &coming);
+            let wanted = join_all(
+                drafts
+                    .iter_mut()
+                    .map(|draft| self.reactions(draft, apis, &future, &coming)),
+            )
+            .await;
+            let mut rechecks = Vec::new();
+            for (draft, wanted) in drafts.iter_mut().zip(wanted) {
+                match wanted {
+                    Ok(wanted) if wanted.is_empty() => {}
+                    Ok(wanted) => rechecks.extend(
+                        await_providers(draft, &wanted, &mut graph)
+                            .map(|seen| (draft, seen.len() == wanted.len(), with(apis, seen))),
+                    ),
+                    Err(error) => draft.fault = Some(error.into()),
+                }
+            }
+            let future = &future;
+            join_all(
+                rechecks
+                    .into_iter()
+                    .map(|(draft, sees_all, apis)| async move {
+                        self.check(
+                            draft,
+                            Outlook::Foreseen(if sees_all { future } else { &apis }),
+                            live_crds,
+                        )
+                        .await;
+                    }),
+            )
+            .await;
+        }
+        for draft in drafts {
+            await_kinds(draft, apis, &coming, &mut graph);
+        }
+    }
+
+    /// The coming APIs that change what the chart renders. If none does, its stamp vouches for the future list.
+    async fn reactions<'c>(
+        &self,
+        draft: &mut Draft<'a>,
+        now: &Apis,
+        future: &Apis,
+        coming: &'c [Coming],
+    ) -> Result<Vec<&'c Coming>> {
+        let stamp = draft
+            .stamp()
+            .filter(|stamp| stamp.apis.is_some() && draft.is_sound());
+        let (Some(mut stamp), Some(recipe)) = (stamp, &draft.recipe) else {
+            return Ok(Vec::new());
+        };
+        let fetched;
+        let kit = match &draft.step.deployment {
+            Some(deployment) => &deployment.kit,
+            None => {
+                fetched = self.engine.kit(recipe).await?;
+                &fetched
+            }
+        };
+        let groups: BTreeSet<_> = coming.iter().map(|coming| coming.api.group()).collect();
+        let groups: BTreeSet<_> = groups
+            .into_iter()
+            .filter(|group| kit.asks_about(group))
+            .collect();
+        if !groups.is_empty() && self.reacts(draft, kit, now, future).await? {
+            return Ok(coming
+                .iter()
+                .filter(|coming| groups.contains(coming.api.group()))
+                .collect());
+        }
+        stamp.apis = Some(apis_digest(future));
+        draft.step.stamp = Some(stamp);
+        Ok(Vec::new())
+    }
+
+    async fn reacts(
+        &self,
+        draft: &Draft<'a>,
+        kit: &Kit<'a>,
+        now: &Apis,
+        future: &Apis,
+    ) -> Result<bool> {
+        let is_upgrade = draft
+            .release()
+            .is_some_and(|release| release.was_ever_deployed());
+        let setting = |apis| Setting {
+            apis: Some(apis),
+            is_upgrade,
+            on_server: false,
+        };
+        let again;
+        let before = match draft
+            .step
+            .deployment
+            .as_ref()
+            .filter(|deployment| !deployment.rendered.on_server)
+        {
+            Some(deployment) => &deployment.rendered,
+            None => {
+                again = self.engine.render(kit, setting(now)).await?;
+                &again
+            }
+        };
+        let after = self.engine.render(kit, setting(future)).await?;
+        let rescoped = before
+            .objects
+            .iter()
+            .filter_map(|object| Object::new(object.value.clone(), &draft.addon.namespace, future));
+        Ok(!self
+            .are_alike(&Vec::from_iter(rescoped), kit, setting(future), &after)
+            .await?)
+    }
+}
+
+/// Puts off the check of each addon that needs what a changing dependency has yet to create.
+pub fn defer(drafts: &mut [Draft<'_>]) {
+    let graph = graph(drafts);
+    for index in 0..drafts.len() {
+        let (earlier, [draft, ..]) = drafts.split_at_mut(index) else {
+            continue;
+        };
+        let sources = draft.addon.cluster_sources();
+        let is_curable = draft.fault.as_ref().is_some_and(|fault| fault.is_curable);
+        if !is_curable && (sources.is_empty() || !draft.is_sound()) {
+            continue;
+        }
+        let upstream = upstream(&graph, &draft.addon.name);
+        let steps = earlier
+            .iter()
+            .map(|draft| &draft.step)
+            .filter(|step| step.action.is_change() && upstream.contains(step.addon.as_str()));
+        let awaited = steps.filter(|step| {
+            is_curable
+                || !step.known_after.is_empty()
+                || step
+                    .changes
+                    .iter()
+                    .any(|change| sources.contains(&change.id))
+        });
+        let awaited: Vec<_> = awaited.map(|step| step.addon.clone()).collect();
+        if awaited.is_empty() {
+            continue;
+        }
+        if !draft.step.action.deploys() || draft.step.reasons.is_empty() {
+            draft.deploy(vec![Reason::SourceChanging]);
+        }
+        let step = &mut draft.step;
+        (draft.fault, step.deployment, step.stamp, step.known_after) = (None, None, None, awaited);
+        (step.changes, step.crds) = (Vec::new(), Vec::new());
+    }
+}
+
+impl Api {
+    fn group(&self) -> &str {
+        match self {
+            Self::Kind(Resource { group, .. }) | Self::Aggregated { group, .. } => group,
+        }
+    }
+}
+
+fn provided(draft: &Draft<'_>, apis: &Apis) -> Vec<Coming> {
+    let step = &draft.step;
+    let rendered = step
+        .deployment
+        .iter()
+        .flat_map(|deployment| &deployment.rendered.objects);
+    let repaired = step
+        .drift
+        .iter()
+        .filter_map(|drift| drift.remedy.as_ref())
+        .filter(|_| step.action == Action::Repair);
+    let objects = step
+        .crds
+        .iter()
+        .map(|crd| (crd, true))
+        .chain(rendered.chain(repaired).map(|object| (object, false)));
+    let mut coming = Vec::new();
+    for (object, is_early) in objects {
+        let kinds = Crd::of(object)
+            .into_iter()
+            .flat_map(Crd::served)
+            .filter(|kind| apis.exact(&kind.api_version, &kind.kind).is_none());
+        let spec = |key: &str| {
+            object.value["spec"][key]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let aggregated = object
+            .is("apiregistration.k8s.io", "APIService")
+            .then(|| (spec("group"), spec("version")));
+        let aggregated = aggregated.filter(|(group, version)| {
+            !apis.capabilities().contains(&format!("{group}/{version}"))
+        });
+        let new = kinds
+            .map(Api::Kind)
+            .chain(aggregated.map(|(group, version)| Api::Aggregated { group, version }));
+        coming.extend(new.map(|api| Coming {
+            provider: step.addon.clone(),
+            api,
+            is_early,
+        }));
+    }
+    coming
+}
+
+fn with<'c>(apis: &Apis, coming: impl IntoIterator<Item = &'c Coming>) -> Apis {
+    let mut apis = apis.clone();
+    for Coming { api, .. } in coming {
+        match api {
+            Api::Kind(resource) => apis.expect_kind(resource.clone()),
+            Api::Aggregated { group, version } => {
+                apis.expect_aggregated(format!("{group}/{version}"))
+            }
+        }
+    }
+    apis
+}
+
+/// Orders the addon after the providers that it can wait for, and returns the APIs that it will then see.
+fn await_providers<'c>(
+    draft: &mut Draft<'_>,
+    wanted: &[&'c Coming],
+    graph: &mut Graph,
+) -> Option<Vec<&'c Coming>> {
+    let addon = draft.addon;
+    let can_see = |coming: &&Coming| {
+        if coming.provider == addon.name {
+            coming.is_early
+        } else {
+            order_after(draft, &coming.provider, graph)
+        }
+    };
+    let seen: Vec<_> = wanted.iter().copied().filter(can_see).collect();
+    let provider = seen.first()?.provider.clone();
+    if !draft.step.action.deploys() {
+        draft.deploy(vec![Reason::ApisComing(provider)]);
+    }
+    Some(seen)
+}
+
+/// Orders the addon after whoever provides the kinds that it uses, and notes those that nobody does.
+fn await_kinds(draft: &mut Draft<'_>, apis: &Apis, coming: &[Coming], graph: &mut Graph) {
+    let objects = draft
+        .step
+        .deployment
+        .iter()
+        .flat_map(|deployment| &deployment.rendered.objects);
+    let unserved =
+        objects.filter(|object| apis.exact(object.api_version(), &object.id.kind).is_none());
+    let unserved: BTreeSet<_> = unserved
+        .map(|object| (object.api_version().to_owned(), object.id.kind.clone()))
+        .collect();
+    for (api_version, kind) in unserved {
+        let provides = |coming: &&Coming| matches!(&coming.api, Api::Kind(it) if it.api_version == api_version && it.kind == kind);
+        match coming.iter().find(provides) {
+            Some(coming) => drop(order_after(draft, &coming.provider, graph)),
+            None => draft.step.notes.push(format!(
+                "the cluster does not serve {kind} in {api_version} yet: apply waits for it"
+            )),
+        }
+    }
+}
+
+/// False if that would make a cycle.
+fn order_after(draft: &mut Draft<'_>, provider: &str, graph: &mut Graph) -> bool {
+    let addon = &draft.addon.name;
+    let is_possible = provider != addon && !upstream(graph, provider).contains(addon.as_str());
+    if is_possible {
+        draft.step.after.insert(provider.to_owned());
+        graph.insert(addon.clone(), draft.step.after.clone());
+    }
+    is_possible
+}
+
+fn graph(drafts: &[Draft<'_>]) -> Graph {
+    drafts
+        .iter()
+        .map(|draft| (draft.step.addon.clone(), draft.step.after.clone()))
+        .collect()
+}
+
+fn upstream<'g>(graph: &'g Graph, addon: &str) -> BTreeSet<&'g str> {
+    let (mut found, mut unvisited) = (BTreeSet::new(), Vec::from_iter(graph.get(addon)));
+    while let Some(next) = unvisited.pop() {
+        unvisited.extend(
+            next.iter()
+                .filter(|name| found.insert(name.as_str()))
+                .filter_map(|name| graph.get(name)),
+        );
+    }
+    found
+}

@@ -1,0 +1,77 @@
+//! Why a step does what it does.
+
+use std::fmt;
+
+use crate::helm::ReleaseName;
+use crate::release::{Owner, Status};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reason {
+    NotInstalled,
+    /// The latest revision is not `deployed`.
+    Unfinished(Status),
+    Chart,
+    Values,
+    Patches,
+    Options,
+    /// This revision came from a rollback, or from Helm run by hand.
+    NotOurRevision(u32),
+    ApisChanged,
+    /// The chart renders otherwise once this addon's CRDs are served.
+    ApisComing(String),
+    Rerender,
+    /// A CRD from `crds/` may have been changed or deleted.
+    CrdsTouched,
+    /// Its values are read from an object that a dependency writes.
+    SourceChanging,
+    /// From this owner, or from plain Helm.
+    Adopted(Option<Owner>),
+    MovedFrom(ReleaseName),
+    RenamedFrom(String),
+    Protect(bool),
+    Drift,
+    NeverSeenReady,
+    Suspended,
+    LeftTheFile,
+    Disabled,
+    Destroyed,
+    /// What an interrupted move left.
+    Leftover,
+    NoPrune,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotInstalled => write!(f, "not installed"),
+            Self::Unfinished(status) => write!(f, "the last revision is {status}"),
+            Self::Chart => write!(f, "chart changed"),
+            Self::Values => write!(f, "values changed"),
+            Self::Patches => write!(f, "patches changed"),
+            Self::Options => write!(f, "options changed"),
+            Self::NotOurRevision(number) => {
+                write!(f, "revision {number} is a rollback or was made by hand")
+            }
+            Self::ApisChanged => write!(f, "the cluster's version or APIs changed"),
+            Self::ApisComing(addon) => write!(f, "renders differently with the APIs of {addon}"),
+            Self::Rerender => write!(f, "renders differently now"),
+            Self::CrdsTouched => write!(f, "a CRD was changed or deleted"),
+            Self::SourceChanging => {
+                write!(f, "its values come from an object that a dependency writes")
+            }
+            Self::Adopted(Some(owner)) => write!(f, "adopted from {owner}"),
+            Self::Adopted(None) => write!(f, "adopted from plain Helm"),
+            Self::MovedFrom(release) => write!(f, "was {release}"),
+            Self::RenamedFrom(addon) => write!(f, "was named {addon}"),
+            Self::Protect(is_on) => write!(f, "protect is now {is_on}"),
+            Self::Drift => write!(f, "drift"),
+            Self::NeverSeenReady => write!(f, "not yet seen ready"),
+            Self::Suspended => write!(f, "left alone until `bctl resume`"),
+            Self::LeftTheFile => write!(f, "no longer in the blueprint"),
+            Self::Disabled => write!(f, "disabled"),
+            Self::Destroyed => write!(f, "destroy"),
+            Self::Leftover => write!(f, "left over from a move"),
+            Self::NoPrune => write!(f, "kept by --no-prune"),
+        }
+    }
+}

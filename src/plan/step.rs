@@ -1,0 +1,146 @@
+//! What the plan does with one release.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use serde::Serialize;
+
+use super::{Change, Deployment, Drift, Reason};
+use crate::cluster::Object;
+use crate::helm::ReleaseName;
+use crate::release::{Marks, Payload, Release, Stamp};
+use crate::resolve::Addon;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Install,
+    Upgrade,
+    /// Uninstall the old release, then install the new one.
+    Move,
+    /// Take over a release that is already as wanted.
+    Adopt,
+    Repair,
+    /// Change only bctl's labels: `protect`, or the addon's name.
+    Relabel,
+    Remove,
+    /// Deployed as wanted, but never seen ready.
+    Wait,
+    Suspended,
+    /// No longer wanted, but not removed by this run.
+    Keep,
+    Unchanged,
+}
+
+impl Action {
+    pub fn is_change(self) -> bool {
+        self <= Self::Remove
+    }
+
+    /// Whether Helm makes a new revision.
+    pub fn deploys(self) -> bool {
+        self <= Self::Move
+    }
+}
+
+impl std::fmt::Display for Action {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A release in the cluster, with the payload of the revision that Helm upgrades from.
+#[derive(Debug)]
+pub struct Current {
+    pub release: Release,
+    pub payload: Payload,
+}
+
+/// One release's part in a plan.
+pub struct Step<'a> {
+    pub addon: String,
+    pub release: ReleaseName,
+    pub action: Action,
+    pub reasons: Vec<Reason>,
+    pub changes: Vec<Change>,
+    /// Repaired by the step, unless the addon only reports drift.
+    pub drift: Vec<Drift>,
+    /// What a reviewer should know.
+    pub notes: Vec<String>,
+    /// If there are any, the step cannot be checked until these addons are applied.
+    pub known_after: Vec<String>,
+    /// The addons whose steps must succeed first.
+    pub after: BTreeSet<String>,
+    /// `None` for a removal.
+    pub wanted: Option<&'a Addon>,
+    pub current: Option<Rc<Current>>,
+    /// The releases that a move uninstalls.
+    pub replaces: Vec<Rc<Current>>,
+    /// For every revision of the release.
+    pub marks: Option<Marks>,
+    /// For the new revision, or for the current one if it was found to be as wanted.
+    pub stamp: Option<Stamp>,
+    /// From `crds/`, those that must be applied.
+    pub crds: Vec<Object>,
+    pub deployment: Option<Deployment<'a>>,
+}
+
+impl Step<'_> {
+    pub(super) fn new(addon: &str, release: ReleaseName, action: Action) -> Self {
+        Self {
+            addon: addon.to_owned(),
+            release,
+            action,
+            reasons: Vec::new(),
+            changes: Vec::new(),
+            drift: Vec::new(),
+            notes: Vec::new(),
+            known_after: Vec::new(),
+            after: BTreeSet::new(),
+            wanted: None,
+            current: None,
+            replaces: Vec::new(),
+            marks: None,
+            stamp: None,
+            crds: Vec::new(),
+            deployment: None,
+        }
+    }
+
+    /// The chart's version as released now.
+    pub fn old_version(&self) -> Option<&str> {
+        self.predecessors()
+            .next()
+            .map(|current| current.payload.version.as_str())
+    }
+
+    /// The chart's version after the step, if that is known.
+    pub fn new_version(&self) -> Option<&str> {
+        match &self.deployment {
+            Some(deployment) => Some(deployment.kit.chart.version()),
+            None if self.action.deploys() || self.action == Action::Remove => None,
+            None => self.old_version(),
+        }
+    }
+
+    /// The releases that the step uninstalls.
+    pub fn uninstalled(&self) -> impl Iterator<Item = &Current> {
+        let removed = self
+            .current
+            .iter()
+            .filter(|_| self.action == Action::Remove);
+        removed
+            .chain(&self.replaces)
+            .map(Rc::as_ref)
+            .filter(|current| !current.release.is_uninstalled())
+    }
+
+    /// The releases whose objects the step starts from.
+    pub(super) fn predecessors(&self) -> impl Iterator<Item = &Current> {
+        let current = self
+            .current
+            .iter()
+            .filter(|current| !current.release.is_uninstalled());
+        current.chain(&self.replaces).map(Rc::as_ref)
+    }
+}

@@ -1,0 +1,221 @@
+//! Hides secrets in changes and drift, and records where they are.
+
+use std::collections::BTreeSet;
+
+use base64::prelude::*;
+use serde_json::Value;
+
+use super::{Change, Drift};
+use crate::cluster::Object;
+use crate::patch::ObjectId;
+use crate::release::{Digest, Payload, Revision};
+use crate::render::{Fields, Generated, escape, walk};
+use crate::secret::{HIDDEN, Secrets};
+
+const GENERATED: &str = "(generated)";
+
+/// What a stamp records, so that a secret stays hidden once it is replaced or removed.
+pub fn record(value_paths: &[String], fields: &Fields) -> BTreeSet<Digest> {
+    let in_objects = fields
+        .iter()
+        .flat_map(|(id, places)| places.iter().map(move |place| field_digest(id, place)));
+    value_paths
+        .iter()
+        .map(|path| value_digest(path))
+        .chain(in_objects)
+        .collect()
+}
+
+fn value_digest(place: &str) -> Digest {
+    Digest::of_text(&format!("values {place}"))
+}
+
+fn field_digest(id: &ObjectId, place: &str) -> Digest {
+    Digest::of_text(&format!("{id} {place}"))
+}
+
+/// Adds a stored revision's secrets to those that all output is scrubbed of, and returns its secret fields.
+pub fn learn_secrets(revision: &Revision, payload: &Payload) -> Fields {
+    let objects = || payload.objects.iter().chain(&payload.hooks);
+    objects().for_each(learn_data);
+    let mut fields = Fields::new();
+    let Some(recorded) = revision
+        .stamp()
+        .map(|stamp| stamp.secrets)
+        .filter(|places| !places.is_empty())
+    else {
+        return fields;
+    };
+    walk(&payload.values, &mut |place, value| {
+        if recorded.contains(&value_digest(place)) {
+            Secrets::global().add_value(value);
+        }
+    });
+    for Object { id, value } in objects() {
+        walk(value, &mut |place, value| {
+            if recorded.contains(&field_digest(id, place)) {
+                // A list or map is recorded when a secret decides its shape, and most of it is not secret.
+                Secrets::global().add(value.as_str().unwrap_or_default());
+                fields
+                    .entry(id.clone())
+                    .or_default()
+                    .insert(place.to_owned());
+            }
+        });
+    }
+    fields
+}
+
+/// The data of a Secret object is secret wherever else it lands.
+pub fn learn_data(object: &Object) {
+    if !object.is_secret() {
+        return;
+    }
+    Secrets::global().add_value(&object.value["stringData"]);
+    for encoded in object.value["data"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(_, text)| text.as_str())
+    {
+        let decoded = BASE64_STANDARD
+            .decode(encoded)
+            .ok()
+            .and_then(|bytes| String::from_utf8(bytes).ok());
+        Secrets::global().add(decoded.as_deref().unwrap_or(encoded));
+    }
+}
+
+/// Shows what differs on every render as such.
+pub fn mark_generated(change: &mut Change, generated: &Generated) {
+    let anew = if change.before.is_some() {
+        "(generated anew)"
+    } else {
+        GENERATED
+    };
+    for place in generated.fields.get(&change.id).into_iter().flatten() {
+        replace(&mut change.before, place, GENERATED);
+        replace(&mut change.after, place, anew);
+    }
+}
+
+/// Hides secrets on both sides, and still shows which of them change.
+pub fn hide_change(change: &mut Change, fields: &Fields) {
+    let changed = change.places();
+    let mut places = fields.get(&change.id).cloned().unwrap_or_default();
+    if is_secret(&change.id) {
+        for (section, secret) in ["data", "stringData"].into_iter().flat_map(|section| {
+            change
+                .before
+                .iter()
+                .chain(&change.after)
+                .map(move |side| (section, side))
+        }) {
+            places.extend(
+                secret[section]
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .map(|(key, _)| format!("/{section}/{}", escape(key))),
+            );
+        }
+    }
+    for side in [&mut change.before, &mut change.after] {
+        for place in &places {
+            let is_placeholder = side
+                .as_ref()
+                .and_then(|side| side.pointer(place)?.as_str())
+                .is_some_and(|text| text == GENERATED || text == "(generated anew)");
+            if !is_placeholder {
+                replace(side, place, HIDDEN);
+            }
+        }
+        side.iter_mut()
+            .for_each(|side| Secrets::global().hide(side));
+    }
+    let (Some(before), Some(after)) = (&change.before, &mut change.after) else {
+        return;
+    };
+    let is_within = |outer: &String| {
+        changed
+            .iter()
+            .any(|place| place.starts_with(&format!("{outer}/")))
+    };
+    for place in changed
+        .iter()
+        .chain(places.iter().filter(|place| is_within(place)))
+    {
+        if let Some(Value::String(text)) = after.pointer_mut(place)
+            && before.pointer(place).is_some_and(|was| was == text)
+        {
+            *text = text.replace(HIDDEN, "(hidden, changed)");
+        }
+    }
+}
+
+/// Hides both the wanted and the live value of a secret field, since the live one may be its successor.
+pub fn hide_drift(drift: &mut Drift, fields: &Fields) {
+    let secret_places = fields.get(&drift.id);
+    for difference in &mut drift.differences {
+        let overlaps = |place: &String| {
+            place.starts_with(&difference.place) || difference.place.starts_with(place)
+        };
+        let mut scrubbed = difference.wanted.clone();
+        Secrets::global().hide(&mut scrubbed);
+        let is_hidden = (is_secret(&drift.id) && difference.place.starts_with("/data"))
+            || secret_places.is_some_and(|places| places.iter().any(overlaps))
+            || scrubbed != difference.wanted;
+        for value in difference.live.iter_mut().chain([&mut difference.wanted]) {
+            if is_hidden {
+                *value = HIDDEN.into();
+            }
+            Secrets::global().hide(value);
+        }
+        difference.field = Secrets::global().scrub(&difference.field);
+    }
+}
+
+fn is_secret(id: &ObjectId) -> bool {
+    id.group.is_empty() && id.kind == "Secret"
+}
+
+fn replace(side: &mut Option<Value>, place: &str, text: &str) {
+    if let Some(field) = side.as_mut().and_then(|side| side.pointer_mut(place)) {
+        *field = text.into();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::patch::Role;
+    use crate::plan::Effect;
+
+    #[test]
+    fn a_secret_shows_which_keys_change_and_no_value() {
+        let secret = |data| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": data});
+        let (before, after) = (
+            secret(json!({"a": "1", "b": "2", "c": "3"})),
+            secret(json!({"a": "1", "b": "9"})),
+        );
+        let id = ObjectId::of(&before).unwrap();
+        let mut change = Change {
+            id,
+            role: Role::Resource,
+            effect: Effect::Updated,
+            before: Some(before),
+            after: Some(after),
+        };
+        hide_change(&mut change, &Fields::new());
+        assert_eq!(
+            change.before.unwrap()["stringData"],
+            json!({"a": HIDDEN, "b": HIDDEN, "c": HIDDEN})
+        );
+        assert_eq!(
+            change.after.unwrap()["stringData"],
+            json!({"a": HIDDEN, "b": "(hidden, changed)"})
+        );
+    }
+}

@@ -1,0 +1,384 @@
+//! All that bctl stores: labels on Helm's records. `docs/architecture.md` gives the format.
+//!
+//! Labels are the one thing on a record that Helm carries through upgrades and rollbacks made by hand.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+use super::{Digest, Release, Revision, Salt};
+
+const FORMAT_VERSION: &str = "1";
+
+const DOMAIN: &str = "bctl.io/";
+const FORMAT: &str = "bctl.io/format";
+const BLUEPRINT: &str = "bctl.io/blueprint";
+const CLUSTER: &str = "bctl.io/cluster";
+const ADDON: &str = "bctl.io/addon";
+const PROTECT: &str = "bctl.io/protect";
+const SUSPENDED: &str = "bctl.io/suspended";
+const NEEDS: &str = "needs.bctl.io/";
+const MARK_KEYS: [&str; 7] = [FORMAT, BLUEPRINT, CLUSTER, ADDON, PROTECT, SUSPENDED, NEEDS];
+
+const SALT: &str = "bctl.io/salt";
+const CHART: &str = "bctl.io/chart";
+const VALUES: &str = "bctl.io/values";
+const PATCHES: &str = "bctl.io/patches";
+const OPTIONS: &str = "bctl.io/options";
+const APIS: &str = "bctl.io/apis";
+const TIMEOUT: &str = "bctl.io/timeout";
+const NO_HOOKS: &str = "bctl.io/no-hooks";
+const CRD: &str = "crd.bctl.io/";
+const SECRET: &str = "secret.bctl.io/";
+
+const SET: &str = "true";
+
+type Labels = BTreeMap<String, String>;
+
+/// Labels to set, or with `None` to delete.
+pub type LabelChanges = BTreeMap<String, Option<String>>;
+
+/// A blueprint and one of its cluster entries.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+pub struct Owner {
+    pub blueprint: String,
+    pub cluster: String,
+}
+
+/// What holds for a release as a whole. Every revision carries it, so that no rollback loses it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Marks {
+    pub owner: Owner,
+    pub addon: String,
+    pub protect: bool,
+    pub suspended: bool,
+    /// The addon's `dependsOn`, for the order of removal once it has left the file.
+    pub needs: BTreeSet<String>,
+}
+
+/// Salted digests of what an addon is made from.
+#[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Inputs {
+    pub chart: Digest,
+    pub values: Digest,
+    pub patches: Digest,
+    pub options: Digest,
+}
+
+/// What one revision was made from. Helm copies it to later revisions, so see [`Milestone::Made`].
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Stamp {
+    pub salt: Salt,
+    pub inputs: Inputs,
+    /// The cluster's version and API list, if the chart asks about them.
+    pub apis: Option<Digest>,
+    /// With `hooks`, what an uninstall needs once the addon has left the file.
+    pub timeout: Duration,
+    pub hooks: bool,
+    /// The names of the CRDs in `crds/`.
+    pub crds: BTreeSet<Digest>,
+    /// The places in the values and the objects that hold a secret.
+    pub secrets: BTreeSet<Digest>,
+}
+
+/// Something that happened to one revision. Its label holds the revision's number, so a copy is void.
+#[derive(Debug, Clone, Copy)]
+pub enum Milestone {
+    /// bctl made it, or found it equal to what it would make: its stamp can be trusted.
+    Made,
+    Ready,
+    Failed,
+    /// bctl began to roll back from it.
+    RollingBack,
+    /// bctl began to uninstall it.
+    Uninstalling,
+}
+
+impl Milestone {
+    fn key(self) -> &'static str {
+        match self {
+            Self::Made => "bctl.io/revision",
+            Self::Ready => "bctl.io/ready",
+            Self::Failed => "bctl.io/failed",
+            Self::RollingBack => "bctl.io/rolling-back",
+            Self::Uninstalling => "bctl.io/uninstalling",
+        }
+    }
+
+    pub fn at(self, revision: u32) -> (String, Option<String>) {
+        (self.key().into(), Some(revision.to_string()))
+    }
+
+    pub fn undone(self) -> (String, Option<String>) {
+        (self.key().into(), None)
+    }
+}
+
+impl Owner {
+    pub(super) fn selector(&self) -> String {
+        format!("{BLUEPRINT}={},{CLUSTER}={}", self.blueprint, self.cluster)
+    }
+
+    /// A name for what stands for this owner in the cluster: its lease, its field manager.
+    pub fn slug(&self) -> String {
+        let readable = format!("{}-{}", self.blueprint, self.cluster)
+            .to_lowercase()
+            .replace(['_', '.'], "-");
+        format!(
+            "bctl-{readable:.40}-{:.8}",
+            Digest::of_text(&self.selector()).0
+        )
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "blueprint `{}`, cluster entry `{}`",
+            self.blueprint, self.cluster
+        )
+    }
+}
+
+impl Marks {
+    fn labels(&self) -> Labels {
+        let named = [
+            (FORMAT, FORMAT_VERSION),
+            (BLUEPRINT, &self.owner.blueprint),
+            (CLUSTER, &self.owner.cluster),
+            (ADDON, &self.addon),
+        ];
+        let flags = [(PROTECT, self.protect), (SUSPENDED, self.suspended)];
+        let mut labels: Labels = named
+            .into_iter()
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect();
+        labels.extend(
+            flags
+                .into_iter()
+                .filter(|(_, is_set)| *is_set)
+                .map(|(key, _)| (key.into(), SET.into())),
+        );
+        labels.extend(set_of(NEEDS, &self.needs));
+        labels
+    }
+
+    /// The changes that give a revision these marks.
+    pub fn onto(&self, revision: &Revision) -> LabelChanges {
+        changes(&revision.labels, self.labels(), |key| {
+            MARK_KEYS.iter().any(|mark| key.starts_with(mark))
+        })
+    }
+}
+
+impl Stamp {
+    /// The changes that turn `inherited` into the labels of a revision that bctl vouches for.
+    pub fn onto(&self, inherited: &Labels, marks: &Marks, number: u32) -> LabelChanges {
+        let Inputs {
+            chart,
+            values,
+            patches,
+            options,
+        } = &self.inputs;
+        let digests = [
+            (CHART, chart),
+            (VALUES, values),
+            (PATCHES, patches),
+            (OPTIONS, options),
+        ];
+        let mut labels = marks.labels();
+        labels.extend(
+            digests
+                .into_iter()
+                .chain(self.apis.iter().map(|apis| (APIS, apis)))
+                .map(|(key, digest)| (key.into(), digest.to_string())),
+        );
+        labels.insert(SALT.into(), self.salt.0.clone());
+        labels.insert(TIMEOUT.into(), self.timeout.as_secs().max(1).to_string());
+        labels.insert(Milestone::Made.key().into(), number.to_string());
+        labels.extend((!self.hooks).then(|| (NO_HOOKS.into(), SET.into())));
+        labels.extend(set_of(CRD, &self.crds).chain(set_of(SECRET, &self.secrets)));
+        changes(inherited, labels, |key| {
+            is_ours(key) && inherited[key] != number.to_string()
+        })
+    }
+}
+
+impl Revision {
+    pub fn has(&self, milestone: Milestone) -> bool {
+        self.labels
+            .get(milestone.key())
+            .is_some_and(|number| number.parse() == Ok(self.number))
+    }
+
+    pub fn stamp(&self) -> Option<Stamp> {
+        let digest = |key| self.labels.get(key).cloned().map(Digest);
+        Some(Stamp {
+            salt: Salt(self.labels.get(SALT)?.clone()),
+            inputs: Inputs {
+                chart: digest(CHART)?,
+                values: digest(VALUES)?,
+                patches: digest(PATCHES)?,
+                options: digest(OPTIONS)?,
+            },
+            apis: digest(APIS),
+            timeout: Duration::from_secs(self.labels.get(TIMEOUT)?.parse().ok()?),
+            hooks: !self.labels.contains_key(NO_HOOKS),
+            crds: self.members(CRD).map(Digest).collect(),
+            secrets: self.members(SECRET).map(Digest).collect(),
+        })
+    }
+
+    /// The changes that let go of a revision. What is secret stays known, for whoever adopts it.
+    pub fn disowned(&self) -> LabelChanges {
+        changes(&self.labels, Labels::new(), |key| {
+            MARK_KEYS.iter().any(|mark| key.starts_with(mark))
+        })
+    }
+
+    fn members(&self, prefix: &'static str) -> impl Iterator<Item = String> {
+        self.labels
+            .keys()
+            .filter_map(move |key| Some(key.strip_prefix(prefix)?.to_owned()))
+    }
+}
+
+impl Release {
+    pub fn marks(&self) -> Option<Marks> {
+        let labels = &self.latest.labels;
+        Some(Marks {
+            owner: Owner {
+                blueprint: labels.get(BLUEPRINT)?.clone(),
+                cluster: labels.get(CLUSTER)?.clone(),
+            },
+            addon: labels.get(ADDON)?.clone(),
+            protect: labels.contains_key(PROTECT),
+            suspended: labels.contains_key(SUSPENDED),
+            needs: self.latest.members(NEEDS).collect(),
+        })
+    }
+
+    /// Its marks, if `owner` owns it.
+    pub fn marks_of(&self, owner: &Owner) -> Option<Marks> {
+        self.marks().filter(|marks| &marks.owner == owner)
+    }
+
+    /// Refuses labels whose meaning this bctl cannot know.
+    pub fn check_format(&self) -> Result<()> {
+        match self.latest.labels.get(FORMAT) {
+            Some(format) if format != FORMAT_VERSION => bail!(
+                "release {} was written by a newer bctl, in format {format}\nhint: upgrade bctl",
+                self.name
+            ),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn is_ours(key: &str) -> bool {
+    key.starts_with(DOMAIN)
+        || [NEEDS, CRD, SECRET]
+            .iter()
+            .any(|prefix| key.starts_with(prefix))
+}
+
+fn set_of(
+    prefix: &str,
+    members: &BTreeSet<impl fmt::Display>,
+) -> impl Iterator<Item = (String, String)> {
+    members
+        .iter()
+        .map(move |member| (format!("{prefix}{member}"), SET.into()))
+}
+
+fn changes(old: &Labels, new: Labels, is_replaced: impl Fn(&str) -> bool) -> LabelChanges {
+    let mut changes: LabelChanges = old
+        .keys()
+        .filter(|key| !new.contains_key(*key) && is_replaced(key))
+        .map(|key| (key.clone(), None))
+        .collect();
+    changes.extend(
+        new.into_iter()
+            .filter(|(key, value)| old.get(key) != Some(value))
+            .map(|(key, value)| (key, Some(value))),
+    );
+    changes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::helm::ReleaseName;
+    use crate::release::Status;
+
+    const FORMAT_1: &str = "bctl.io/format=1 bctl.io/blueprint=platform bctl.io/cluster=prod bctl.io/addon=dns \
+        bctl.io/protect=true needs.bctl.io/cni=true bctl.io/revision=3 bctl.io/ready=3 bctl.io/salt=5a bctl.io/chart=c1 \
+        bctl.io/values=c2 bctl.io/patches=c3 bctl.io/options=c4 bctl.io/apis=c5 bctl.io/timeout=300 bctl.io/no-hooks=true \
+        crd.bctl.io/c6=true secret.bctl.io/c7=true team=sre";
+
+    fn release(number: u32) -> Release {
+        let labels = FORMAT_1
+            .split(' ')
+            .filter_map(|label| label.split_once('='))
+            .map(|(k, v)| (k.into(), v.into()))
+            .collect();
+        let name = ReleaseName {
+            namespace: "ns".into(),
+            name: "dns".into(),
+        };
+        Release::new(
+            name,
+            vec![Revision {
+                number,
+                status: Status::Deployed,
+                labels,
+            }],
+        )
+        .unwrap()
+    }
+
+    #[test]
+    fn format_1_opens_whole_and_is_written_back_the_same() {
+        let release = release(3);
+        let (marks, stamp) = (release.marks().unwrap(), release.latest.stamp().unwrap());
+        assert!(marks.protect && !marks.suspended && marks.needs.contains("cni"));
+        assert_eq!(
+            (
+                stamp.timeout.as_secs(),
+                stamp.hooks,
+                stamp.crds.len(),
+                stamp.secrets.len()
+            ),
+            (300, false, 1, 1)
+        );
+        assert!(release.latest.has(Milestone::Made) && release.latest.has(Milestone::Ready));
+        assert_eq!(
+            stamp.onto(&release.latest.labels, &marks, 3),
+            LabelChanges::new()
+        );
+    }
+
+    #[test]
+    fn milestones_that_helm_copied_are_void() {
+        assert!(!release(4).latest.has(Milestone::Made));
+    }
+
+    #[test]
+    fn a_new_stamp_clears_ours_and_leaves_other_labels() {
+        let release = release(3);
+        let changes = Stamp::default().onto(&release.latest.labels, &release.marks().unwrap(), 4);
+        assert_eq!(changes["crd.bctl.io/c6"], None);
+        assert_eq!(changes["bctl.io/ready"], None);
+        assert!(!changes.contains_key("team"));
+    }
+
+    #[test]
+    fn a_newer_format_is_refused() {
+        let mut release = release(3);
+        release.latest.labels.insert(FORMAT.into(), "2".into());
+        assert!(release.check_format().is_err());
+    }
+}

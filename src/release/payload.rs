@@ -1,0 +1,146 @@
+//! The body of a release record: base64 of gzip of JSON.
+
+use std::io::{Read, Write};
+
+use anyhow::{Context, Result};
+use base64::prelude::*;
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Status, manifest};
+use crate::cluster::{Apis, Object};
+
+/// The most that a Secret or a ConfigMap can hold.
+pub const MAX_RECORD_BYTES: usize = 1 << 20;
+
+const GZIP_MAGIC: [u8; 3] = [0x1f, 0x8b, 0x08];
+
+/// What bctl reads of a revision.
+#[derive(Debug, Default)]
+pub struct Payload {
+    pub chart: String,
+    pub version: String,
+    /// The user's values.
+    pub values: Value,
+    pub objects: Vec<Object>,
+    pub hooks: Vec<Object>,
+    pub is_server_side: bool,
+    /// When Helm last began work on it, by that Helm's clock.
+    pub touched: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+struct Stored {
+    namespace: String,
+    chart: StoredChart,
+    info: Value,
+    #[serde(default)]
+    config: Value,
+    #[serde(default)]
+    manifest: String,
+    hooks: Option<Vec<StoredHook>>,
+    apply_method: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct StoredChart {
+    metadata: Value,
+}
+
+#[derive(Deserialize)]
+struct StoredHook {
+    #[serde(default)]
+    manifest: String,
+}
+
+impl Payload {
+    pub(super) fn decode(text: &[u8], apis: &Apis) -> Result<Self> {
+        let stored: Stored = decode(text)?;
+        let objects = |manifest| manifest::objects(manifest, &stored.namespace, apis);
+        let hooks: Vec<_> = stored
+            .hooks
+            .iter()
+            .flatten()
+            .map(|hook| objects(&hook.manifest))
+            .collect::<Result<_>>()?;
+        let metadata = |key: &str| {
+            stored.chart.metadata[key]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned()
+        };
+        Ok(Self {
+            chart: metadata("name"),
+            version: metadata("version"),
+            objects: objects(&stored.manifest)?,
+            hooks: hooks.into_iter().flatten().collect(),
+            is_server_side: stored.apply_method.as_deref() == Some("ssa"),
+            touched: ["last_deployed", "deleted"]
+                .iter()
+                .filter_map(|key| stored.info[key].as_str()?.parse().ok())
+                .max(),
+            values: stored.config,
+        })
+    }
+}
+
+/// A payload with every field kept, known to bctl or not, for writing back.
+#[derive(Debug)]
+pub struct RawPayload(pub Value);
+
+impl RawPayload {
+    pub(super) fn decode(text: &[u8]) -> Result<Self> {
+        let payload: serde_json::Map<String, Value> = decode(text)?;
+        Ok(Self(payload.into()))
+    }
+
+    /// As Helm would store it.
+    pub(super) fn encode(&self) -> Result<String> {
+        self.encode_at(Compression::best())
+    }
+
+    /// Its size as stored, if that is over `limit`. The quickest compression settles most cases.
+    pub fn size_if_over(&self, limit: usize) -> Result<Option<usize>> {
+        if self.encode_at(Compression::new(2))?.len() <= limit {
+            return Ok(None);
+        }
+        Ok(Some(self.encode()?.len()).filter(|size| *size > limit))
+    }
+
+    fn encode_at(&self, level: Compression) -> Result<String> {
+        let mut zipped = GzEncoder::new(Vec::new(), level);
+        zipped.write_all(&serde_json::to_vec(&self.0)?)?;
+        Ok(BASE64_STANDARD.encode(zipped.finish()?))
+    }
+
+    pub fn manifest(&self) -> &str {
+        self.0["manifest"].as_str().unwrap_or_default()
+    }
+
+    pub fn set_manifest(&mut self, manifest: String) {
+        self.0["manifest"] = manifest.into();
+    }
+
+    pub fn set_status(&mut self, status: Status, description: &str) {
+        json_patch::merge(
+            &mut self.0,
+            &serde_json::json!({"info": {"status": status, "description": description}}),
+        );
+    }
+}
+
+fn decode<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
+    let mut bytes = BASE64_STANDARD.decode(text).context("it is not base64")?;
+    // Helm itself reads records with and without gzip.
+    if bytes.starts_with(&GZIP_MAGIC) {
+        let mut plain = Vec::new();
+        GzDecoder::new(bytes.as_slice()).read_to_end(&mut plain)?;
+        bytes = plain;
+    }
+    Ok(serde_json::from_slice(&bytes)?)
+}

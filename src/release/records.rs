@@ -1,0 +1,381 @@
+//! Reads and writes the Secrets or ConfigMaps in which Helm records releases.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use anyhow::{Context, Result, bail};
+use base64::prelude::*;
+use futures::future::try_join_all;
+use rayon::prelude::*;
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use serde_json::json;
+
+use super::{LabelChanges, Marks, Owner, Payload, RawPayload, Release, Revision, Status};
+use crate::cluster::{ApiError, Apis, Cluster, Detail, Object, Request};
+use crate::helm::ReleaseName;
+
+/// Up to this many payloads are fetched singly, which spares the download of all the others.
+const FEW: usize = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Driver {
+    Secrets,
+    ConfigMaps,
+}
+
+/// Helm's storage in one cluster.
+#[derive(Clone)]
+pub struct Records {
+    cluster: Cluster,
+    driver: Driver,
+}
+
+#[derive(Deserialize)]
+struct Record {
+    metadata: Metadata,
+    #[serde(default)]
+    data: Data,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    namespace: String,
+    resource_version: String,
+    #[serde(default)]
+    labels: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Data {
+    #[serde(default)]
+    release: String,
+}
+
+impl Record {
+    fn key(&self) -> Option<(ReleaseName, u32)> {
+        let Metadata {
+            namespace, labels, ..
+        } = &self.metadata;
+        let name = ReleaseName {
+            namespace: namespace.clone(),
+            name: labels.get("name")?.clone(),
+        };
+        Some((name, labels.get("version")?.parse().ok()?))
+    }
+}
+
+impl Records {
+    /// Uses the storage that `HELM_DRIVER` names, as Helm will.
+    pub fn new(cluster: &Cluster) -> Result<Self> {
+        let driver = match std::env::var("HELM_DRIVER").unwrap_or_default().as_str() {
+            "" | "secret" | "secrets" => Driver::Secrets,
+            "configmap" | "configmaps" => Driver::ConfigMaps,
+            other => bail!(
+                "HELM_DRIVER={other} is not supported: bctl reads releases from Secrets or ConfigMaps\n\
+                 hint: unset HELM_DRIVER, or set it to `secret` or `configmap`"
+            ),
+        };
+        Ok(Self {
+            cluster: cluster.clone(),
+            driver,
+        })
+    }
+
+    /// Every release in the cluster's scope, whoever owns it.
+    pub async fn releases(&self) -> Result<Vec<Release>> {
+        let records = self.list_in_scope("owner=helm", Detail::Metadata).await.map_err(|error| {
+            let hint = if error.is_forbidden() && !self.cluster.is_scoped() {
+                "\nhint: for an account that is limited to some namespaces, list them in `spec.scope`"
+            } else {
+                ""
+            };
+            anyhow::anyhow!("cannot list Helm's releases: {error}{hint}")
+        })?;
+        Ok(group(records))
+    }
+
+    /// One release as it is now.
+    pub async fn release(&self, name: &ReleaseName) -> Result<Option<Release>> {
+        let records = self
+            .list(
+                Some(&name.namespace),
+                &format!("owner=helm,name={}", name.name),
+                Detail::Metadata,
+            )
+            .await;
+        Ok(group(records.with_context(|| format!("cannot read the history of {name}"))?).pop())
+    }
+
+    pub async fn payload(&self, name: &ReleaseName, revision: u32) -> Result<Payload> {
+        let (record, apis) = tokio::try_join!(self.record(name, revision), self.cluster.apis())?;
+        let (driver, name) = (self.driver, name.clone());
+        tokio::task::spawn_blocking(move || driver.open(&record, &name, &apis)).await?
+    }
+
+    /// Every object that the release may have in the cluster, as its newest revision with that object has it.
+    pub async fn standing_objects(&self, release: &Release) -> Result<Vec<Object>> {
+        let payloads = try_join_all(
+            release
+                .standing()
+                .map(|revision| self.payload(&release.name, revision.number)),
+        )
+        .await?;
+        let mut seen = HashSet::new();
+        Ok(payloads
+            .into_iter()
+            .flat_map(|payload| payload.objects)
+            .filter(|object| seen.insert(object.id.clone()))
+            .collect())
+    }
+
+    /// The payloads of these releases' base revisions, in order. One list brings all of an owner's.
+    pub async fn base_payloads(
+        &self,
+        owner: &Owner,
+        releases: &[&Release],
+    ) -> Result<Vec<Payload>> {
+        let mut listed = HashMap::new();
+        if releases.len() > FEW {
+            let selector = format!("owner=helm,status=deployed,{}", owner.selector());
+            let records = self
+                .list_in_scope(&selector, Detail::Whole)
+                .await
+                .context("cannot read Helm's releases")?;
+            listed.extend(
+                records
+                    .into_iter()
+                    .filter_map(|record| Some((record.key()?, record))),
+            );
+        }
+        let fetches = releases.iter().map(|release| {
+            let key = (release.name.clone(), release.base().number);
+            let listed = listed.remove(&key);
+            async move {
+                let record = match listed {
+                    Some(record) => record,
+                    None => self.record(&key.0, key.1).await?,
+                };
+                anyhow::Ok((key.0, record))
+            }
+        });
+        let (records, apis) = tokio::try_join!(try_join_all(fetches), self.cluster.apis())?;
+        let driver = self.driver;
+        let open = move || {
+            records
+                .into_par_iter()
+                .map(|(name, record)| driver.open(&record, &name, &apis))
+                .collect()
+        };
+        tokio::task::spawn_blocking(open).await?
+    }
+
+    /// Rewrites a revision's payload, unless `edit` leaves it as it is.
+    pub async fn edit(
+        &self,
+        name: &ReleaseName,
+        revision: u32,
+        mut edit: impl FnMut(&mut RawPayload) -> Result<()>,
+    ) -> Result<()> {
+        loop {
+            let record = self.record(name, revision).await?;
+            let mut payload = RawPayload::decode(&self.driver.unwrap(&record.data.release)?)?;
+            let before = payload.0.clone();
+            edit(&mut payload)?;
+            if payload.0 == before {
+                return Ok(());
+            }
+            let patch = json!({
+                "metadata": {
+                    "resourceVersion": record.metadata.resource_version,
+                    "labels": {"status": payload.0["info"]["status"]},
+                },
+                "data": {"release": self.driver.wrap(payload.encode()?)},
+            });
+            match self
+                .cluster
+                .send(Request::merge(self.path(name, revision), &patch).detail(Detail::Metadata))
+                .await
+            {
+                Err(error) if error.is_conflict() => {}
+                written => {
+                    return written
+                        .map(drop)
+                        .with_context(|| cannot_write(name, revision));
+                }
+            }
+        }
+    }
+
+    /// Changes a revision's labels, unless Helm has pruned it.
+    pub async fn label(
+        &self,
+        name: &ReleaseName,
+        revision: u32,
+        changes: impl IntoIterator<Item = (String, Option<String>)>,
+    ) -> Result<()> {
+        let changes = LabelChanges::from_iter(changes);
+        if changes.is_empty() {
+            return Ok(());
+        }
+        let request = Request::merge(
+            self.path(name, revision),
+            &json!({"metadata": {"labels": changes}}),
+        );
+        self.write(request.detail(Detail::Metadata), name, revision)
+            .await
+    }
+
+    /// Puts marks on every revision. The latest goes last, so that a run that dies midway is done again.
+    pub async fn mark(&self, release: &Release, marks: &Marks) -> Result<()> {
+        self.relabel(release, |revision| marks.onto(revision)).await
+    }
+
+    /// Takes the marks off every revision.
+    pub async fn disown(&self, release: &Release) -> Result<()> {
+        self.relabel(release, Revision::disowned).await
+    }
+
+    /// Deletes a release's history, and nothing that the release made.
+    pub async fn forget(&self, release: &Release) -> Result<()> {
+        let delete = |revision: &Revision| {
+            let request = Request::delete(self.path(&release.name, revision.number), &json!({}));
+            self.write(request, &release.name, revision.number)
+        };
+        try_join_all(release.earlier.iter().map(delete)).await?;
+        delete(&release.latest).await
+    }
+
+    async fn relabel(
+        &self,
+        release: &Release,
+        changes: impl Fn(&Revision) -> LabelChanges,
+    ) -> Result<()> {
+        let label =
+            |revision: &Revision| self.label(&release.name, revision.number, changes(revision));
+        try_join_all(release.earlier.iter().map(label)).await?;
+        label(&release.latest).await
+    }
+
+    async fn write(&self, request: Request, name: &ReleaseName, revision: u32) -> Result<()> {
+        match self.cluster.send(request).await {
+            Err(error) if !error.is_not_found() => Err(error).context(cannot_write(name, revision)),
+            _ => Ok(()),
+        }
+    }
+
+    async fn record(&self, name: &ReleaseName, revision: u32) -> Result<Record> {
+        let reply = self
+            .cluster
+            .send(Request::get(self.path(name, revision)))
+            .await;
+        reply
+            .and_then(|reply| reply.json())
+            .with_context(|| format!("cannot read revision {revision} of {name}"))
+    }
+
+    async fn list_in_scope(&self, selector: &str, detail: Detail) -> Result<Vec<Record>, ApiError> {
+        if !self.cluster.is_scoped() {
+            return self.list(None, selector, detail).await;
+        }
+        let lists = self
+            .cluster
+            .scope()
+            .iter()
+            .map(|namespace| self.list(Some(namespace), selector, detail));
+        Ok(try_join_all(lists).await?.into_iter().flatten().collect())
+    }
+
+    async fn list(
+        &self,
+        namespace: Option<&str>,
+        selector: &str,
+        detail: Detail,
+    ) -> Result<Vec<Record>, ApiError> {
+        self.cluster
+            .list(
+                Request::get(self.collection(namespace)).query("labelSelector", selector),
+                detail,
+            )
+            .await
+    }
+
+    fn collection(&self, namespace: Option<&str>) -> String {
+        let plural = if self.driver == Driver::Secrets {
+            "secrets"
+        } else {
+            "configmaps"
+        };
+        match namespace {
+            Some(namespace) => format!("/api/v1/namespaces/{namespace}/{plural}"),
+            None => format!("/api/v1/{plural}"),
+        }
+    }
+
+    fn path(&self, name: &ReleaseName, revision: u32) -> String {
+        format!(
+            "{}/sh.helm.release.v1.{}.v{revision}",
+            self.collection(Some(&name.namespace)),
+            name.name
+        )
+    }
+}
+
+impl Driver {
+    fn open(self, record: &Record, name: &ReleaseName, apis: &Apis) -> Result<Payload> {
+        let payload = self
+            .unwrap(&record.data.release)
+            .and_then(|text| Payload::decode(&text, apis));
+        // The cause may quote the manifest, whose secrets are not known yet.
+        payload.map_err(|cause| {
+            let cause = cause.to_string();
+            anyhow::anyhow!(
+                "Helm's record of {name} is damaged: {}",
+                cause.lines().next().unwrap_or_default()
+            )
+        })
+    }
+
+    /// A Secret adds a layer of base64.
+    fn unwrap(self, field: &str) -> Result<Vec<u8>> {
+        Ok(if self == Self::Secrets {
+            BASE64_STANDARD.decode(field)?
+        } else {
+            field.into()
+        })
+    }
+
+    fn wrap(self, text: String) -> String {
+        if self == Self::Secrets {
+            BASE64_STANDARD.encode(text)
+        } else {
+            text
+        }
+    }
+}
+
+fn cannot_write(name: &ReleaseName, revision: u32) -> String {
+    format!("cannot update revision {revision} of {name}")
+}
+
+fn group(records: Vec<Record>) -> Vec<Release> {
+    let mut histories = BTreeMap::<_, Vec<_>>::new();
+    for record in records {
+        let Some((name, number)) = record.key() else {
+            continue;
+        };
+        let labels = record.metadata.labels;
+        let status = labels.get("status").map_or("", String::as_str);
+        let status: Result<_, serde::de::value::Error> =
+            Status::deserialize(status.into_deserializer());
+        histories.entry(name).or_default().push(Revision {
+            number,
+            status: status.unwrap_or(Status::Unknown),
+            labels,
+        });
+    }
+    histories
+        .into_iter()
+        .filter_map(|(name, revisions)| Release::new(name, revisions))
+        .collect()
+}
