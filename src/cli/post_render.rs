@@ -3,10 +3,14 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::Global;
+use super::input::Input;
+use crate::blueprint;
+use crate::helm::plugin;
 use crate::patch::{Job, Renderer};
+use crate::secret::Secrets;
 
 /// Patch the manifests on stdin: a post-renderer for plain Helm
 ///
@@ -14,39 +18,42 @@ use crate::patch::{Job, Renderer};
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  helm template web ./chart | bctl post-render -f patches.yaml")]
 pub struct Args {
+    /// Use the post-renderers of this addon of the blueprint
+    #[arg(long, value_name = "NAME")]
+    addon: Option<String>,
     /// The release's namespace, which Helm does not pass on [default: the addon's, or `default`]
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
     /// A job that bctl prepared for its own run of Helm
-    #[arg(long, hide = true, value_name = "FILE", conflicts_with_all = ["namespace"])]
+    #[arg(long, hide = true, value_name = "FILE", conflicts_with_all = ["addon", "namespace"])]
     job: Option<PathBuf>,
-    /// The file of post-renderers
-    #[arg(short, long, default_value = "blueprint.yaml")]
-    file: PathBuf,
+    #[command(flatten)]
+    input: Input,
 }
 
-pub async fn run(args: Args, _global: &Global) -> Result<ExitCode> {
-    let output = match filter(&args) {
+pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
+    let output = match filter(&args, global).await {
         Ok(output) => output,
         // Helm 4 drops a renderer's stderr, so the error needs another way out.
         Err(error) => {
-            let message = format!("{error:#}");
+            let message = Secrets::global().scrub(&format!("{error:#}"));
             if let Some(job) = &args.job {
                 let _ = fs::write(job.with_added_extension("error"), &message);
             }
-            return Err(error);
+            plugin::relay(&message).ok_or(error)?
         }
     };
     io::stdout().write_all(output.as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn filter(args: &Args) -> Result<String> {
+async fn filter(args: &Args, global: &Global) -> Result<String> {
     let namespace = args.namespace.as_deref();
-    let job = match &args.job {
-        Some(file) => read_job(file)?,
-        None => Job::new(
-            Renderer::read_file(&args.file)?,
+    let job = match (&args.job, &args.addon) {
+        (Some(file), _) => read_job(file)?,
+        (None, Some(addon)) => addon_job(addon, namespace, &args.input, global).await?,
+        (None, None) => Job::new(
+            Renderer::read_file(&args.input.file)?,
             namespace.unwrap_or("default"),
         ),
     };
@@ -60,4 +67,27 @@ fn filter(args: &Args) -> Result<String> {
 fn read_job(file: &Path) -> Result<Job> {
     let json = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
     Ok(serde_json::from_slice(&json)?)
+}
+
+async fn addon_job(
+    name: &str,
+    namespace: Option<&str>,
+    input: &Input,
+    global: &Global,
+) -> Result<Job> {
+    let blueprint = input.blueprint()?;
+    let [entry] = input.entries(&blueprint)?[..] else {
+        bail!("post-render is for one cluster\nhint: choose it with `--cluster NAME`");
+    };
+    let (desired, _) = global
+        .desired(&blueprint, entry, &input.overrides()?)
+        .await?;
+    let Some(addon) = desired.addons.iter().find(|addon| addon.name == name) else {
+        let names = desired.addons.iter().map(|addon| addon.name.as_str());
+        return Err(blueprint::unknown("enabled addon", name, names).into());
+    };
+    Ok(Job::new(
+        addon.post_renderers.clone(),
+        namespace.unwrap_or(&addon.namespace),
+    ))
 }
