@@ -213,8 +213,8 @@ impl Helm {
             Major::Four => {
                 call.env
                     .push(("HELM_PLUGINS", self.plugins().await?.into()));
-                call.env.push(("BCTL_EXE", bctl.into()));
-                call.flag("post-renderer", "bctl-run")
+                call.env.push((plugin::EXE_VARIABLE, bctl.into()));
+                call.flag("post-renderer", plugin::NAME)
             }
         };
         call.flag("post-renderer-args", "post-render").flag(
