@@ -26,7 +26,7 @@ enum Drawing {
     Mermaid,
 }
 
-pub async fn run(Args { output, input }: Args, _global: &Global) -> anyhow::Result<ExitCode> {
+pub async fn run(Args { output, input }: Args, global: &Global) -> anyhow::Result<ExitCode> {
     let blueprint = input.blueprint()?;
     let overrides = input.overrides()?;
     let mut graphs = Vec::new();
@@ -36,7 +36,12 @@ pub async fn run(Args { output, input }: Args, _global: &Global) -> anyhow::Resu
         } else {
             blueprint.name.clone()
         };
-        let desired = resolve::desired(&blueprint, entry, &overrides, None).await?;
+        // Values play no part here, so only variables are worth a connection.
+        let desired = if blueprint.vars_read_cluster(entry) {
+            global.desired(&blueprint, entry, &overrides).await?.0
+        } else {
+            resolve::desired(&blueprint, entry, &overrides, None).await?
+        };
         graphs.push((title, desired));
     }
     let mut out = BufWriter::new(io::stdout());

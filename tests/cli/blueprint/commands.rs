@@ -88,3 +88,34 @@ fn the_starter_applies_as_it_stands(w: &World) {
     let message = &w.object("ConfigMap/<ns>/hello")["data"]["message"];
     assert_eq!(message, "Hello from the cluster default");
 }
+
+#[test]
+fn graph_reads_variables_from_the_cluster() {
+    let w = World::new(HELM_4);
+    w.config_chart("web");
+    w.blueprint(
+        "
+        varsFrom: [{configMapKeyRef: {name: site, namespace: <ns>}}]
+        components:
+          addons: [{name: web, enabled: '${{ vars.wanted }}', chart: {path: charts/web}}]
+    ",
+    );
+    w.bctl("graph")
+        .fails()
+        .says("ConfigMap <ns>/site does not exist");
+    w.create_namespace("<ns>");
+    w.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: site, namespace: <ns>}, data: {values.yaml: 'wanted: false'}}");
+    w.bctl("graph").ok().says("disabled: web");
+}
+
+#[test]
+fn a_typo_in_only_names_the_nearest_addon() {
+    let w = World::new(HELM_4);
+    w.config_chart("web");
+    w.addons("- {name: grafana, namespace: <ns>, chart: {path: charts/web}}");
+    for command in ["template", "plan"] {
+        w.bctl(&format!("{command} --only grafna"))
+            .fails()
+            .says("did you mean `grafana`?");
+    }
+}
