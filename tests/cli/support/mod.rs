@@ -67,6 +67,7 @@ const PATIENCE: Duration = Duration::from_secs(240);
 /// Makes the tests `NAME::helm3` and `NAME::helm4` of each `fn NAME(&World)`.
 ///
 /// `on_both_helms!(offline: NAME)` gives worlds with no cluster, and `private:` a cluster each.
+#[macro_export]
 macro_rules! on_both_helms {
     ($world:ident: $($test:ident),+ $(,)?) => {$(
         mod $test {
@@ -87,7 +88,7 @@ macro_rules! on_both_helms {
         $crate::support::on_both_helms!(new: $($test),+);
     };
 }
-pub(crate) use on_both_helms;
+pub use on_both_helms;
 
 /// Waits until `holds` does. `what` completes "gave up waiting until ...".
 #[track_caller]
