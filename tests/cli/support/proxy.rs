@@ -40,14 +40,18 @@ impl World {
     pub fn proxy(&self) -> Proxy {
         let rule = Arc::new(RwLock::<Rule>::new(Arc::new(|_| Fate::Pass)));
         let (current, plane) = (rule.clone(), self.plane().clone());
+        let in_flight = Arc::new(());
+        let busy = Arc::downgrade(&in_flight);
         let server = Server::start(move |request, reply| {
+            // A watch outlasts its client.
+            let _busy = (request.method != "GET").then(|| in_flight.clone());
             let rule = current.read().unwrap().clone();
             carry_out(rule(&request), &plane, request, reply)
         });
         let mut config = self.plane().kubeconfig();
         config["clusters"][0]["cluster"] = json!({"server": server.url()});
         self.use_kubeconfig(&config);
-        Proxy { server, rule }
+        Proxy { server, rule, busy }
     }
 }
 
@@ -55,9 +59,15 @@ impl World {
 pub struct Proxy {
     server: Server,
     rule: Arc<RwLock<Rule>>,
+    busy: std::sync::Weak<()>,
 }
 
 impl Proxy {
+    /// Returns once no write is on its way.
+    pub fn wait_until_idle(&self) {
+        super::eventually("the proxy is idle", || self.busy.strong_count() <= 1);
+    }
+
     /// Decides the fate of each later request. The rule may block, to hold a request back.
     pub fn set_rule(&self, rule: impl Fn(&Request) -> Fate + Send + Sync + 'static) {
         *self.rule.write().unwrap() = Arc::new(rule);

@@ -1,0 +1,222 @@
+//! Kills bctl or Helm at a random write, and expects the next apply to converge with nothing lost.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rustix::process::kill_process;
+
+use super::*;
+
+pub const CLAIM: &str = "
+    apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: data}
+    spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+";
+
+const OTHERS: &str = "
+    {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: <id>}}
+    ---
+    {apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {password: '{{ randAlpha 16 }}'}}
+    ---
+    {apiVersion: v1, kind: ServiceAccount, metadata: {name: '{{ .Values.config.greeting }}'}}
+    ---
+    {apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: 'pre-install,pre-upgrade,pre-delete'}}}
+";
+
+/// No operation makes more. A run that outlives its moment tells the true count.
+const MOST_WRITES: usize = 40;
+
+const NAMESPACES: [&str; 2] = ["<ns>", "<ns>-b"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Operation {
+    Install,
+    Upgrade,
+    Move,
+    Remove,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Victim {
+    Bctl,
+    Helm,
+}
+
+/// Where the addon is, and its greeting.
+type State = Option<(usize, String)>;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+on_both_helms!(the_next_apply_converges_after_a_kill_at_any_moment);
+fn the_next_apply_converges_after_a_kill_at_any_moment(w: &World) {
+    let templated = widget_crd(&[])
+        .to_string()
+        .replace("widget", "gadget")
+        .replace("Widget", "Gadget");
+    w.app_chart("web")
+        .file("crds/widget.yaml", &widget_crd(&[]).to_string())
+        .template("gadget.yaml", &templated)
+        .template("claim.yaml", CLAIM)
+        .template("others.yaml", OTHERS);
+    w.config_chart("theirs");
+    w.helm("install theirs charts/theirs -n <ns> --create-namespace")
+        .ok();
+    note_helm_pids(w);
+    let proxy = w.proxy();
+
+    let seed = setting("BCTL_TEST_SEED", 1) + u64::from(w.is_helm_4());
+    let mut random = fastrand::Rng::with_seed(seed);
+    let (mut state, mut precious): (State, _) = (None, BTreeMap::new());
+    let (mut writes, mut kills) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
+    while kills.values().sum::<u64>() < setting("BCTL_TEST_ROUNDS", 5) {
+        let operation = edit(w, &mut state, &mut random);
+        let case = (
+            operation,
+            random.choice([Victim::Bctl, Victim::Helm]).unwrap(),
+        );
+        let moment = random.usize(..*writes.get(&case).unwrap_or(&MOST_WRITES));
+        let fate = random.choice([Fate::Drop, Fate::Pass]).unwrap();
+        eprintln!("seed {seed}: {case:?} at write {moment}, {fate:?}");
+        match apply_and_kill(w, &proxy, case.1, moment, fate) {
+            None => *kills.entry(case).or_default() += 1,
+            Some(count) => drop(writes.insert(case, count.max(1))),
+        }
+        w.bctl("apply --yes --lock-timeout 0s").ok();
+        check(w, &state, &mut precious);
+    }
+    eprintln!("kills: {kills:?}");
+}
+
+fn edit(w: &World, state: &mut State, random: &mut fastrand::Rng) -> Operation {
+    let greeting = format!("v{}", random.u32(..));
+    let operation = match state {
+        None => Operation::Install,
+        Some(_) => random
+            .choice([Operation::Upgrade, Operation::Move, Operation::Remove])
+            .unwrap(),
+    };
+    *state = match (operation, state.take()) {
+        (Operation::Upgrade, Some((place, _))) => Some((place, greeting)),
+        (Operation::Move, Some((place, greeting))) => Some((1 - place, greeting)),
+        (Operation::Remove, _) => None,
+        _ => Some((random.usize(..2), greeting)),
+    };
+    match state {
+        Some((place, greeting)) => {
+            web(
+                w,
+                &format!("config: {{greeting: {greeting}}}, podAnnotations: {{v: {greeting}}}"),
+                "",
+            );
+            w.edit("blueprint.yaml", "<ns>", NAMESPACES[*place]);
+        }
+        None => w.addons("[]"),
+    }
+    operation
+}
+
+/// Kills the victim as its write number `moment` arrives, which then meets `fate`.
+/// If the run ends before that, returns how many writes there were.
+fn apply_and_kill(
+    w: &World,
+    proxy: &Proxy,
+    victim: Victim,
+    moment: usize,
+    fate: Fate,
+) -> Option<usize> {
+    let count = Arc::new(AtomicUsize::new(0));
+    let bctl = Arc::new(std::sync::OnceLock::new());
+    let (seen, bctl_pid, helm_pid) = (count.clone(), bctl.clone(), w.path("helm.pid"));
+    proxy.set_rule(move |request| {
+        let counts = request.method != "GET"
+            && !request.path.contains("dryRun")
+            && (victim == Victim::Bctl || is_helms(request));
+        if !counts || seen.fetch_add(1, Ordering::SeqCst) != moment {
+            return Fate::Pass;
+        }
+        let pid = if victim == Victim::Bctl {
+            *bctl_pid.wait()
+        } else {
+            pid_in(&helm_pid).unwrap()
+        };
+        kill_process(pid, Signal::KILL).unwrap();
+        fate
+    });
+    let run = w.bctl("apply --yes").spawn();
+    bctl.set(Pid::from_raw(run.pid().cast_signed()).unwrap())
+        .unwrap();
+    let output = run.wait();
+    wait_until_helm_is_dead(w);
+    proxy.set_rule(|_| Fate::Pass);
+    // The last write may still be on its way, as it would be while the lock lapses.
+    proxy.wait_until_idle();
+    drop_lock(w);
+    let count = count.load(Ordering::SeqCst);
+    (count <= moment).then(|| {
+        output.exited(0);
+        count
+    })
+}
+
+/// `precious` holds the UID of each volume and CRD seen so far.
+fn check(w: &World, state: &State, precious: &mut BTreeMap<String, String>) {
+    w.bctl("plan --detailed-exitcode").ok();
+    for (place, namespace) in NAMESPACES.into_iter().enumerate() {
+        let wanted = state
+            .as_ref()
+            .filter(|(at, _)| *at == place)
+            .map(|(_, greeting)| greeting.as_str());
+        let map = w.get(&format!("ConfigMap/{namespace}/web"));
+        assert_eq!(
+            map.as_ref()
+                .and_then(|map| map["data"]["greeting"].as_str()),
+            wanted
+        );
+        assert_eq!(
+            w.has(&format!("Deployment/{namespace}/web")),
+            wanted.is_some()
+        );
+        assert_eq!(
+            w.history(namespace, "web")
+                .last()
+                .map(|last| last.ends_with(" deployed")),
+            wanted.map(|_| true)
+        );
+        let accounts = w.list(
+            "ServiceAccount",
+            namespace,
+            "app.kubernetes.io/managed-by=Helm",
+        );
+        assert_eq!(
+            Vec::from_iter(
+                accounts
+                    .iter()
+                    .filter_map(|account| account["metadata"]["name"].as_str())
+            ),
+            Vec::from_iter(wanted)
+        );
+        if wanted.is_some() {
+            let crds = ["widgets", "gadgets"]
+                .map(|plural| format!("CustomResourceDefinition/{plural}.<id>.test"));
+            for name in crds.into_iter().chain([
+                format!("PersistentVolumeClaim/{namespace}/data"),
+                format!("Secret/{namespace}/password"),
+            ]) {
+                precious.entry(name.clone()).or_insert_with(|| w.uid(&name));
+            }
+        }
+    }
+    assert_eq!(w.has("ClusterRole/<id>"), state.is_some());
+    for (name, uid) in precious {
+        let metadata = &w.object(name)["metadata"];
+        assert!(
+            metadata["uid"] == **uid && metadata["deletionTimestamp"].is_null(),
+            "{name} was lost"
+        );
+    }
+    assert_eq!(w.history("<ns>", "theirs"), ["1 deployed"]);
+    assert_eq!(greeting(w, "theirs"), "hello");
+}
