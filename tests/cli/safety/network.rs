@@ -19,8 +19,8 @@ fn dropped_refused_and_delayed_requests_lose_nothing(w: &World) {
     proxy.set_rule(move |_| match random.lock().unwrap().u8(..40) {
         0 => Fate::Drop,
         1 => Fate::DropReply,
-        2 => Fate::Refuse(429),
-        3 => Fate::Refuse(503),
+        2 => Fate::Overload(429),
+        3 => Fate::Overload(503),
         4..8 => Fate::Delay(std::time::Duration::from_millis(100)),
         _ => Fate::Pass,
     });

@@ -30,6 +30,8 @@ pub enum Fate {
     DropReply,
     /// The proxy answers with this status itself.
     Refuse(u16),
+    /// The same with no Kubernetes `Status`, as a load balancer answers.
+    Overload(u16),
 }
 
 type Rule = Arc<dyn Fn(&Request) -> Fate + Send + Sync>;
@@ -91,6 +93,7 @@ fn carry_out(fate: Fate, plane: &ControlPlane, request: Request, reply: Reply) -
         }
         Fate::Drop => Ok(()),
         Fate::DropReply => forward(plane, request).map(drop),
+        Fate::Overload(code) => reply.send(code, &[("content-type", "text/plain")], b"busy"),
         Fate::Refuse(code) => {
             let status = json!({
                 "apiVersion": "v1",
