@@ -14,15 +14,20 @@ use crate::patch::{KEEP, Role, holds_data};
 use crate::plan::{Effect, Fate, Step};
 use crate::release::{Edit, Milestone, Release, Status, holder};
 
-/// The options that a release was last applied with, as far as an uninstall needs them.
+/// The options that a release was last applied with, as far as an uninstall or a rollback needs them.
 pub fn recorded_options(release: &Release) -> Options {
+    // The limit on history is not recorded, so none is pruned until the next upgrade.
+    let options = Options {
+        history_max: Some(0),
+        ..Options::default()
+    };
     match release.latest.stamp() {
         Some(stamp) => Options {
             timeout: stamp.timeout,
             chart_hooks: stamp.hooks,
-            ..Options::default()
+            ..options
         },
-        None => Options::default(),
+        None => options,
     }
 }
 
