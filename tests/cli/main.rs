@@ -1,6 +1,7 @@
 //! Behaviour, through the built binary, on real Helm 3 and 4 and a real API server.
 
 mod apply;
+mod architecture;
 mod blueprint;
 mod charts;
 mod data;
