@@ -162,7 +162,7 @@ fn merge_addon(base: &mut AddonEntry, later: AddonEntry) {
 
 fn unlisted_cluster(provider: Provider) -> ClusterEntry {
     ClusterEntry {
-        name: "default".to_owned(),
+        name: super::UNNAMED_CLUSTER.to_owned(),
         kube_context: provider.kube_context,
         kubeconfig: provider.kubeconfig,
         needs_explicit_access: provider.needs_explicit_access,

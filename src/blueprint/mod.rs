@@ -36,6 +36,9 @@ use crate::yaml::{Diagnostic, Diagnostics, Node, Span};
 /// The file that is read when none is named.
 pub const DEFAULT_FILE: &str = "blueprint.yaml";
 
+/// The name of the one cluster of a blueprint that lists none.
+pub const UNNAMED_CLUSTER: &str = "default";
+
 /// The blueprint file that a path means: itself, or the default file if it is a folder.
 pub fn file_at(path: &Path) -> PathBuf {
     if path.is_dir() {

@@ -11,7 +11,6 @@ use super::session::{AfterFailure, Fleet, Session};
 use super::{Global, confirm, signals};
 use crate::apply::{Event, Interrupted, Operator, Slots};
 use crate::plan::{Intent, Plan};
-use crate::report::Progress;
 
 /// Make the cluster's addons equal to the blueprint
 #[derive(Debug, clap::Args)]
@@ -118,10 +117,7 @@ pub async fn carry_out(
     if approval.dry_run {
         return plan::show(fleet, intent, false, global).await;
     }
-    let (stop, progress) = (
-        signals::watch()?,
-        Progress::new(global.quiet, global.verbose, global.show_secrets),
-    );
+    let (stop, progress) = (signals::watch()?, global.progress());
     let code = fleet.each(
         global,
         AfterFailure::Stop,
@@ -133,7 +129,9 @@ pub async fn carry_out(
                 pace.operator(session, &stop, &events),
             );
             let approved = async {
-                let plan = planner.plan().await?;
+                let plan = progress
+                    .during(&session.site, "planning", planner.plan())
+                    .await?;
                 approval.check_expected(&plan)?;
                 let asks = !approval.yes && confirm::can_ask() && plan.has_removals();
                 progress.plan(&plan, asks);
@@ -159,7 +157,9 @@ pub async fn carry_out(
                     *pace.lock_timeout,
                     work,
                 )
-                .await?;
+                .await;
+            progress.clear(&session.site);
+            let applied = applied?;
             printer.applied(&applied);
             Ok(applied.is_success())
         },

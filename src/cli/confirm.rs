@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use tokio::sync::Mutex;
 
 use crate::plan::Plan;
+use crate::report::Pause;
 
 /// Clusters that are worked on in parallel take turns at the terminal.
 static TERMINAL: Mutex<()> = Mutex::const_new(());
@@ -29,6 +30,7 @@ pub async fn removals(plan: &Plan<'_>) -> Result<()> {
         return Ok(());
     }
     let _turn = TERMINAL.lock().await;
+    let _pause = Pause::start();
     let releases: Vec<_> = plan
         .steps
         .iter()

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::cluster::{Access, Cluster};
 use crate::helm::Helm;
+use crate::report::Progress;
 use crate::resolve::{self, Desired, Overrides};
 use crate::sandbox;
 
@@ -45,6 +46,10 @@ impl Global {
             named => named.clone(),
         };
         Ok(Helm::new(program).echoing(self.verbose))
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress::new(self.quiet, self.verbose, self.show_secrets)
     }
 
     /// The cluster that the flags name, for a command that has no blueprint.

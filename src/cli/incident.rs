@@ -10,7 +10,6 @@ use super::input::Input;
 use super::session::Workspace;
 use super::{Global, signals};
 use crate::apply::{Event, Incident};
-use crate::report::Progress;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -51,10 +50,7 @@ pub async fn run(
     global: &Global,
 ) -> Result<ExitCode> {
     let workspace = Workspace::open(&input, global).await?;
-    let (stop, progress) = (
-        signals::watch()?,
-        Progress::new(global.quiet, global.verbose, global.show_secrets),
-    );
+    let (stop, progress) = (signals::watch()?, global.progress());
     for entry in input.entries(&workspace.blueprint)? {
         let session = workspace.connect(entry).await?;
         let events = |event: Event<'_>| progress.event(&session.site, event);
@@ -71,6 +67,7 @@ pub async fn run(
                 work,
             )
             .await?;
+        progress.clear(&session.site);
         let place = if entry.listed {
             format!("{}: ", entry.name)
         } else {

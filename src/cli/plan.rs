@@ -90,9 +90,12 @@ pub async fn show(
         },
         ..intent
     };
-    let has_changes = Cell::new(false);
+    let (has_changes, progress) = (Cell::new(false), global.progress());
     let code = fleet.each(global, AfterFailure::Stop, async |_, session, printer| {
-        let plan = session.planner(&intent).plan().await?;
+        let planner = session.planner(&intent);
+        let plan = progress
+            .during(&session.site, "planning", planner.plan())
+            .await?;
         has_changes.set(has_changes.get() || plan.has_changes());
         printer.plan(&plan);
         Ok(true)

@@ -165,6 +165,7 @@ impl Fleet {
     ) -> Result<ExitCode> {
         let printer = Printer::new(self.output, global.verbose, global.show_secrets);
         let has_failed = Cell::new(false);
+        let mut listed = Vec::new();
         let visit_all = async {
             let workspace = Workspace::open(&self.input, global).await?;
             let entries = self.input.entries(&workspace.blueprint)?;
@@ -174,6 +175,7 @@ impl Fleet {
                     entries.len()
                 );
             }
+            listed.extend(entries.iter().map(|entry| entry.name.clone()));
             let visit = async |entry| {
                 if has_failed.get() && after_failure == AfterFailure::Stop {
                     return printer.not_reached(&workspace.owner(entry));
@@ -198,7 +200,7 @@ impl Fleet {
             printer.failure(None, &error);
             has_failed.set(true);
         }
-        printer.finish()?;
+        printer.finish(&listed)?;
         Ok(if has_failed.get() {
             ExitCode::FAILURE
         } else {

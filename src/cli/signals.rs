@@ -1,10 +1,10 @@
 //! Ctrl-C and SIGTERM: the first asks the run to wind up, the second ends it.
 
-use std::io::{self, Write};
-
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+
+use crate::report::notice;
 
 /// A token that the first signal cancels.
 pub fn watch() -> Result<CancellationToken> {
@@ -23,15 +23,9 @@ pub fn watch() -> Result<CancellationToken> {
         };
         next().await;
         stop.cancel();
-        let _ = writeln!(
-            io::stderr(),
-            "stopping: nothing new starts, and Helm winds up; a second signal stops at once"
-        );
+        notice("stopping: nothing new starts, and Helm winds up; a second signal stops at once");
         next().await;
-        let _ = writeln!(
-            io::stderr(),
-            "stopped at once; the next apply picks up from here"
-        );
+        notice("stopped at once; the next apply picks up from here");
         // The watchdog kills Helm, and the lock lapses.
         std::process::exit(1);
     });

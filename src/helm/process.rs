@@ -57,7 +57,9 @@ impl Invocation<'_> {
 
     pub async fn run(&self, helm: &Helm) -> Result<String> {
         if helm.echo {
-            eprintln!("$ helm {}", self.args.join(OsStr::new(" ")).display());
+            let line = format!("$ helm {}\n", self.args.join(OsStr::new(" ")).display());
+            // A closed pipe must not end the run.
+            let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
         }
         let mut child = self.command(helm)?.spawn().context("cannot start Helm")?;
         let pid = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));

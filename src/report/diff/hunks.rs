@@ -1,0 +1,138 @@
+//! Compares two objects line by line, as YAML in one key order.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use similar::{Algorithm, ChangeTag, TextDiff};
+
+use crate::report::screen::printable;
+use crate::report::style::{Phrase, Tone};
+use crate::yaml;
+
+const CONTEXT: usize = 3;
+/// After this long the diff is still right, but may not be the shortest.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// These say what a map is, so they come before the alphabet.
+const LEADING_KEYS: [&str; 4] = ["apiVersion", "kind", "metadata", "name"];
+
+/// The changed lines with their context. Each run of them starts by saying where it is.
+pub fn between(before: Option<&Value>, after: Option<&Value>) -> Vec<Phrase> {
+    let [old, new] = [before, after].map(|side| side.map(canonical).unwrap_or_default());
+    let diff = TextDiff::configure()
+        .algorithm(Algorithm::Patience)
+        .timeout(PATIENCE)
+        .diff_lines(&old, &new);
+    let (mut trail, mut unread) = (Trail::default(), new.lines().enumerate().peekable());
+    let mut lines = Vec::new();
+    for hunk in diff.grouped_ops(CONTEXT) {
+        let start = hunk.first().map_or(0, |op| op.new_range().start);
+        while let Some((_, line)) = unread.next_if(|(number, _)| *number < start) {
+            trail.pass(line);
+        }
+        if let Some((_, first)) = unread.peek().filter(|_| start > 0) {
+            lines.push(Tone::Guide.of(printable(&trail.heading(first))));
+        }
+        for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
+            let (tone, sign) = match change.tag() {
+                ChangeTag::Equal => (Tone::Faint, ' '),
+                ChangeTag::Delete => (Tone::Bad, '-'),
+                ChangeTag::Insert => (Tone::Good, '+'),
+            };
+            let text = printable(change.value().trim_end_matches('\n'));
+            lines.push(tone.of(format!("{sign} {text}")));
+        }
+    }
+    lines
+}
+
+fn canonical(value: &Value) -> String {
+    yaml::to_readable(&ordered(value))
+}
+
+fn ordered(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(ordered).collect(),
+        Value::Object(map) => {
+            let mut entries = Vec::from_iter(map);
+            entries.sort_by_key(|(key, _)| (!LEADING_KEYS.contains(&key.as_str()), *key));
+            let entries = entries.into_iter();
+            entries.map(|(key, item)| (key, ordered(item))).collect()
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+/// The keys and list items that enclose a line of YAML, each with its depth.
+#[derive(Default)]
+struct Trail(Vec<(usize, String)>);
+
+impl Trail {
+    fn pass(&mut self, line: &str) {
+        let (mut depth, mut text) = self.enter(line);
+        if let Some(item) = text.strip_prefix("- ") {
+            let name = item.strip_prefix("name: ").unwrap_or_default();
+            self.0.push((depth, format!("[{name}]")));
+            (depth, text) = (depth + 1, item);
+        }
+        let opener = text.trim_end_matches(['|', '-', '+', ' ']);
+        if let Some(key) = opener.strip_suffix(':') {
+            self.0.push((depth, format!(".{key}")));
+        }
+    }
+
+    /// Leaves what does not enclose `line`. A list item lies deeper than a key in the same column.
+    fn enter<'a>(&mut self, line: &'a str) -> (usize, &'a str) {
+        let text = line.trim_start_matches(' ');
+        let depth = line.len() - text.len() + usize::from(text.starts_with("- "));
+        if !text.is_empty() {
+            self.0.retain(|(outer, _)| *outer < depth);
+        }
+        (depth, text)
+    }
+
+    fn heading(&mut self, line: &str) -> String {
+        self.enter(line);
+        let path = String::from_iter(self.0.iter().map(|(_, step)| step.as_str()));
+        match path.strip_prefix('.') {
+            Some(path) => format!("@@ {path} @@"),
+            None => "@@".to_owned(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn lines(before: &Value, after: &Value) -> Vec<String> {
+        let lines = between(Some(before), Some(after)).into_iter();
+        lines.map(|line| line.text).collect()
+    }
+
+    #[test]
+    fn key_order_is_no_change() {
+        let (one, other) = (json!([{"a": 1, "b": 2}]), json!([{"b": 2, "a": 1}]));
+        assert_eq!(lines(&one, &other), [""; 0]);
+    }
+
+    #[test]
+    fn a_hunk_says_where_it_is() {
+        let pod = |last| {
+            let app = json!({"a": 1, "b": 2, "c": 3, "d": last, "name": "app"});
+            json!({"spec": {"containers": [{"name": "first", "env": {"x": 1}}, app]}})
+        };
+        let lines = lines(&pod(1), &pod(2));
+        assert_eq!(lines[0], "@@ spec.containers[app] @@");
+        assert_eq!(lines.len(), 6);
+    }
+
+    #[test]
+    fn a_file_in_a_string_is_compared_line_by_line() {
+        let file = |word| json!({"data": {"conf": format!("1\n2\n3\n4\n\t5 \n{word}\n")}});
+        let lines = lines(&file("old"), &file("new"));
+        assert_eq!(lines[0], "@@ data.conf @@");
+        assert_eq!(lines[4..], ["-     old", "+     new"]);
+    }
+}

@@ -1,0 +1,124 @@
+//! Lays sheets out as one comment for a pull request.
+
+mod budget;
+mod escape;
+
+use console::truncate_str;
+
+use self::budget::{Listing, Part, Rank};
+use self::escape::escape;
+use super::sheet::{Row, Sheet};
+use super::view::Document;
+
+/// A table's cell holds this many facts. A listing under the table has them all.
+const CELL_FACTS: usize = 6;
+/// Outside listings, a piece of text is cut off at this width.
+const TEXT_WIDTH: usize = 300;
+
+pub fn lay_out(document: &Document, verbose: bool) -> String {
+    let mut parts = Vec::new();
+    if let Some(error) = &document.error {
+        parts.push(Part::text(Rank::Outline, "### bctl failed\n\n"));
+        parts.push(error_listing("Error", error));
+    }
+    for cluster in &document.clusters {
+        add_sheet(&Sheet::of(cluster, verbose), &mut parts);
+    }
+    budget::fit(&parts)
+}
+
+fn add_sheet(sheet: &Sheet, parts: &mut Vec<Part>) {
+    let (title, summary) = (short(&sheet.title), short(&sheet.summary.text));
+    let mut head = format!("### {title}\n\n**{summary}**\n\n");
+    for warning in &sheet.warnings {
+        head += &format!("> **Warning:** {}\n\n", short(warning));
+    }
+    let context = sheet
+        .context
+        .iter()
+        .map(|it| format!("Context: {}", short(it)));
+    let id = sheet.plan_id.iter().map(|id| format!("PLAN_ID: `{id}`"));
+    let particulars = Vec::from_iter(id.chain(context));
+    if !particulars.is_empty() {
+        head += &format!("{}\n\n", particulars.join(" · "));
+    }
+    parts.push(Part::text(Rank::Outline, head));
+    parts.extend(sheet.error.iter().map(|it| error_listing("Error", it)));
+    if !sheet.rows.is_empty() {
+        let rule = "|---".repeat(sheet.columns.len() + 1);
+        let header = format!("| {} | Details |\n{rule}|\n", sheet.columns.join(" | "));
+        parts.push(Part::text(Rank::Outline, header));
+        parts.extend(sheet.rows.iter().map(table_row));
+        parts.push(Part::text(Rank::Outline, "\n"));
+    }
+    parts.extend(sheet.rows.iter().filter_map(row_listing));
+    parts.extend(sheet.diffs.iter().map(|diff| {
+        let listing = Listing {
+            title: format!("<b>{}</b>: {}", short(&diff.addon), diff.counts),
+            language: "diff",
+            is_open: false,
+            lines: diff.lines.iter().map(|line| line.text.clone()).collect(),
+        };
+        Part::listing(Rank::Diffs, listing)
+    }));
+    let hints = sheet.hints.iter();
+    parts.extend(hints.map(|it| Part::text(Rank::Rows, format!("Hint: {}\n\n", short(it)))));
+}
+
+fn table_row(row: &Row) -> Part {
+    let cells = Vec::from_iter(row.cells.iter().map(|cell| short(&cell.text)));
+    let facts = row.facts.iter().take(CELL_FACTS).map(|fact| &fact.text);
+    let details = [&row.remark].into_iter().chain(facts);
+    let mut details = Vec::from_iter(details.filter(|it| !it.is_empty()).map(|it| short(it)));
+    if row.facts.len() > CELL_FACTS {
+        details.push("…".into());
+    }
+    let rank = if row.is_urgent {
+        Rank::UrgentRows
+    } else {
+        Rank::Rows
+    };
+    Part::text(
+        rank,
+        format!("| {} | {} |\n", cells.join(" | "), details.join("<br>")),
+    )
+}
+
+/// What the row's cell has no room for.
+fn row_listing(row: &Row) -> Option<Part> {
+    let title = Vec::from_iter(row.cells.iter().take(2).map(|cell| short(&cell.text))).join(" ");
+    if let Some(error) = &row.error {
+        return Some(error_listing(&title, error));
+    }
+    let facts = || row.facts.iter().map(|fact| &fact.text);
+    let is_cut = row.facts.len() > CELL_FACTS || facts().any(|it| it.len() > TEXT_WIDTH);
+    is_cut.then(|| {
+        let lines = facts().flat_map(|fact| {
+            let separator = if fact.len() > TEXT_WIDTH { ", " } else { "\n" };
+            fact.split_inclusive(separator)
+                .map(|it| format!("  {}", it.trim_end()))
+        });
+        let listing = Listing {
+            title: format!("{title}: in full"),
+            language: "text",
+            is_open: false,
+            lines: lines.collect(),
+        };
+        Part::listing(Rank::Facts, listing)
+    })
+}
+
+fn error_listing(title: &str, error: &str) -> Part {
+    let listing = Listing {
+        title: title.to_owned(),
+        language: "text",
+        is_open: true,
+        // The margin keeps a line that starts with a slash from being a GitLab quick action.
+        lines: error.lines().map(|line| format!("  {line}")).collect(),
+    };
+    Part::listing(Rank::Errors, listing)
+}
+
+fn short(text: &str) -> String {
+    escape(&truncate_str(text, TEXT_WIDTH, "…"))
+}

@@ -1,0 +1,121 @@
+//! Writes a command's result to stdout, in the chosen format.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::io::{self, Write};
+
+use super::board::{above, notice};
+use super::screen::{Screen, printable};
+use super::sheet::Sheet;
+use super::style::Medium;
+use super::view::{Cluster, Document, Finding, Viewer};
+use super::{errors, markdown, text};
+use crate::apply::Applied;
+use crate::plan::{Overview, Plan};
+use crate::release::Owner;
+
+/// The form of a result.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+}
+
+/// Text comes out as each cluster finishes. JSON and Markdown are one document, written at the end.
+pub struct Printer {
+    format: Format,
+    viewer: Viewer,
+    clusters: RefCell<Vec<Cluster>>,
+    error: OnceCell<String>,
+    has_written: Cell<bool>,
+    /// Held back until the end, so that it cannot change the course of an apply.
+    write_error: OnceCell<io::Error>,
+}
+
+impl Printer {
+    pub fn new(format: Format, verbose: bool, shows_secrets: bool) -> Self {
+        let screen = Screen { shows_secrets };
+        Self {
+            format,
+            viewer: Viewer { screen, verbose },
+            clusters: RefCell::default(),
+            error: OnceCell::new(),
+            has_written: Cell::new(false),
+            write_error: OnceCell::new(),
+        }
+    }
+
+    pub fn plan(&self, plan: &Plan<'_>) {
+        self.add(self.viewer.plan(plan));
+    }
+
+    pub fn applied(&self, applied: &Applied<'_>) {
+        self.add(self.viewer.applied(applied));
+    }
+
+    pub fn overview(&self, overview: &Overview) {
+        self.add(self.viewer.overview(overview));
+    }
+
+    /// A cluster, or the whole run, ended with an error. It goes to stderr in every format.
+    pub fn failure(&self, owner: Option<&Owner>, failure: &anyhow::Error) {
+        let error = self.viewer.screen.text(format_args!("{failure:#}"));
+        let place = owner.map(|owner| format!("cluster {}: ", owner.cluster));
+        let message = place.unwrap_or_default() + &error;
+        notice(&errors::paint(&message, Medium::stderr()));
+        match owner {
+            Some(owner) => self.keep(Cluster::new(owner, Finding::Error { error })),
+            None => drop(self.error.set(error)),
+        }
+    }
+
+    /// A cluster was left out, because an earlier one failed.
+    pub fn not_reached(&self, owner: &Owner) {
+        self.add(Cluster::new(owner, Finding::NotReached));
+    }
+
+    /// Writes what is left, with the clusters in the order of `listed`. A closed pipe is no error.
+    pub fn finish(self, listed: &[String]) -> io::Result<()> {
+        let mut clusters = self.clusters.take();
+        clusters.sort_by_cached_key(|it| listed.iter().position(|name| *name == it.cluster));
+        let document = Document::new(clusters, self.error.get().cloned());
+        match self.format {
+            Format::Text => {}
+            Format::Json => {
+                let json = serde_json::to_string_pretty(&document)?;
+                self.write(&String::from_iter(
+                    json.lines().map(|line| printable(line) + "\n"),
+                ));
+            }
+            Format::Markdown => self.write(&markdown::lay_out(&document, self.viewer.verbose)),
+        }
+        match self.write_error.into_inner() {
+            Some(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    fn add(&self, cluster: Cluster) {
+        if self.format != Format::Text {
+            return self.keep(cluster);
+        }
+        let medium = Medium::stdout();
+        let follows_progress = medium.width.is_some() && cluster.finding.was_at_work();
+        if self.has_written.replace(true) || follows_progress {
+            self.write("\n");
+        }
+        let sheet = Sheet::of(&cluster, self.viewer.verbose);
+        self.write(&text::lay_out(&sheet, medium));
+    }
+
+    fn keep(&self, cluster: Cluster) {
+        self.clusters.borrow_mut().push(cluster);
+    }
+
+    fn write(&self, text: &str) {
+        if let Err(error) = above(|| io::stdout().write_all(text.as_bytes())) {
+            self.write_error.get_or_init(|| error);
+        }
+    }
+}

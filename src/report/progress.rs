@@ -1,0 +1,178 @@
+//! Says on stderr what a run is doing: live rows on a terminal, and plain lines elsewhere.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use console::Term;
+
+use super::board::{Row, notice};
+use super::screen::Screen;
+use super::sheet::{Sheet, Verb};
+use super::style::{Medium, Tone};
+use super::text;
+use super::view::Viewer;
+use crate::apply::{Event, Outcome};
+use crate::blueprint::UNNAMED_CLUSTER;
+use crate::helm::ReleaseName;
+use crate::plan::{Action, Plan, Site, Step};
+
+/// Writes progress to stderr.
+pub struct Progress {
+    mode: Mode,
+    screen: Screen,
+    /// By cluster, and by release unless the work is the cluster's as a whole.
+    tasks: RefCell<HashMap<(String, Option<ReleaseName>), Task>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Quiet,
+    Lines,
+    Live,
+}
+
+enum Task {
+    Live(Row),
+    Lines {
+        label: String,
+        said: HashSet<String>,
+    },
+}
+
+impl Progress {
+    /// `verbose` gives plain lines on a terminal too, because Helm's commands come between them.
+    pub fn new(quiet: bool, verbose: bool, shows_secrets: bool) -> Self {
+        let can_redraw = Term::stderr().is_term() && !console::is_dumb();
+        let mode = match (quiet, can_redraw && !verbose) {
+            (true, _) => Mode::Quiet,
+            (false, true) => Mode::Live,
+            (false, false) => Mode::Lines,
+        };
+        Self {
+            mode,
+            screen: Screen { shows_secrets },
+            tasks: RefCell::default(),
+        }
+    }
+
+    /// Shows a spinner on a terminal while `work` runs.
+    pub async fn during<T>(&self, site: &Site, doing: &str, work: impl Future<Output = T>) -> T {
+        self.end(site, None);
+        let is_live = self.mode == Mode::Live;
+        let _row = is_live.then(|| Row::show(label(site, None), doing.to_owned()));
+        work.await
+    }
+
+    /// The plan that is about to be applied. If a question follows, it is shown even when quiet.
+    pub fn plan(&self, plan: &Plan<'_>, question_follows: bool) {
+        if question_follows || (self.mode != Mode::Quiet && plan.has_changes()) {
+            let viewer = Viewer {
+                screen: self.screen,
+                verbose: false,
+            };
+            let cluster = viewer.plan(plan);
+            notice(&text::lay_out(
+                &Sheet::of(&cluster, false),
+                Medium::stderr(),
+            ));
+        }
+    }
+
+    pub fn event(&self, site: &Site, event: Event<'_>) {
+        match event {
+            _ if self.mode == Mode::Quiet => {}
+            Event::LockHeld(holder) => {
+                let (who, since) = (&holder.identity, &holder.since);
+                let doing = format!("waiting for the lock, held by {who} since {since}");
+                self.say(site, None, None, &doing);
+            }
+            Event::Started(step) => {
+                let doing = Verb::of(step.action).doing;
+                self.say(site, Some(&step.release), Some(&step.addon), doing);
+            }
+            Event::Progress { release, doing } => {
+                self.end(site, None);
+                self.say(site, Some(release), Some(&release.name), doing);
+            }
+            Event::Finished {
+                step,
+                outcome,
+                took,
+            } => self.finish(site, step, outcome, took),
+        }
+    }
+
+    /// `name` labels the task if this is the first word of it.
+    fn say(&self, site: &Site, release: Option<&ReleaseName>, name: Option<&str>, doing: &str) {
+        let doing = self.screen.line(doing).replace('\t', " ");
+        let mut tasks = self.tasks.borrow_mut();
+        let task = tasks.entry((site.owner.cluster.clone(), release.cloned()));
+        match task.or_insert_with(|| self.start(label(site, name))) {
+            Task::Live(row) => row.set(doing),
+            Task::Lines { label, said } => {
+                if !said.contains(&doing) {
+                    notice(&format!("{label}: {doing}"));
+                    said.insert(doing);
+                }
+            }
+        }
+    }
+
+    fn start(&self, label: String) -> Task {
+        match self.mode {
+            Mode::Live => Task::Live(Row::show(label, String::new())),
+            Mode::Lines | Mode::Quiet => Task::Lines {
+                label,
+                said: HashSet::new(),
+            },
+        }
+    }
+
+    /// Takes the row of a task off the terminal. `None` is the cluster's own, such as the wait for its lock.
+    fn end(&self, site: &Site, release: Option<&ReleaseName>) {
+        let key = (site.owner.cluster.clone(), release.cloned());
+        self.tasks.borrow_mut().remove(&key);
+    }
+
+    /// Takes a cluster's rows off the terminal, before its result is printed.
+    pub fn clear(&self, site: &Site) {
+        let mut tasks = self.tasks.borrow_mut();
+        tasks.retain(|(cluster, _), _| *cluster != site.owner.cluster);
+    }
+
+    fn finish(&self, site: &Site, step: &Step<'_>, outcome: &Outcome, took: Duration) {
+        self.end(site, Some(&step.release));
+        let done = match step.action {
+            Action::Wait => "ready",
+            action => Verb::of(action).done,
+        };
+        let (tone, mark, ending) = match outcome {
+            Outcome::Done => (Tone::Good, "✓", format!("{done} in")),
+            Outcome::Failed { .. } => (Tone::Bad, "✗", "failed after".to_owned()),
+            Outcome::Skipped(_) | Outcome::Interrupted => {
+                (Tone::Warning, "✗", "interrupted after".to_owned())
+            }
+        };
+        let label = label(site, Some(&step.addon));
+        let mut line = format!("{label}: {ending} {:.1}s", took.as_secs_f32());
+        match (self.mode, outcome) {
+            (Mode::Live, _) => line = format!("  {} {line}", Medium::stderr().paint(tone, mark)),
+            // Stdout may be going to a file, and the log should still say why.
+            (_, Outcome::Failed { error, .. }) => line += &format!(": {}", self.screen.line(error)),
+            _ => {}
+        }
+        notice(&line);
+    }
+}
+
+/// Says which cluster, if the blueprint names its clusters.
+fn label(site: &Site, name: Option<&str>) -> String {
+    let owner = &site.owner;
+    match (owner.cluster == UNNAMED_CLUSTER, name) {
+        (true, None) => owner.blueprint.clone(),
+        (true, Some(name)) => name.to_owned(),
+        (false, None) => owner.cluster.clone(),
+        (false, Some(name)) => format!("{}/{name}", owner.cluster),
+    }
+}

@@ -1,0 +1,224 @@
+//! Words for a plan, before and after it is applied.
+
+use super::objects::{self, DriftTeller};
+use super::{Row, Sheet, Verb, count, diffs, tally};
+use crate::plan::{Action, Reason};
+use crate::report::style::{Phrase, Tone};
+use crate::report::view::{Aftermath, Effect, Namespace, Outcome, Plan, Step};
+
+pub fn planned(plan: &Plan, verbose: bool) -> Sheet {
+    let hazards = plan.hazards.iter();
+    Sheet {
+        diffs: plan.addons.iter().filter_map(diffs::of).collect(),
+        warnings: Vec::from_iter(hazards.map(|it| format!("{it} (a pipeline needs --yes)"))),
+        plan_id: Some(plan.plan_id.clone()),
+        ..table(plan, false, verbose)
+    }
+}
+
+pub fn applied(plan: &Plan, verbose: bool) -> Sheet {
+    Sheet {
+        hints: hints(plan),
+        ..table(plan, true, verbose)
+    }
+}
+
+fn table(plan: &Plan, is_applied: bool, verbose: bool) -> Sheet {
+    let is_notable = |step: &&Step| {
+        let is_idle =
+            step.action == Action::Unchanged || (is_applied && step.action == Action::Wait);
+        verbose || !is_idle || step.is_undone() || !step.drift.is_empty() || !step.notes.is_empty()
+    };
+    let namespaces = plan.namespaces.iter().map(|it| namespace(it, is_applied));
+    let addons = plan.addons.iter().filter(is_notable);
+    Sheet {
+        columns: &["Action", "Addon", "Namespace", "Version"],
+        rows: namespaces
+            .chain(addons.map(|it| row(it, verbose)))
+            .collect(),
+        summary: summary(plan, is_applied),
+        ..Sheet::default()
+    }
+}
+
+fn namespace(namespace: &Namespace, is_applied: bool) -> Row {
+    let action = match (namespace.is_new, is_applied) {
+        (true, false) => Tone::Good.of("+ create"),
+        (true, true) => Tone::Good.of("+ created"),
+        (false, false) => Tone::Changed.of("~ update"),
+        (false, true) => Tone::Changed.of("~ updated"),
+    };
+    let settings = namespace.settings.iter().map(|(key, value)| match value {
+        Some(value) => Tone::Plain.of(format!("{key}: {value}")),
+        None => Tone::Plain.of(format!("{key} is taken off")),
+    });
+    let name = Tone::Plain.of(&namespace.name);
+    Row {
+        cells: vec![
+            action,
+            Tone::Faint.of("(namespace)"),
+            name,
+            Phrase::default(),
+        ],
+        facts: settings.collect(),
+        ..Row::default()
+    }
+}
+
+fn row(step: &Step, verbose: bool) -> Row {
+    let version = match (&step.old_version, &step.new_version) {
+        (Some(old), Some(new)) if old != new => format!("{old} → {new}"),
+        (old, new) => new.clone().or_else(|| old.clone()).unwrap_or_default(),
+    };
+    let mut row = Row {
+        cells: vec![
+            action(step),
+            Tone::Strong.of(&step.name),
+            Tone::Plain.of(&step.namespace),
+            Tone::Plain.of(version),
+        ],
+        is_urgent: step.is_undone() || matches!(step.action, Action::Remove | Action::Move),
+        ..Row::default()
+    };
+    match &step.outcome {
+        None | Some(Outcome::Done) => {
+            (row.remark, row.facts) = (remark(step), facts(step, verbose))
+        }
+        Some(Outcome::Interrupted) => row.remark = format!("{} stopped midway", noun(step)),
+        Some(Outcome::Skipped { because }) => row.remark = format!("no {}: {because}", noun(step)),
+        Some(Outcome::Failed { error, aftermath }) => {
+            row.remark = format!("{} failed; {}", noun(step), whereabouts(aftermath));
+            row.error = Some(match aftermath {
+                Aftermath::Stranded { recovery_error } => {
+                    format!("{error}\nthen, on the way back: {recovery_error}")
+                }
+                _ => error.clone(),
+            });
+        }
+    }
+    row
+}
+
+fn action(step: &Step) -> Phrase {
+    let Verb {
+        sign, tone, done, ..
+    } = Verb::of(step.action);
+    match step.outcome {
+        None => tone.of(format!("{sign} {}", step.action)),
+        Some(Outcome::Done) => tone.of(format!("{sign} {done}")),
+        Some(Outcome::Failed { .. }) => Tone::Alarm.of("✗ failed"),
+        Some(Outcome::Skipped { .. }) => Tone::Warning.of("· skipped"),
+        Some(Outcome::Interrupted) => Tone::Warning.of("✗ interrupted"),
+    }
+}
+
+fn noun(step: &Step) -> String {
+    match step.action {
+        Action::Remove => "removal".into(),
+        Action::Adopt => "adoption".into(),
+        Action::Unchanged => "check".into(),
+        action => action.to_string(),
+    }
+}
+
+fn remark(step: &Step) -> String {
+    // The action says as much.
+    let obvious = [Reason::NotInstalled, Reason::Destroyed].map(|reason| reason.to_string());
+    let reasons = step.reasons.iter().filter(|it| !obvious.contains(it));
+    let mut parts = vec![Vec::from_iter(reasons.cloned()).join(", ")];
+    let counts = objects::counts(&step.changes);
+    if !step.known_after.is_empty() {
+        parts.push(format!("known after {}", step.known_after.join(", ")));
+    } else if counts.is_empty() && step.action == Action::Upgrade {
+        parts.push("no object changes".into());
+    }
+    parts.push(counts);
+    if !step.drift.is_empty() && !step.repairs_drift {
+        parts.push("drift is only reported".into());
+    }
+    parts.retain(|part| !part.is_empty());
+    parts.join("; ")
+}
+
+fn facts(step: &Step, verbose: bool) -> Vec<Phrase> {
+    let teller = DriftTeller {
+        home: &step.namespace,
+        is_repaired: step.repairs_drift && step.outcome.is_some(),
+        verbose,
+    };
+    let notes = step.notes.iter();
+    let mut facts = objects::departures(step);
+    facts.extend(teller.tell(&step.drift));
+    facts.extend(notes.map(|note| Tone::Changed.of(format!("note: {note}"))));
+    facts
+}
+
+fn whereabouts(aftermath: &Aftermath) -> String {
+    match aftermath {
+        Aftermath::AsBefore => "no revision was made".into(),
+        Aftermath::Left => "left as it is, for inspection".into(),
+        Aftermath::RolledBack { revision } => format!("rolled back to revision {revision}"),
+        Aftermath::Restored { releases } => format!("restored {}", releases.join(", ")),
+        Aftermath::Stranded { .. } => "the way back failed too".into(),
+    }
+}
+
+fn summary(plan: &Plan, is_applied: bool) -> Phrase {
+    let mut parts = tally(plan.addons.iter().map(|step| match step.outcome {
+        None => (Some(step.action), Verb::of(step.action).planned),
+        Some(Outcome::Done) if step.action == Action::Wait => {
+            (Some(Action::Unchanged), "unchanged")
+        }
+        Some(Outcome::Done) => (Some(step.action), Verb::of(step.action).done),
+        Some(Outcome::Failed { .. }) => (None, "failed"),
+        Some(Outcome::Skipped { .. }) => (None, "skipped"),
+        Some(Outcome::Interrupted) => (None, "interrupted"),
+    }));
+    if !plan.namespaces.is_empty() {
+        let verb = if is_applied { "set up" } else { "to set up" };
+        parts.push(format!(
+            "{} {verb}",
+            count(plan.namespaces.len(), "namespace")
+        ));
+    }
+    let counts = parts.join(", ");
+    match plan.has_changes {
+        _ if plan.addons.iter().any(Step::is_undone) => Tone::Alarm.of(counts),
+        true => Tone::Strong.of(counts),
+        false if counts.is_empty() => Tone::Strong.of("No changes: there are no addons"),
+        false => Tone::Strong.of(format!("No changes: {counts}")),
+    }
+}
+
+fn hints(plan: &Plan) -> Vec<String> {
+    let mut hints = Vec::new();
+    let mut has_failure = false;
+    for step in &plan.addons {
+        if let Some(Outcome::Failed { aftermath, .. }) = &step.outcome {
+            has_failure = true;
+            if let Aftermath::Stranded { .. } = aftermath {
+                let Step {
+                    release, namespace, ..
+                } = step;
+                hints.push(format!(
+                    "{} needs a look: `helm history {release} -n {namespace}`",
+                    step.name
+                ));
+            }
+        }
+    }
+    if has_failure {
+        hints
+            .push("mend the cause and run this again; `bctl status` shows how things stand".into());
+    } else if plan.addons.iter().any(Step::is_undone) {
+        hints.push("run this again to pick up from here".into());
+    }
+    let done = plan.addons.iter().filter(|step| !step.is_undone());
+    if done
+        .flat_map(|step| &step.changes)
+        .any(|it| it.effect == Effect::Keep)
+    {
+        hints.push("what is kept stays until you delete it, or an install takes it back".into());
+    }
+    hints
+}

@@ -1,0 +1,91 @@
+//! Words for how each addon is doing.
+
+use super::objects::DriftTeller;
+use super::{Row, Sheet, count, tally};
+use crate::plan::Condition;
+use crate::report::style::{Phrase, Tone};
+use crate::report::view::Status;
+
+pub fn sheet(addons: &[Status], verbose: bool) -> Sheet {
+    let healths = addons
+        .iter()
+        .map(|it| (it.health as u8, health(it.health).1));
+    let mut parts = tally(healths);
+    let has_drifted = |it: &&Status| it.drift.as_ref().is_some_and(|drift| !drift.is_empty());
+    parts.extend(tally(
+        addons.iter().filter(has_drifted).map(|_| ((), "drifted")),
+    ));
+    let is_well = addons.iter().all(|it| it.health == Condition::Healthy);
+    let tone = if is_well { Tone::Strong } else { Tone::Alarm };
+    Sheet {
+        columns: &["Addon", "Namespace", "Chart", "Revision", "Health", "Drift"],
+        needs_header: true,
+        rows: addons.iter().map(|addon| row(addon, verbose)).collect(),
+        summary: match addons {
+            [] => tone.of("There are no addons"),
+            _ => tone.of(parts.join(", ")),
+        },
+        ..Sheet::default()
+    }
+}
+
+fn health(condition: Condition) -> (Tone, &'static str) {
+    match condition {
+        Condition::Healthy => (Tone::Good, "healthy"),
+        Condition::NotReady => (Tone::Bad, "not ready"),
+        Condition::Pending => (Tone::Changed, "pending"),
+        Condition::Failed => (Tone::Alarm, "failed"),
+        Condition::NotInstalled => (Tone::Changed, "not installed"),
+        Condition::NotOwned => (Tone::Warning, "not owned"),
+    }
+}
+
+fn row(status: &Status, verbose: bool) -> Row {
+    let or_dash = |text: Option<String>| text.map_or(Tone::Faint.of("-"), |it| Tone::Plain.of(it));
+    let chart = status.chart.as_ref().zip(status.version.as_ref());
+    let (tone, word) = health(status.health);
+    let drift = match status.drift.as_deref() {
+        Some([]) if status.crds_touched => Tone::Warning.of("maybe"),
+        Some([]) => Tone::Plain.of("none"),
+        Some(drift) => Tone::Warning.of(count(drift.len(), "object")),
+        None => or_dash(None),
+    };
+    Row {
+        cells: vec![
+            Tone::Strong.of(&status.name),
+            Tone::Plain.of(&status.namespace),
+            or_dash(chart.map(|(chart, version)| format!("{chart} {version}"))),
+            or_dash(status.revision.map(|number| number.to_string())),
+            tone.of(word),
+            drift,
+        ],
+        facts: facts(status, verbose),
+        is_urgent: status.health != Condition::Healthy,
+        ..Row::default()
+    }
+}
+
+fn facts(status: &Status, verbose: bool) -> Vec<Phrase> {
+    let teller = DriftTeller {
+        home: &status.namespace,
+        is_repaired: false,
+        verbose,
+    };
+    let mut facts = Vec::from_iter(status.troubles.iter().map(|it| Tone::Bad.of(it)));
+    facts.extend(teller.tell(status.drift.as_deref().unwrap_or_default()));
+    if status.crds_touched {
+        facts.push(Tone::Warning.of("a CRD was written to or deleted; `bctl plan` compares it"));
+    }
+    if status.suspended {
+        facts.push(Tone::Changed.of(format!("suspended until `bctl resume {}`", status.name)));
+    }
+    if let Some(why) = &status.unwanted {
+        let fate = if status.suspended {
+            ""
+        } else {
+            ", so apply would remove it"
+        };
+        facts.push(Tone::Changed.of(format!("{why}{fate}")));
+    }
+    facts
+}

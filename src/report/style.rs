@@ -1,0 +1,77 @@
+//! What colours mean, and what each stream can show.
+
+use console::{Style, Term};
+
+/// The meaning of a piece of text.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Strong,
+    Faint,
+    Good,
+    Changed,
+    Warning,
+    Bad,
+    Alarm,
+    /// Says where: a place in a file or an object.
+    Guide,
+}
+
+/// Text in one tone.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Phrase {
+    pub tone: Tone,
+    pub text: String,
+}
+
+impl Tone {
+    pub fn of(self, text: impl Into<String>) -> Phrase {
+        Phrase {
+            tone: self,
+            text: text.into(),
+        }
+    }
+}
+
+/// What a stream can show.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Medium {
+    pub has_colour: bool,
+    /// `None` off a terminal, where lines stay whole for grep.
+    pub width: Option<usize>,
+}
+
+impl Medium {
+    pub fn stdout() -> Self {
+        Self::new(&Term::stdout(), console::colors_enabled())
+    }
+
+    pub fn stderr() -> Self {
+        Self::new(&Term::stderr(), console::colors_enabled_stderr())
+    }
+
+    fn new(term: &Term, has_colour: bool) -> Self {
+        let is_declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        Self {
+            has_colour: has_colour && !is_declined,
+            width: term.size_checked().map(|(_, columns)| columns.into()),
+        }
+    }
+
+    pub fn paint(self, tone: Tone, text: &str) -> String {
+        let style = Style::new().force_styling(self.has_colour && !text.is_empty());
+        let style = match tone {
+            Tone::Plain => style,
+            Tone::Strong => style.bold(),
+            Tone::Faint => style.dim(),
+            Tone::Good => style.green(),
+            Tone::Changed => style.yellow(),
+            Tone::Warning => style.magenta(),
+            Tone::Bad => style.red(),
+            Tone::Alarm => style.red().bold(),
+            Tone::Guide => style.cyan(),
+        };
+        style.apply_to(text).to_string()
+    }
+}

@@ -1,0 +1,174 @@
+//! Lays a sheet out for a terminal or a log.
+
+use console::measure_text_width as width_of;
+
+use super::sheet::{Row, Sheet};
+use super::style::{Medium, Phrase, Tone};
+
+const GAP: &str = "  ";
+/// Where the lines under a row start.
+const FACT_MARGIN: usize = 6;
+
+pub fn lay_out(sheet: &Sheet, medium: Medium) -> String {
+    let mut page = Page {
+        medium,
+        text: medium.paint(Tone::Strong, &sheet.title),
+    };
+    let context = sheet.context.as_ref().map(|it| format!(" (context {it})"));
+    page.line(Tone::Faint, &context.unwrap_or_default());
+    if !sheet.rows.is_empty() {
+        page.blank();
+        page.table(sheet);
+        page.blank();
+    }
+    for diff in &sheet.diffs {
+        for line in &diff.lines {
+            page.line(line.tone, &line.text);
+        }
+        page.blank();
+    }
+    for warning in &sheet.warnings {
+        page.paragraph(0, Tone::Alarm, &format!("warning: {warning}"));
+    }
+    page.paragraph(0, sheet.summary.tone, &sheet.summary.text);
+    if let Some(id) = &sheet.plan_id {
+        page.line(Tone::Faint, &format!("PLAN_ID: {id}"));
+    }
+    for hint in &sheet.hints {
+        page.paragraph(0, Tone::Guide, &format!("hint: {hint}"));
+    }
+    page.text
+}
+
+struct Page {
+    medium: Medium,
+    text: String,
+}
+
+impl Page {
+    fn line(&mut self, tone: Tone, text: &str) {
+        self.text += &self.medium.paint(tone, text);
+        self.blank();
+    }
+
+    fn blank(&mut self) {
+        self.text.push('\n');
+    }
+
+    /// On a terminal it is broken between words, with the later lines further in.
+    fn paragraph(&mut self, margin: usize, tone: Tone, text: &str) {
+        let (mut line, mut is_bare) = (" ".repeat(margin), true);
+        let mut used = margin;
+        for word in text.split(' ') {
+            if !is_bare && !self.fits(used + 1 + width_of(word)) {
+                self.line(tone, &line);
+                used = margin + GAP.len();
+                (line, is_bare) = (" ".repeat(used), true);
+            }
+            let space = if is_bare { "" } else { " " };
+            line.extend([space, word]);
+            (used, is_bare) = (used + space.len() + width_of(word), false);
+        }
+        self.line(tone, &line);
+    }
+
+    fn fits(&self, width: usize) -> bool {
+        self.medium.width.is_none_or(|most| width <= most)
+    }
+
+    fn table(&mut self, sheet: &Sheet) {
+        let names = sheet.columns.iter();
+        let header = sheet.needs_header.then(|| Row {
+            cells: names.map(|it| Tone::Faint.of(it.to_uppercase())).collect(),
+            ..Row::default()
+        });
+        let rows = || header.iter().chain(&sheet.rows);
+        let widths = Vec::from_iter((0..sheet.columns.len()).map(|column| {
+            let widths = rows().map(|row| width_of(&row.cells[column].text));
+            widths.max().unwrap_or_default()
+        }));
+        rows().for_each(|row| self.row(row, &widths));
+    }
+
+    fn row(&mut self, row: &Row, widths: &[usize]) {
+        let (mut line, mut used) = (String::new(), 0);
+        let filled = row
+            .cells
+            .iter()
+            .zip(widths)
+            .filter(|(_, width)| **width > 0);
+        for (Phrase { tone, text }, width) in filled {
+            let padding = " ".repeat(width - width_of(text));
+            line.extend([GAP, &self.medium.paint(*tone, text), &padding]);
+            used += GAP.len() + width;
+        }
+        let has_room = self.fits(used + GAP.len() + width_of(&row.remark));
+        if has_room {
+            line.extend([GAP, &row.remark]);
+        }
+        self.line(Tone::Plain, line.trim_end());
+        if !has_room && !row.remark.is_empty() {
+            self.paragraph(FACT_MARGIN, Tone::Plain, &row.remark);
+        }
+        for fact in &row.facts {
+            self.paragraph(FACT_MARGIN, fact.tone, &fact.text);
+        }
+        for line in row.error.iter().flat_map(|error| error.lines()) {
+            let tone = if line.starts_with("hint:") {
+                Tone::Guide
+            } else {
+                Tone::Bad
+            };
+            self.paragraph(FACT_MARGIN, tone, line);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sheet() -> Sheet {
+        let row = |name: &str, remark: &str| Row {
+            cells: vec![Tone::Good.of("+ install"), Tone::Strong.of(name)],
+            remark: remark.into(),
+            ..Row::default()
+        };
+        let mut long = row("日本語", "chart changed, values changed");
+        long.facts
+            .push(Tone::Guide.of("keeps Secret/first, Secret/second"));
+        Sheet {
+            title: "platform".into(),
+            columns: &["Action", "Addon"],
+            rows: vec![row("dns", "drift"), long],
+            summary: Tone::Strong.of("2 to install"),
+            ..Sheet::default()
+        }
+    }
+
+    #[test]
+    fn a_narrow_terminal_gets_remarks_under_their_rows() {
+        let narrow = Medium {
+            has_colour: true,
+            width: Some(30),
+        };
+        let text = lay_out(&sheet(), narrow);
+        let text = console::strip_ansi_codes(&text);
+        let expected = [
+            "  + install  dns     drift",
+            "  + install  日本語",
+            "      chart changed, values",
+            "        changed",
+            "      keeps Secret/first,",
+            "        Secret/second",
+        ];
+        assert_eq!(Vec::from_iter(text.lines())[2..8], expected);
+    }
+
+    #[test]
+    fn off_a_terminal_no_line_is_broken() {
+        let text = lay_out(&sheet(), Medium::default());
+        assert!(text.contains("日本語  chart changed, values changed\n"));
+        assert!(text.contains(" keeps Secret/first, Secret/second\n"));
+    }
+}

@@ -1,0 +1,50 @@
+//! How each addon is doing.
+
+use serde::Serialize;
+
+use super::{Cluster, Drift, Finding, Viewer};
+use crate::plan::{AddonStatus, Condition, Overview};
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub name: String,
+    pub namespace: String,
+    release: String,
+    pub chart: Option<String>,
+    pub version: Option<String>,
+    pub revision: Option<u32>,
+    pub health: Condition,
+    pub troubles: Vec<String>,
+    /// `None` if drift was not looked for.
+    pub drift: Option<Vec<Drift>>,
+    pub crds_touched: bool,
+    pub suspended: bool,
+    /// Why the blueprint no longer wants it.
+    pub unwanted: Option<String>,
+}
+
+impl Viewer {
+    pub fn overview(self, overview: &Overview) -> Cluster {
+        let addons = overview.addons.iter().map(|it| self.status(it)).collect();
+        Cluster::at(&overview.site, Finding::Status { addons })
+    }
+
+    fn status(self, status: &AddonStatus) -> Status {
+        let (screen, current) = (self.screen, status.current.as_deref());
+        Status {
+            name: status.addon.clone(),
+            namespace: screen.line(&status.release.namespace),
+            release: screen.line(&status.release.name),
+            chart: current.map(|it| screen.line(&it.payload.chart)),
+            version: current.map(|it| screen.line(&it.payload.version)),
+            revision: current.map(|it| it.release.latest.number),
+            health: status.condition,
+            troubles: screen.lines(&status.troubles),
+            drift: status.drift.as_deref().map(|drift| self.drift(drift)),
+            crds_touched: status.has_touched_crds,
+            suspended: status.is_suspended,
+            unwanted: status.unwanted.as_ref().map(|it| screen.line(it)),
+        }
+    }
+}
