@@ -8,6 +8,7 @@ use crate::blueprint::OnFailure;
 use crate::helm::{Deploy, Verb};
 use crate::plan::{Deployment, Step};
 use crate::release::{Milestone, Release};
+use crate::render::hook_events;
 
 impl Task<'_> {
     pub(super) async fn deploy(
@@ -62,9 +63,18 @@ impl Task<'_> {
             self.take(self.release, inherits)
         )?;
         let helm = self.persist(async || self.run_helm(step, deployment).await);
-        let (revision, before) = self
-            .explaining(rendered.hooks.iter().chain(&rendered.objects), helm)
-            .await?;
+        // Without hooks, Helm waits for nothing.
+        let has_hooks = self.options.chart_hooks
+            && rendered
+                .hooks
+                .iter()
+                .any(|hook| hook_events(hook).any(|event| event != "test"));
+        let awaited = rendered
+            .hooks
+            .iter()
+            .chain(&rendered.objects)
+            .filter(|_| has_hooks);
+        let (revision, before) = self.explaining(awaited, helm).await?;
         let payload = self.records.payload(self.release, revision).await?;
         let was_unfinished = match before {
             Some(before) => self.sweep(&before, &payload.objects).await?,

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Cluster, Detail, Object, Request, Resource};
+use super::{ApiError, Cluster, Detail, Object, Request, Resource};
 use crate::patch::ObjectId;
 
 const GROUP: &str = "apiextensions.k8s.io";
@@ -100,10 +101,16 @@ fn missing_fields(path: &str, schema: &Value, other: &Value, missing: &mut BTree
 }
 
 impl Cluster {
+    /// Metadata from the server's cache, which may lag by a moment. Reading it from etcd decodes
+    /// every schema, and takes 20 times as long.
+    pub(super) async fn list_crds<T: DeserializeOwned>(&self) -> Result<Vec<T>, ApiError> {
+        let request = Request::get(format!("/apis/{GROUP}/v1/customresourcedefinitions"));
+        self.list_cached(request, Detail::Metadata).await
+    }
+
     /// The metadata of every CRD, without the megabytes of schema. `None` if the account may not list them.
     pub async fn crd_metadata(&self) -> Result<Option<Vec<Value>>> {
-        let request = Request::get(format!("/apis/{GROUP}/v1/customresourcedefinitions"));
-        match self.list(request, Detail::Metadata).await {
+        match self.list_crds().await {
             Err(error) if error.is_forbidden() => Ok(None),
             listed => Ok(Some(listed?)),
         }

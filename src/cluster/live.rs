@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
-use futures::future::{join_all, try_join_all};
+use futures::future::try_join_all;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{ApiError, Cluster, Detail, Object, Request, Resource};
+use super::{ApiError, Cluster, Crd, Detail, Object, Request, Resource};
 use crate::patch::ObjectId;
 
 /// Up to this many objects of a kind are fetched singly, and as many namespaces are listed singly.
@@ -103,13 +103,20 @@ impl Cluster {
         ids: BTreeSet<&ObjectId>,
         detail: Detail,
     ) -> Result<Vec<(ObjectId, Answer)>> {
-        let listed = if ids.len() > FEW {
-            self.list_around(resource, &ids, detail).await
-        } else {
-            None
+        let is_crd = ids.first().is_some_and(|id| Crd::is(id));
+        let listed = match detail {
+            Detail::Metadata if is_crd && ids.len() > 1 => {
+                self.list_crds().await.ok().and_then(by_name)
+            }
+            _ if !is_crd && ids.len() > FEW => self
+                .list_around(resource, &ids, detail)
+                .await
+                .and_then(by_name),
+            _ => None,
         };
         // A list of whole objects covers only those with Helm's label, which someone may have removed.
-        let is_complete = listed.is_some() && detail == Detail::Metadata;
+        // One of CRDs may lack the very newest.
+        let is_complete = listed.is_some() && detail == Detail::Metadata && !is_crd;
         let mut listed = listed.unwrap_or_default();
         let (mut found, mut fetches) = (Vec::new(), Vec::new());
         for id in ids {
@@ -147,7 +154,7 @@ impl Cluster {
         resource: &Resource,
         ids: &BTreeSet<&ObjectId>,
         detail: Detail,
-    ) -> Option<HashMap<(Option<String>, String), Box<RawValue>>> {
+    ) -> Option<Vec<Box<RawValue>>> {
         let list = |namespace| {
             let request = Request::get(resource.collection(namespace)).dispensable();
             let request = if detail == Detail::Whole {
@@ -163,21 +170,21 @@ impl Cluster {
         } else {
             None
         };
-        let lists = match everywhere {
-            Some(all) => vec![all],
-            None => join_all(namespaces.into_iter().map(list))
-                .await
-                .into_iter()
-                .collect::<Result<_, _>>()
-                .ok()?,
-        };
-        lists
-            .into_iter()
-            .flatten()
-            .map(|object| {
-                let Named { metadata } = serde_json::from_str(object.get()).ok()?;
-                Some(((metadata.namespace, metadata.name), object))
-            })
-            .collect()
+        if everywhere.is_some() {
+            return everywhere;
+        }
+        let lists = try_join_all(namespaces.into_iter().map(list)).await.ok()?;
+        Some(lists.into_iter().flatten().collect())
     }
+}
+
+/// Objects by namespace and name.
+type Listed = HashMap<(Option<String>, String), Box<RawValue>>;
+
+fn by_name(objects: Vec<Box<RawValue>>) -> Option<Listed> {
+    let named = |object: Box<RawValue>| {
+        let Named { metadata } = serde_json::from_str(object.get()).ok()?;
+        Some(((metadata.namespace, metadata.name), object))
+    };
+    objects.into_iter().map(named).collect()
 }

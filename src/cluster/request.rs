@@ -169,6 +169,15 @@ impl Request {
         }
     }
 
+    fn list_detail(self, detail: Detail) -> Self {
+        match detail {
+            Detail::Whole => self,
+            Detail::Metadata => self.accept(
+                "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
+            ),
+        }
+    }
+
     /// Gives up soon on a 5xx, such as that of a webhook with no pod behind it.
     pub fn dispensable(self) -> Self {
         Self {
@@ -270,13 +279,7 @@ impl Cluster {
         request: Request,
         detail: Detail,
     ) -> Result<Vec<T>, ApiError> {
-        let first = match detail {
-            Detail::Whole => request,
-            Detail::Metadata => request.accept(
-                "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
-            ),
-        }
-        .query("limit", PAGE);
+        let first = request.list_detail(detail).query("limit", PAGE);
         let mut request = first.clone();
         let mut items = Vec::new();
         loop {
@@ -287,6 +290,19 @@ impl Cluster {
                 None => return Ok(items),
             }
         }
+    }
+
+    /// A list as the server's cache has it, which comes in one piece.
+    pub(super) async fn list_cached<T: DeserializeOwned>(
+        &self,
+        request: Request,
+        detail: Detail,
+    ) -> Result<Vec<T>, ApiError> {
+        let page: Page<T> = self
+            .send(request.list_detail(detail).query("resourceVersion", 0))
+            .await?
+            .json()?;
+        Ok(page.items.unwrap_or_default())
     }
 
     async fn send_once(&self, request: &Request) -> Result<Reply, ApiError> {
