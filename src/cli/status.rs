@@ -27,8 +27,12 @@ pub async fn run(Args { fleet }: Args, global: &Global) -> Result<ExitCode> {
         diffs,
         ..Intent::default()
     };
+    let progress = global.progress();
     let code = fleet.each(global, AfterFailure::GoOn, async |_, session, printer| {
-        let overview = session.planner(&intent).overview().await?;
+        let planner = session.planner(&intent);
+        let overview = progress
+            .during(&session.site, "looking", planner.overview())
+            .await?;
         printer.overview(&overview);
         Ok(overview.is_healthy())
     });

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use console::{Term, measure_text_width, truncate_str};
+use console::{Term, measure_text_width};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::style::{Medium, Tone};
@@ -18,6 +18,7 @@ const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "�
 static CONTENT: Mutex<Content> = Mutex::new(Content {
     entries: BTreeMap::new(),
     next_key: 0,
+    footer: String::new(),
     is_paused: false,
 });
 /// Exists only while there is something to draw.
@@ -26,6 +27,7 @@ static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 struct Content {
     entries: BTreeMap<usize, Entry>,
     next_key: usize,
+    footer: String,
     is_paused: bool,
 }
 
@@ -80,6 +82,11 @@ impl Drop for Pause {
     fn drop(&mut self) {
         change(|content| content.is_paused = false);
     }
+}
+
+/// Sets the line under the rows.
+pub fn set_footer(footer: String) {
+    lock(&CONTENT).footer = footer;
 }
 
 /// Writes a line to stderr, above any live progress. Nobody need be listening.
@@ -138,10 +145,13 @@ impl Content {
                 medium.paint(Tone::Faint, &format!("{:>3}s", age.as_secs())),
                 entry.doing
             );
-            truncate_str(&line, medium.width.unwrap_or(usize::MAX), "…").into_owned()
+            medium.clip(&line)
         }));
         if self.entries.len() > most {
             lines.push(format!("    and {} more", self.entries.len() - most));
+        }
+        if !self.footer.is_empty() {
+            lines.push(medium.paint(Tone::Faint, &format!("    {}", self.footer)));
         }
         lines.join("\n")
     }
@@ -165,6 +175,7 @@ mod tests {
         let content = Content {
             entries: (0..50).map(|key| (key, entry(key))).collect(),
             next_key: 50,
+            footer: String::new(),
             is_paused: false,
         };
         let medium = Medium {

@@ -100,13 +100,12 @@ impl Printer {
         if self.format != Format::Text {
             return self.keep(cluster);
         }
-        let medium = Medium::stdout();
-        let follows_progress = medium.width.is_some() && cluster.finding.was_at_work();
-        if self.has_written.replace(true) || follows_progress {
+
+        if self.has_written.replace(true) {
             self.write("\n");
         }
         let sheet = Sheet::of(&cluster, self.viewer.verbose);
-        self.write(&text::lay_out(&sheet, medium));
+        self.write(&text::lay_out(&sheet, Medium::stdout()));
     }
 
     fn keep(&self, cluster: Cluster) {

@@ -1,12 +1,12 @@
 //! Says on stderr what a run is doing: live rows on a terminal, and plain lines elsewhere.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use console::Term;
 
-use super::board::{Row, notice};
+use super::board::{Row, notice, set_footer};
 use super::screen::Screen;
 use super::sheet::{Sheet, Verb};
 use super::style::{Medium, Tone};
@@ -23,6 +23,8 @@ pub struct Progress {
     screen: Screen,
     /// By cluster, and by release unless the work is the cluster's as a whole.
     tasks: RefCell<HashMap<(String, Option<ReleaseName>), Task>>,
+    /// How many changes are made, and how many are planned.
+    changes: Cell<(usize, usize)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +55,7 @@ impl Progress {
             mode,
             screen: Screen { shows_secrets },
             tasks: RefCell::default(),
+            changes: Cell::default(),
         }
     }
 
@@ -66,6 +69,8 @@ impl Progress {
 
     /// The plan that is about to be applied. If a question follows, it is shown even when quiet.
     pub fn plan(&self, plan: &Plan<'_>, question_follows: bool) {
+        let changes = plan.steps.iter().filter(|step| step.action.is_change());
+        self.count(0, changes.count());
         if question_follows || (self.mode != Mode::Quiet && plan.has_changes()) {
             let viewer = Viewer {
                 screen: self.screen,
@@ -141,28 +146,36 @@ impl Progress {
         tasks.retain(|(cluster, _), _| *cluster != site.owner.cluster);
     }
 
+    fn count(&self, more_made: usize, more_planned: usize) {
+        let (made, planned) = self.changes.get();
+        let (made, planned) = (made + more_made, planned + more_planned);
+        self.changes.set((made, planned));
+        if planned > 1 {
+            set_footer(format!("{} of {planned} done", made.min(planned)));
+        }
+    }
+
+    /// On a terminal only a failure leaves a line, because the summary follows.
     fn finish(&self, site: &Site, step: &Step<'_>, outcome: &Outcome, took: Duration) {
         self.end(site, Some(&step.release));
-        let done = match step.action {
-            Action::Wait => "ready",
-            action => Verb::of(action).done,
-        };
-        let (tone, mark, ending) = match outcome {
-            Outcome::Done => (Tone::Good, "✓", format!("{done} in")),
-            Outcome::Failed { .. } => (Tone::Bad, "✗", "failed after".to_owned()),
-            Outcome::Skipped(_) | Outcome::Interrupted => {
-                (Tone::Warning, "✗", "interrupted after".to_owned())
+        self.count(usize::from(outcome.is_done() && step.action.is_change()), 0);
+        let took = format!("{:.1}s", took.as_secs_f32());
+        let ending = match outcome {
+            Outcome::Done if self.mode == Mode::Live => return,
+            Outcome::Done if step.action == Action::Wait => format!("ready in {took}"),
+            Outcome::Done => format!("{} in {took}", Verb::of(step.action).done),
+            // Others may go on for long, or stdout may be a file, so the cause is told at once.
+            Outcome::Failed { error, .. } => {
+                format!("failed after {took}: {}", self.screen.line(error))
             }
+            Outcome::Skipped(_) | Outcome::Interrupted => format!("interrupted after {took}"),
         };
-        let label = label(site, Some(&step.addon));
-        let mut line = format!("{label}: {ending} {:.1}s", took.as_secs_f32());
-        match (self.mode, outcome) {
-            (Mode::Live, _) => line = format!("  {} {line}", Medium::stderr().paint(tone, mark)),
-            // Stdout may be going to a file, and the log should still say why.
-            (_, Outcome::Failed { error, .. }) => line += &format!(": {}", self.screen.line(error)),
-            _ => {}
-        }
-        notice(&line);
+        let line = format!("{}: {ending}", label(site, Some(&step.addon)));
+        let medium = Medium::stderr();
+        notice(&match self.mode {
+            Mode::Live => medium.paint(Tone::Bad, &medium.clip(&format!("  ✗ {line}"))),
+            Mode::Lines | Mode::Quiet => line,
+        });
     }
 }
 

@@ -59,6 +59,11 @@ impl Medium {
         }
     }
 
+    /// As much of a line as the terminal has room for.
+    pub fn clip(self, line: &str) -> String {
+        console::truncate_str(line, self.width.unwrap_or(usize::MAX), "…").into_owned()
+    }
+
     pub fn paint(self, tone: Tone, text: &str) -> String {
         let style = Style::new().force_styling(self.has_colour && !text.is_empty());
         let style = match tone {

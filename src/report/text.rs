@@ -8,6 +8,8 @@ use super::style::{Medium, Phrase, Tone};
 const GAP: &str = "  ";
 /// Where the lines under a row start.
 const FACT_MARGIN: usize = 6;
+/// On a terminal, the table is shown again after diffs that have pushed it out of sight.
+const SCREENFUL: usize = 50;
 
 pub fn lay_out(sheet: &Sheet, medium: Medium) -> String {
     let mut page = Page {
@@ -25,6 +27,11 @@ pub fn lay_out(sheet: &Sheet, medium: Medium) -> String {
         for line in &diff.lines {
             page.line(line.tone, &line.text);
         }
+        page.blank();
+    }
+    let diff_lines: usize = sheet.diffs.iter().map(|diff| diff.lines.len()).sum();
+    if medium.width.is_some() && diff_lines > SCREENFUL {
+        page.table(sheet);
         page.blank();
     }
     for warning in &sheet.warnings {
@@ -87,10 +94,11 @@ impl Page {
             let widths = rows().map(|row| width_of(&row.cells[column].text));
             widths.max().unwrap_or_default()
         }));
-        rows().for_each(|row| self.row(row, &widths));
+        rows().for_each(|row| self.row(row, &widths, header.is_none()));
     }
 
-    fn row(&mut self, row: &Row, widths: &[usize]) {
+    /// With no header to line up with, the first detail may end the line.
+    fn row(&mut self, row: &Row, widths: &[usize], is_open_ended: bool) {
         let (mut line, mut used) = (String::new(), 0);
         let filled = row
             .cells
@@ -102,16 +110,16 @@ impl Page {
             line.extend([GAP, &self.medium.paint(*tone, text), &padding]);
             used += GAP.len() + width;
         }
-        let has_room = self.fits(used + GAP.len() + width_of(&row.remark));
-        if has_room {
-            line.extend([GAP, &row.remark]);
+        let remark = Tone::Plain.of(&row.remark);
+        let details = [&remark].into_iter().chain(&row.facts);
+        let mut details = details.filter(|it| !it.text.is_empty()).peekable();
+        let has_room = |first: &&Phrase| self.fits(used + GAP.len() + width_of(&first.text));
+        if let Some(first) = details.next_if(|it| is_open_ended && has_room(it)) {
+            line.extend([GAP, &self.medium.paint(first.tone, &first.text)]);
         }
         self.line(Tone::Plain, line.trim_end());
-        if !has_room && !row.remark.is_empty() {
-            self.paragraph(FACT_MARGIN, Tone::Plain, &row.remark);
-        }
-        for fact in &row.facts {
-            self.paragraph(FACT_MARGIN, fact.tone, &fact.text);
+        for detail in details {
+            self.paragraph(FACT_MARGIN, detail.tone, &detail.text);
         }
         for line in row.error.iter().flat_map(|error| error.lines()) {
             let tone = if line.starts_with("hint:") {

@@ -46,6 +46,9 @@ impl Diff {
         };
         let labels = Vec::from_iter(before.iter_mut().flat_map(|it| folding.labels(it, after)));
         let lines = match before.as_ref() {
+            Some(before) if before == after && labels.is_empty() => {
+                vec![Tone::Changed.of("! the change lies in what is hidden")]
+            }
             Some(before) if before == after => Vec::new(),
             before if Crd::is(&change.id) => crd_lines(before, after),
             None => cut(hunks::between(None, Some(after))),

@@ -35,7 +35,7 @@ pub struct Sheet {
 pub struct Row {
     /// One for each column.
     pub cells: Vec<Phrase>,
-    /// Ends the line, if there is room.
+    /// The gist, in a few words.
     pub remark: String,
     /// Each gets a line of its own.
     pub facts: Vec<Phrase>,

@@ -122,8 +122,9 @@ fn noun(step: &Step) -> String {
 }
 
 fn remark(step: &Step) -> String {
-    // The action says as much.
-    let obvious = [Reason::NotInstalled, Reason::Destroyed].map(|reason| reason.to_string());
+    // The action, or the lines under it, say as much.
+    let obvious =
+        [Reason::NotInstalled, Reason::Destroyed, Reason::Drift].map(|reason| reason.to_string());
     let reasons = step.reasons.iter().filter(|it| !obvious.contains(it));
     let mut parts = vec![Vec::from_iter(reasons.cloned()).join(", ")];
     let counts = objects::counts(&step.changes);
@@ -132,7 +133,9 @@ fn remark(step: &Step) -> String {
     } else if counts.is_empty() && step.action == Action::Upgrade {
         parts.push("no object changes".into());
     }
-    parts.push(counts);
+    if step.action != Action::Remove {
+        parts.push(counts);
+    }
     if !step.drift.is_empty() && !step.repairs_drift {
         parts.push("drift is only reported".into());
     }

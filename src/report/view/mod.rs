@@ -88,11 +88,6 @@ impl Cluster {
 }
 
 impl Finding {
-    /// Whether this is an apply that had something to do.
-    pub fn was_at_work(&self) -> bool {
-        matches!(self, Self::Apply(plan) if plan.has_changes)
-    }
-
     fn is_ok(&self) -> bool {
         match self {
             Self::Plan(plan) | Self::Apply(plan) => !plan.addons.iter().any(Step::is_undone),
