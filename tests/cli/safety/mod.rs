@@ -5,6 +5,7 @@ mod failure;
 mod guards;
 mod incidents;
 mod kills;
+mod limits;
 mod lock;
 mod network;
 mod recovery;
