@@ -24,6 +24,7 @@ impl Task<'_> {
         if self.stop.is_cancelled() {
             return Err(Interrupted.into());
         }
+        let error = deployment.kit.discreet(error);
         let aftermath = self
             .retreat(step)
             .await

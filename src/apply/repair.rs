@@ -1,6 +1,7 @@
 //! Puts drifted objects back as stored, with no hook and no new revision.
 
 use anyhow::Result;
+use futures::future::try_join_all;
 
 use super::Task;
 use crate::blueprint::DriftPolicy;
@@ -11,19 +12,24 @@ use crate::release::HELM_MANAGER;
 impl Task<'_> {
     /// Returns whether there was anything to repair.
     pub(super) async fn repair(&self, drift: &[Drift]) -> Result<bool> {
-        let remedies: Vec<_> = drift
-            .iter()
-            .filter_map(|drift| drift.remedy.as_ref())
-            .collect();
-        if remedies.is_empty() || self.options.drift != DriftPolicy::Repair {
+        let curable = Vec::from_iter(drift.iter().filter(|drift| drift.remedy.is_some()));
+        if curable.is_empty() || self.options.drift != DriftPolicy::Repair {
             return Ok(false);
         }
         self.say("repairing");
-        let (namespaces, others) = remedies
-            .into_iter()
+        let (namespaces, others) = curable
+            .iter()
+            .filter_map(|drift| drift.remedy.as_ref().filter(|_| drift.patch.is_none()))
             .partition(|object| object.is("", "Namespace"));
         self.establish(namespaces, HELM_MANAGER).await?;
         self.establish(others, HELM_MANAGER).await?;
+        let patches = curable.iter().filter_map(|drift| {
+            Some(
+                self.cluster
+                    .merge(&drift.id, drift.patch.as_ref()?, HELM_MANAGER),
+            )
+        });
+        try_join_all(patches).await?;
         Ok(true)
     }
 

@@ -84,7 +84,7 @@ impl Pace {
 
 impl Approval {
     fn check_expected(&self, plan: &Plan<'_>) -> Result<()> {
-        if !self.expect.is_empty() && !self.expect.contains(&plan.id.to_string()) {
+        if !self.expect.is_empty() && !self.expect.iter().any(|id| plan.id.is(id)) {
             bail!(
                 "nothing was changed: the plan is now {}, not {}\n\
                  hint: the blueprint, a chart, a release or the flags have changed since; run `bctl plan` and review it again",

@@ -72,24 +72,35 @@ pub fn owned_fields<'a>(live: &'a Value, manager: &'a str) -> impl Iterator<Item
 impl Cluster {
     /// Applies an object server-side, winning every conflict.
     pub async fn apply(&self, object: &Object, manager: &str) -> Result<()> {
-        let request = self
-            .apply_request(object, manager)
-            .await?
-            .detail(Detail::Metadata);
-        self.send(request)
-            .await
+        let (path, collection) = self.paths(object).await?;
+        let request = Request::apply(path, &object.value, manager).detail(Detail::Metadata);
+        let mut applied = self.send(request).await;
+        // Only apply is strict about unknown fields and repeated keys, which Helm 3 lets through.
+        if applied.as_ref().is_err_and(ApiError::is_invalid) {
+            let request = Request::create_as(collection, &object.value, manager);
+            applied = self.send(request).await.or(applied);
+        }
+        applied
             .map(drop)
             .with_context(|| format!("cannot apply {}", object.id))
     }
 
-    /// What the object would be after `apply`. Nothing is stored.
-    pub async fn rehearse(&self, object: &Object, manager: &str) -> Result<Value> {
-        let request = self
-            .apply_request(object, manager)
+    /// What the object would be after `apply`, or after the merge patch if there is one. Nothing is stored.
+    pub async fn rehearse(
+        &self,
+        object: &Object,
+        patch: Option<&Value>,
+        manager: &str,
+    ) -> Result<Value> {
+        let (path, _) = self.paths(object).await?;
+        let request = match patch {
+            Some(patch) => Request::merge(path, patch).query("fieldManager", manager),
+            None => Request::apply(path, &object.value, manager),
+        };
+        Ok(self
+            .send(request.query("dryRun", "All").dispensable())
             .await?
-            .query("dryRun", "All")
-            .dispensable();
-        Ok(self.send(request).await?.json()?)
+            .json()?)
     }
 
     /// Sends a JSON merge patch, unless the object is gone.
@@ -131,7 +142,8 @@ impl Cluster {
             .with_context(|| format!("cannot delete {id}"))
     }
 
-    async fn apply_request(&self, object: &Object, manager: &str) -> Result<Request> {
+    /// The paths of the object and of its collection.
+    async fn paths(&self, object: &Object) -> Result<(String, String)> {
         let apis = self.apis().await?;
         let resource = apis
             .exact(object.api_version(), &object.id.kind)
@@ -142,10 +154,10 @@ impl Cluster {
                     object.api_version()
                 )
             })?;
-        Ok(Request::apply(
-            resource.path(object.id.namespace.as_deref(), &object.id.name),
-            &object.value,
-            manager,
+        let namespace = object.id.namespace.as_deref();
+        Ok((
+            resource.path(namespace, &object.id.name),
+            resource.collection(namespace),
         ))
     }
 

@@ -56,6 +56,12 @@ impl ApiError {
         self.status() == Some(StatusCode::CONFLICT)
     }
 
+    /// The object does not fit its schema, which the server may call its own fault.
+    pub fn is_invalid(&self) -> bool {
+        self.status() == Some(StatusCode::UNPROCESSABLE_ENTITY)
+            || matches!(self, Self::Refused { message, .. } if message.contains("failed to create typed"))
+    }
+
     /// The server's answer, if it gave one.
     pub fn status(&self) -> Option<StatusCode> {
         match self {
@@ -104,8 +110,13 @@ impl Request {
     }
 
     pub fn create(path: impl Into<String>, object: &Value) -> Self {
+        Self::create_as(path, object, "bctl")
+    }
+
+    /// A create under another field manager.
+    pub fn create_as(path: impl Into<String>, object: &Value, manager: &str) -> Self {
         Self::new(Method::POST, path, "application/json", Some(object))
-            .query("fieldManager", "bctl")
+            .query("fieldManager", manager)
     }
 
     /// A JSON merge patch, in which null deletes.
@@ -248,10 +259,7 @@ impl Cluster {
                     status: StatusCode::TOO_MANY_REQUESTS,
                     ..
                 } => PATIENCE,
-                // The server calls an object that does not fit its schema its own fault.
-                ApiError::Refused { message, .. } if message.contains("failed to create typed") => {
-                    return Err(error);
-                }
+                _ if error.is_invalid() => return Err(error),
                 ApiError::Refused { status, .. } if status.is_server_error() => {
                     request.server_fault_patience
                 }

@@ -8,7 +8,9 @@ use super::edit::Edit;
 use super::json::Operation;
 use super::spec::{Patch, PostRenderer};
 use super::step::{Aim, Change, Name, Step};
-use crate::yaml::{Diagnostic, Duplicates, Node, Source, Span, from_node, load, load_embedded};
+use crate::yaml::{
+    Diagnostic, Duplicates, Node, SecretScalar, Source, Span, from_node, load, load_embedded,
+};
 
 /// Runs the templates in a tree.
 type Render<'a> = &'a dyn Fn(&Node) -> Result<Node, Diagnostic>;
@@ -17,9 +19,16 @@ type Render<'a> = &'a dyn Fn(&Node) -> Result<Node, Diagnostic>;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Renderer {
     pub(super) steps: Vec<Step>,
+    #[serde(skip)]
+    secrets: Vec<SecretScalar>,
 }
 
 impl Renderer {
+    /// The secrets that its patches write, each with the keys that it is written under.
+    pub fn secrets(&self) -> &[SecretScalar] {
+        &self.secrets
+    }
+
     /// Reads an item that has no templates left to run. With `optional`, its patches may match nothing.
     pub fn read(rendered: &Node, optional: bool) -> Result<Self, Diagnostic> {
         Reader {
@@ -119,6 +128,11 @@ impl Reader<'_> {
     fn renderer(&self, node: &Node) -> Result<Renderer, Diagnostic> {
         let PostRenderer { kustomize } = from_node(node)?;
         let mut steps = Vec::new();
+        let images = node.get("kustomize").and_then(|it| it.get("images"));
+        let mut secrets = images.map(|it| it.secrets([])).unwrap_or_default();
+        secrets
+            .iter_mut()
+            .for_each(|it| it.keys = vec!["image".into()]);
         for item in kustomize.patches_strategic_merge.into_iter().flatten() {
             let is_file = item.as_str().is_some() && embedded(&item)?.is_none();
             let (patch, path) = if is_file {
@@ -134,6 +148,7 @@ impl Reader<'_> {
                     optional: None,
                 },
                 &item.span,
+                &mut secrets,
             )?);
         }
         for item in [kustomize.patches, kustomize.patches_json6902]
@@ -141,7 +156,7 @@ impl Reader<'_> {
             .flatten()
             .flatten()
         {
-            steps.extend(self.steps(&item, &item.span)?);
+            steps.extend(self.steps(&item, &item.span, &mut secrets)?);
         }
         for image in kustomize.images.into_iter().flatten() {
             if image.name.is_empty() {
@@ -157,10 +172,15 @@ impl Reader<'_> {
                 span: Some(image.span),
             });
         }
-        Ok(Renderer { steps })
+        Ok(Renderer { steps, secrets })
     }
 
-    fn steps(&self, item: &Patch, span: &Span) -> Result<Vec<Step>, Diagnostic> {
+    fn steps(
+        &self,
+        item: &Patch,
+        span: &Span,
+        secrets: &mut Vec<SecretScalar>,
+    ) -> Result<Vec<Step>, Diagnostic> {
         let documents = match (&item.patch, &item.path) {
             (Some(patch), None) if patch.as_str().is_some() => {
                 load_embedded(patch, Duplicates::Error)?
@@ -172,6 +192,7 @@ impl Reader<'_> {
         if documents.is_empty() {
             return Err(Diagnostic::new("this patch is empty").at(span));
         }
+        secrets.extend(documents.iter().flat_map(written_secrets));
         let step = |document: &Node| {
             let change = change(document)?;
             let (aim, span) = match (&item.target, &change) {
@@ -197,6 +218,23 @@ impl Reader<'_> {
             .map(self.render)
             .collect()
     }
+}
+
+fn written_secrets(document: &Node) -> Vec<SecretScalar> {
+    if !document.is_list() {
+        return document.secrets([]);
+    }
+    let of = |operation: &Node| {
+        let path = operation.get("path")?.text()?.split('/');
+        let keys = path.filter(|segment| *segment != "-" && segment.parse::<i64>().is_err());
+        let keys = Vec::from_iter(keys.map(|key| key.replace("~1", "/").replace("~0", "~")));
+        Some(
+            operation
+                .get("value")?
+                .secrets(keys.iter().map(String::as_str)),
+        )
+    };
+    document.items().iter().filter_map(of).flatten().collect()
 }
 
 fn change(document: &Node) -> Result<Change, Diagnostic> {

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::crds::{self, LiveCrds};
 use super::decide::apis_digest;
-use super::draft::{Draft, Fault};
-use super::{Action, Change, Diffs, Effect, Planner, Reason, change, size, veil};
+use super::draft::{Cure, Draft, Fault};
+use super::{Action, Change, Diffs, Drift, Effect, Planner, Reason, change, size, veil};
 use crate::blueprint::DriftPolicy;
 use crate::cluster::{Apis, Crd, Object};
 use crate::helm::Major;
@@ -80,8 +80,10 @@ impl<'a> Planner<'a> {
         {
             return Err(anyhow!("`serverSide: true` needs Helm 4\nhint: take the option out, or name a Helm 4 with --helm").into());
         }
-        let is_curable = kit.looks_up() || kit.reads_api_list();
-        let unrenderable = |error| Fault { error, is_curable };
+        let unrenderable = |error| Fault {
+            cure: cure(&kit, &error),
+            error,
+        };
         if let Some(doubt) = draft.doubt.take() {
             // The stored objects of a first revision were rendered for an install.
             let setting = outlook.setting(
@@ -99,7 +101,7 @@ impl<'a> Planner<'a> {
                 .render(&kit, setting)
                 .await
                 .map_err(unrenderable)?;
-            if doubt == Reason::CrdsTouched
+            if matches!(doubt, Reason::CrdsTouched | Reason::Secrecy)
                 || self.is_as_stored(draft, &kit, setting, &rendered).await?
             {
                 return Ok(self.vouch(draft, doubt, &kit, setting, &rendered).await?);
@@ -161,8 +163,14 @@ impl<'a> Planner<'a> {
         if changes.is_empty() {
             return Ok(true);
         }
-        let generated = self.engine.generated(kit, setting, rendered).await?;
-        Ok(changes.iter().all(|change| change.is_only(&generated)))
+        let mut generated = self.engine.generated(kit, setting, rendered).await?;
+        let explains = |generated: &Generated| changes.iter().all(|it| it.is_only(generated));
+        if !explains(&generated) && kit.looks_up() && rendered.on_server {
+            // A chart may refuse to render without what it looks up.
+            let at_first = self.engine.generated_at_first(kit, setting).await;
+            generated.extend(at_first.unwrap_or_default());
+        }
+        Ok(explains(&generated))
     }
 
     /// The release is as wanted, so it only needs a stamp that says so, and its CRDs.
@@ -177,6 +185,9 @@ impl<'a> Planner<'a> {
         let crds = crds::plan(self.cluster, draft.addon, rendered).await?;
         draft.hidden = self.engine.secret_fields(kit, setting, rendered).await;
         draft.step.stamp = Some(stamp(draft, kit, setting, rendered));
+        draft
+            .evidence
+            .extend(crds.drift.iter().map(Drift::evidence));
         let step = &mut draft.step;
         let is_adoption = matches!(doubt, Reason::Adopted(_));
         if is_adoption {
@@ -204,7 +215,7 @@ impl<'a> Planner<'a> {
         rendered: Rendered,
         live_crds: &LiveCrds,
     ) -> Result<()> {
-        rendered.all().for_each(veil::learn_data);
+        veil::learn_data(&Vec::from_iter(rendered.all()));
         for old in draft.step.predecessors() {
             // What is secret now was secret before, whoever released it.
             let former = kit
@@ -292,6 +303,23 @@ impl<'a> Planner<'a> {
     }
 }
 
+/// A chart that is broken whatever the cluster holds has no cure.
+fn cure(kit: &Kit<'_>, error: &anyhow::Error) -> Cure {
+    let said = error.to_string();
+    let is_final = [
+        "parse error",
+        "don't meet the specifications",
+        "requires kubeVersion",
+    ]
+    .iter()
+    .any(|fault| said.contains(fault));
+    match (is_final, kit.looks_up(), kit.reads_api_list()) {
+        (false, true, _) => Cure::Object,
+        (false, _, true) => Cure::Api,
+        _ => Cure::Nothing,
+    }
+}
+
 fn stamp(draft: &Draft<'_>, kit: &Kit<'_>, setting: Setting<'_>, rendered: &Rendered) -> Stamp {
     let options = &draft.addon.options;
     let managed = crds::managed(options, rendered)
@@ -307,6 +335,10 @@ fn stamp(draft: &Draft<'_>, kit: &Kit<'_>, setting: Setting<'_>, rendered: &Rend
         timeout: options.timeout,
         hooks: options.chart_hooks,
         crds: managed.map(|crd| crds::name_digest(&crd.id.name)).collect(),
-        secrets: veil::record(&kit.values.secret_paths, &draft.hidden),
+        secrets: veil::record(
+            draft.secrecy.clone(),
+            &kit.values.secret_paths,
+            &draft.hidden,
+        ),
     }
 }

@@ -7,7 +7,7 @@ use crate::cluster::Object;
 use crate::patch::merge_keys;
 use crate::render::escape;
 
-/// Below these keys, a built-in kind holds quantities.
+/// Below these keys are quantities, which the server or a controller may rewrite.
 const QUANTITY_KEYS: [&str; 8] = [
     "resources",
     "hard",
@@ -20,6 +20,13 @@ const QUANTITY_KEYS: [&str; 8] = [
 ];
 /// Maps of users' text, in which an empty string is stored.
 const TEXT_MAPS: [&str; 3] = ["data", "labels", "annotations"];
+/// Flags that are on when they are left out, so that losing a `false` matters.
+const ON_BY_DEFAULT: [&str; 4] = [
+    "allowPrivilegeEscalation",
+    "automountServiceAccountToken",
+    "enableServiceLinks",
+    "hostUsers",
+];
 
 /// One field that is not as the manifest sets it.
 #[derive(Debug, Clone, PartialEq)]
@@ -179,7 +186,7 @@ impl<'a> Comparison<'a> {
         let is_users_text = keys_of(trail).any(|key| TEXT_MAPS.contains(&key));
         let is_typed = self.is_built_in && !is_users_text;
         match (wanted, live) {
-            (_, None) => is_empty(wanted, is_typed),
+            (_, None) => is_empty(keys_of(trail).last().unwrap_or_default(), wanted, is_typed),
             (Value::Array(items), Some(Value::Array(_))) => items.is_empty(),
             (Value::Number(a), Some(Value::Number(b))) if a.as_f64() == b.as_f64() => true,
             // The server fills these in.
@@ -192,7 +199,7 @@ impl<'a> Comparison<'a> {
             }
             (_, Some(live)) => {
                 wanted == live
-                    || (is_typed
+                    || (!is_users_text
                         && keys_of(trail).any(|key| QUANTITY_KEYS.contains(&key))
                         && quantity::are_equal(wanted, live))
             }
@@ -209,11 +216,14 @@ fn is_servers(trail: &[Segment<'_>], key: &str) -> bool {
     }
 }
 
-fn is_empty(value: &Value, zero_is_empty: bool) -> bool {
+fn is_empty(key: &str, value: &Value, zero_is_empty: bool) -> bool {
     match value {
         Value::Null => true,
         Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.values().all(|field| is_empty(field, zero_is_empty)),
+        Value::Object(fields) => fields
+            .iter()
+            .all(|(key, field)| is_empty(key, field, zero_is_empty)),
+        _ if ON_BY_DEFAULT.contains(&key) => false,
         _ => zero_is_empty && (value == "" || value == false || value == 0),
     }
 }

@@ -6,7 +6,9 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::compare::differences;
-use super::drift::{exempt_places, is_exempt, owns_spec};
+use super::drift::exempt_places;
+use super::managers::{holds_all, outline};
+use super::suspicion::is_exempt;
 use super::{Change, Drift, Effect};
 use crate::blueprint::{CrdPolicy, Options};
 use crate::cluster::{Cluster, Crd, Detail, Live, Object};
@@ -20,6 +22,8 @@ pub const CRD_MANAGER: &str = "bctl";
 
 /// Says what bctl last applied, so that an unchanged CRD needs neither a download nor a write.
 const DIGEST: &str = "bctl.io/digest";
+/// The outline of what bctl last applied, so that the metadata alone shows a change by someone else.
+const FIELDS: &str = "bctl.io/fields";
 
 /// What must happen to the objects of `crds/`.
 #[derive(Default)]
@@ -55,7 +59,8 @@ pub async fn plan(cluster: &Cluster, addon: &Addon, rendered: &Rendered) -> Resu
     for object in objects {
         let digest = Digest::of(&object.value).to_string();
         let mut stamped = object.clone();
-        Object::set_metadata(&mut stamped.value, "annotations", json!({DIGEST: digest}));
+        let notes = json!({DIGEST: digest, FIELDS: fields(&object.value).to_string()});
+        Object::set_metadata(&mut stamped.value, "annotations", notes);
         match heads.get(&object.id) {
             Live::Unknown(why) => bail!(
                 "cannot read {}: {why}\nhint: if someone else looks after the CRDs, set `crds: skip`",
@@ -66,11 +71,8 @@ pub async fn plan(cluster: &Cluster, addon: &Addon, rendered: &Rendered) -> Resu
                     after: Some(object.value.clone()),
                     ..Change::bare(object.id.clone(), Role::Crd, Effect::Created)
                 });
-                plan.drift.push(Drift {
-                    id: object.id.clone(),
-                    differences: Vec::new(),
-                    remedy: None,
-                });
+                plan.drift
+                    .push(Drift::without_remedy(&object.id, Vec::new()));
                 plan.to_apply.push(stamped);
             }
             Live::Present(_) if addon.options.crds == CrdPolicy::Create => {}
@@ -78,7 +80,7 @@ pub async fn plan(cluster: &Cluster, addon: &Addon, rendered: &Rendered) -> Resu
                 let applied = head["metadata"]["annotations"][DIGEST]
                     .as_str()
                     .map(|last| last == digest);
-                if applied != Some(true) || !owns_spec(&head, &object.value, CRD_MANAGER) {
+                if applied != Some(true) || !is_intact(&head) {
                     existing.push((object, stamped, applied));
                 }
             }
@@ -113,15 +115,26 @@ pub async fn plan(cluster: &Cluster, addon: &Addon, rendered: &Rendered) -> Resu
             });
         }
         if !found.is_empty() {
-            plan.drift.push(Drift {
-                id: object.id.clone(),
-                differences: found,
-                remedy: None,
-            });
+            plan.drift.push(Drift::without_remedy(&object.id, found));
         }
         plan.to_apply.push(stamped);
     }
     Ok(plan)
+}
+
+fn fields(manifest: &Value) -> Value {
+    let metadata = &manifest["metadata"];
+    let metadata = json!({"labels": metadata["labels"], "annotations": metadata["annotations"]});
+    let mut fields = json!({"metadata": outline(&metadata), "spec": outline(&manifest["spec"])});
+    fields.sort_all_objects();
+    fields
+}
+
+/// Whether bctl still holds every field that it applied.
+fn is_intact(head: &Value) -> bool {
+    let fields = head["metadata"]["annotations"][FIELDS].as_str();
+    let fields = fields.and_then(|fields| serde_json::from_str(fields).ok());
+    fields.is_some_and(|fields| holds_all(head, CRD_MANAGER, &fields))
 }
 
 /// The live object without what the server and others added: only what `wanted` has too, and whole lists.
@@ -197,12 +210,9 @@ impl LiveCrds {
         ))
     }
 
-    /// Whether one of the stamp's CRDs is gone, or has a spec that someone else has written to.
+    /// Whether one of the stamp's CRDs is gone, or has a field that someone else has written to.
     pub fn any_touched(&self, stamp: &Stamp, policy: CrdPolicy) -> bool {
-        let essentials = json!({"spec": {"versions": true, "names": {"kind": true}}});
-        let is_intact = |head: &Value| {
-            policy != CrdPolicy::Upgrade || owns_spec(head, &essentials, CRD_MANAGER)
-        };
+        let is_intact = |head: &Value| policy != CrdPolicy::Upgrade || is_intact(head);
         self.0.as_ref().is_some_and(|heads| {
             stamp
                 .crds

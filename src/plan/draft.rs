@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use anyhow::{Error, Result};
+use serde_json::Value;
 
 use super::decide::{self, Verdict, Wanted};
 use super::{Action, Current, Diffs, Planner, Reason, Step, veil};
@@ -17,6 +18,12 @@ pub struct Draft<'a> {
     pub recipe: Option<Recipe<'a>>,
     pub salt: Salt,
     pub inputs: Inputs,
+    /// Which of the inputs are secret.
+    pub secrecy: Option<Digest>,
+    /// The inputs that can be read while a Secret or a ConfigMap is missing.
+    pub recipe_so_far: Option<Recipe<'a>>,
+    /// The drift that any account would see, for the plan's id.
+    pub evidence: Vec<Value>,
     /// Why it must be rendered to know whether it has changed.
     pub doubt: Option<Reason>,
     /// The secret fields of the new objects.
@@ -27,16 +34,29 @@ pub struct Draft<'a> {
 /// Why a step cannot be planned.
 pub struct Fault {
     pub error: Error,
-    /// Whether what a dependency creates could cure it.
-    pub is_curable: bool,
+    pub cure: Cure,
+}
+
+/// What an addon's dependency could create that would make a fault go away.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cure {
+    Nothing,
+    /// An API that the chart asks about.
+    Api,
+    /// An object that the chart looks up.
+    Object,
+    /// A Secret or a ConfigMap that values come from.
+    Source,
 }
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self {
-            is_curable: error.is::<MissingSource>(),
-            error,
-        }
+        let cure = if error.is::<MissingSource>() {
+            Cure::Source
+        } else {
+            Cure::Nothing
+        };
+        Self { error, cure }
     }
 }
 
@@ -73,6 +93,9 @@ impl<'a> Planner<'a> {
             recipe: None,
             salt,
             inputs: Inputs::default(),
+            secrecy: None,
+            recipe_so_far: None,
+            evidence: Vec::new(),
             doubt: None,
             hidden: Fields::new(),
             fault: None,
@@ -90,6 +113,7 @@ impl<'a> Planner<'a> {
         match recipe {
             Ok(recipe) => {
                 draft.inputs = decide::inputs(&recipe, &draft.salt)?;
+                draft.secrecy = veil::secrecy(&recipe);
                 draft.recipe = Some(recipe);
             }
             Err(error) => {
@@ -114,7 +138,7 @@ impl<'a> Planner<'a> {
             Verdict::Deploy(reasons) => draft.deploy(reasons),
             _ if !draft.step.replaces.is_empty() => draft.deploy(Vec::new()),
             Verdict::Verify(reason) => draft.doubt = Some(reason),
-            Verdict::Trusted => {}
+            Verdict::Trusted => draft.doubt = draft.has_new_secrecy().then_some(Reason::Secrecy),
         }
         Ok(draft)
     }
@@ -149,6 +173,18 @@ impl<'a> Draft<'a> {
             .or_else(|| self.release()?.latest.stamp())
     }
 
+    /// What could cure its fault, if it has one.
+    pub fn cure(&self) -> Cure {
+        self.fault
+            .as_ref()
+            .map_or(Cure::Nothing, |fault| fault.cure)
+    }
+
+    fn has_new_secrecy(&self) -> bool {
+        let stamp = self.release().and_then(|release| release.latest.stamp());
+        stamp.is_some_and(|stamp| !veil::is_recorded(self.secrecy.as_ref(), &stamp))
+    }
+
     /// Whether the step is to go ahead as drafted.
     pub fn is_sound(&self) -> bool {
         self.fault.is_none() && self.recipe.is_some() && self.step.known_after.is_empty()
@@ -169,6 +205,9 @@ impl<'a> Draft<'a> {
             step.reasons
                 .extend((old.addon != step.addon).then_some(Reason::RenamedFrom(old.addon)));
         }
+        if self.has_new_secrecy() {
+            self.step.reasons.push(Reason::Secrecy);
+        }
         if !self.step.reasons.is_empty() {
             self.step.action = Action::Relabel;
         } else if !is_ready {
@@ -179,7 +218,8 @@ impl<'a> Draft<'a> {
 
 /// Makes steps safe to show. All secrets are learnt first, since one addon's may land in another's objects.
 pub fn conceal(steps: &mut [(Step<'_>, Fields)], diffs: Diffs) {
-    let is_shown = |step: &Step<'_>| step.action.is_change() || !step.drift.is_empty();
+    // An addon that is waited for may show events, and they quote its objects.
+    let is_shown = |step: &Step<'_>| step.action <= Action::Wait || !step.drift.is_empty();
     for (step, hidden) in steps.iter_mut().filter(|(step, _)| is_shown(step)) {
         for old in step.predecessors() {
             for (id, places) in veil::learn_secrets(old.release.base(), &old.payload) {

@@ -1,4 +1,4 @@
-//! Plans for what one addon's step does to another's: new APIs, and values that do not exist yet.
+//! Plans for what one addon's step does to another's: the APIs that it adds.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,9 +8,10 @@ use futures::future::join_all;
 use super::check::Outlook;
 use super::crds::LiveCrds;
 use super::decide::apis_digest;
-use super::draft::Draft;
+use super::draft::{Cure, Draft};
 use super::{Action, Planner, Reason};
 use crate::cluster::{Apis, Crd, Object, Resource};
+use crate::release::Stamp;
 use crate::render::{Kit, Setting};
 
 /// An API that an addon in the plan is about to add.
@@ -39,10 +40,7 @@ impl<'a> Planner<'a> {
         apis: &Apis,
         live_crds: &LiveCrds,
     ) {
-        let coming: Vec<_> = drafts
-            .iter()
-            .flat_map(|draft| provided(draft, apis))
-            .collect();
+        let coming = all_provided(drafts, apis);
         let mut graph = graph(drafts);
         if !coming.is_empty() {
             let future = with(apis, &coming);
@@ -78,6 +76,8 @@ impl<'a> Planner<'a> {
             )
             .await;
         }
+        // A chart that has only now rendered may bring kinds of its own.
+        let coming = all_provided(drafts, apis);
         for draft in drafts {
             await_kinds(draft, apis, &coming, &mut graph);
         }
@@ -94,7 +94,12 @@ impl<'a> Planner<'a> {
         let stamp = draft
             .stamp()
             .filter(|stamp| stamp.apis.is_some() && draft.is_sound());
-        let (Some(mut stamp), Some(recipe)) = (stamp, &draft.recipe) else {
+        let is_stuck = matches!(draft.cure(), Cure::Api | Cure::Object);
+        let Some(recipe) = draft
+            .recipe
+            .as_ref()
+            .filter(|_| is_stuck || stamp.is_some())
+        else {
             return Ok(Vec::new());
         };
         let fetched;
@@ -110,14 +115,14 @@ impl<'a> Planner<'a> {
             .into_iter()
             .filter(|group| kit.asks_about(group))
             .collect();
-        if !groups.is_empty() && self.reacts(draft, kit, now, future).await? {
+        if !groups.is_empty() && (is_stuck || self.reacts(draft, kit, now, future).await?) {
             return Ok(coming
                 .iter()
                 .filter(|coming| groups.contains(coming.api.group()))
                 .collect());
         }
-        stamp.apis = Some(apis_digest(future));
-        draft.step.stamp = Some(stamp);
+        let apis = Some(apis_digest(future));
+        draft.step.stamp = stamp.map(|stamp| Stamp { apis, ..stamp });
         Ok(Vec::new())
     }
 
@@ -160,50 +165,19 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Puts off the check of each addon that needs what a changing dependency has yet to create.
-pub fn defer(drafts: &mut [Draft<'_>]) {
-    let graph = graph(drafts);
-    for index in 0..drafts.len() {
-        let (earlier, [draft, ..]) = drafts.split_at_mut(index) else {
-            continue;
-        };
-        let sources = draft.addon.cluster_sources();
-        let is_curable = draft.fault.as_ref().is_some_and(|fault| fault.is_curable);
-        if !is_curable && (sources.is_empty() || !draft.is_sound()) {
-            continue;
-        }
-        let upstream = upstream(&graph, &draft.addon.name);
-        let steps = earlier
-            .iter()
-            .map(|draft| &draft.step)
-            .filter(|step| step.action.is_change() && upstream.contains(step.addon.as_str()));
-        let awaited = steps.filter(|step| {
-            is_curable
-                || !step.known_after.is_empty()
-                || step
-                    .changes
-                    .iter()
-                    .any(|change| sources.contains(&change.id))
-        });
-        let awaited: Vec<_> = awaited.map(|step| step.addon.clone()).collect();
-        if awaited.is_empty() {
-            continue;
-        }
-        if !draft.step.action.deploys() || draft.step.reasons.is_empty() {
-            draft.deploy(vec![Reason::SourceChanging]);
-        }
-        let step = &mut draft.step;
-        (draft.fault, step.deployment, step.stamp, step.known_after) = (None, None, None, awaited);
-        (step.changes, step.crds) = (Vec::new(), Vec::new());
-    }
-}
-
 impl Api {
     fn group(&self) -> &str {
         match self {
             Self::Kind(Resource { group, .. }) | Self::Aggregated { group, .. } => group,
         }
     }
+}
+
+fn all_provided(drafts: &[Draft<'_>], apis: &Apis) -> Vec<Coming> {
+    drafts
+        .iter()
+        .flat_map(|draft| provided(draft, apis))
+        .collect()
 }
 
 fn provided(draft: &Draft<'_>, apis: &Apis) -> Vec<Coming> {
@@ -281,6 +255,7 @@ fn await_providers<'c>(
     };
     let seen: Vec<_> = wanted.iter().copied().filter(can_see).collect();
     let provider = seen.first()?.provider.clone();
+    draft.fault = None;
     if !draft.step.action.deploys() {
         draft.deploy(vec![Reason::ApisComing(provider)]);
     }
@@ -321,14 +296,14 @@ fn order_after(draft: &mut Draft<'_>, provider: &str, graph: &mut Graph) -> bool
     is_possible
 }
 
-fn graph(drafts: &[Draft<'_>]) -> Graph {
+pub(super) fn graph(drafts: &[Draft<'_>]) -> Graph {
     drafts
         .iter()
         .map(|draft| (draft.step.addon.clone(), draft.step.after.clone()))
         .collect()
 }
 
-fn upstream<'g>(graph: &'g Graph, addon: &str) -> BTreeSet<&'g str> {
+pub(super) fn upstream<'g>(graph: &'g Graph, addon: &str) -> BTreeSet<&'g str> {
     let (mut found, mut unvisited) = (BTreeSet::new(), Vec::from_iter(graph.get(addon)));
     while let Some(next) = unvisited.pop() {
         unvisited.extend(

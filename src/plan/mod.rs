@@ -6,12 +6,14 @@ mod claims;
 mod compare;
 mod crds;
 mod decide;
+mod deferral;
 mod draft;
 mod drift;
 mod fate;
 mod foresight;
 mod guards;
 mod id;
+mod managers;
 mod namespaces;
 mod pairing;
 mod planner;
@@ -21,6 +23,7 @@ mod removal;
 mod size;
 mod status;
 mod step;
+mod suspicion;
 mod veil;
 
 use serde::Serialize;
@@ -31,6 +34,7 @@ pub use compare::{Difference, differences, leftovers};
 pub use crds::CRD_MANAGER;
 pub use drift::{Drift, Subject, find_drift};
 pub use fate::{Fate, fates};
+pub use id::PlanId;
 pub use namespaces::NamespaceChange;
 pub use planner::Planner;
 pub use reason::Reason;
@@ -38,7 +42,7 @@ pub use status::{AddonStatus, Condition, Overview};
 pub use step::{Action, Current, Step};
 pub use veil::learn_secrets;
 
-use crate::release::{Digest, Owner};
+use crate::release::Owner;
 use crate::resolve::Selection;
 
 /// What the user asked for, beyond the blueprint.
@@ -87,7 +91,7 @@ pub struct Site {
 pub struct Plan<'a> {
     pub site: Site,
     /// Changes whenever an input, a deployed revision or the drift does.
-    pub id: Digest,
+    pub id: PlanId,
     pub namespaces: Vec<NamespaceChange>,
     /// The blueprint's addons, dependencies first, and then the removals, dependants first.
     pub steps: Vec<Step<'a>>,

@@ -12,7 +12,7 @@ use super::draft::{self, Draft};
 use super::drift::Findings;
 use super::pairing::{Pair, pair};
 use super::{Action, Current, Intent, NamespaceChange, Plan, Reason, Removal, Site, Step, Subject};
-use super::{decide, find_drift, foresight, guards, id, namespaces, removal};
+use super::{decide, find_drift, guards, namespaces, removal};
 use crate::blueprint::DriftPolicy;
 use crate::cluster::{Apis, Cluster};
 use crate::helm::ReleaseName;
@@ -51,16 +51,11 @@ impl<'a> Planner<'a> {
                 .selection
                 .includes(&addon.name, Some(&addon.labels))
         });
-        let (releases, apis, namespaces, (recipes, salt)) = tokio::try_join!(
+        let (releases, apis, namespaces, recipes) = tokio::try_join!(
             self.records.releases(),
             self.cluster.apis(),
             self.namespaces(),
-            async {
-                Ok(tokio::join!(
-                    join_all(chosen.map(|addon| self.engine.recipe(addon))),
-                    id::salt(self.cluster)
-                ))
-            }
+            async { Ok(join_all(chosen.map(|addon| self.engine.recipe(addon))).await) }
         )?;
         let sorted = self.sort(releases.clone())?;
         let mut faults = self.strangers(&sorted);
@@ -88,14 +83,14 @@ impl<'a> Planner<'a> {
             try_join_all(unwanted),
             self.examine(&mut drafts, &apis, &live_crds)
         )?;
-        foresight::defer(&mut drafts);
         self.foresee(&mut drafts, &apis, &live_crds).await;
+        self.defer(&mut drafts).await;
         self.find_renames(&mut drafts, &mut removals, &live_crds)
             .await?;
         self.claim(&mut drafts, &removals, &releases).await?;
         removal::spare_what_is_still_used(&mut drafts, &mut removals, &releases);
         drafts.iter_mut().for_each(Draft::settle);
-        let id = id::of(&salt, owner, self.intent, &drafts, &removals, &namespaces)?;
+        let id = self.id(&drafts, &removals, &namespaces).await?;
         faults.extend(drafts.iter_mut().flat_map(|draft| diagnostics(draft)));
         let steps = self.finish(drafts, removal::order(removals));
         faults.extend(guards::protected(&steps, owner));
@@ -348,7 +343,16 @@ impl<'a> Planner<'a> {
                 .map(|draft| self.check(draft, Outlook::Present(apis), live_crds)),
         );
         let (_, findings) = tokio::join!(checks, find_drift(self.cluster, &subjects));
-        for ((index, _, options), Findings { drift, unchecked }) in watched.iter().zip(findings?) {
+        for (
+            (index, _, options),
+            Findings {
+                drift,
+                evidence,
+                unchecked,
+            },
+        ) in watched.iter().zip(findings?)
+        {
+            drafts[*index].evidence.extend(evidence);
             let step = &mut drafts[*index].step;
             if !drift.is_empty()
                 && options.drift == DriftPolicy::Repair

@@ -29,6 +29,8 @@ pub enum Reason {
     MovedFrom(ReleaseName),
     RenamedFrom(String),
     Protect(bool),
+    /// An input has become secret, or public.
+    Secrecy,
     Drift,
     NeverSeenReady,
     Suspended,
@@ -64,6 +66,7 @@ impl fmt::Display for Reason {
             Self::MovedFrom(release) => write!(f, "was {release}"),
             Self::RenamedFrom(addon) => write!(f, "was named {addon}"),
             Self::Protect(is_on) => write!(f, "protect is now {is_on}"),
+            Self::Secrecy => write!(f, "what is secret changed"),
             Self::Drift => write!(f, "drift"),
             Self::NeverSeenReady => write!(f, "not yet seen ready"),
             Self::Suspended => write!(f, "left alone until `bctl resume`"),

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use anyhow::Result;
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 use serde::Serialize;
 
 use super::crds::LiveCrds;
@@ -64,7 +64,8 @@ impl Planner<'_> {
     pub async fn overview(&self) -> Result<Overview> {
         let (releases, _) = tokio::try_join!(self.records.releases(), self.cluster.apis())?;
         let sorted = self.sort(releases)?;
-        let (currents, live_crds) = self.open(&sorted).await?;
+        let (mut currents, live_crds) = self.open(&sorted).await?;
+        try_join_all(currents.values_mut().map(|it| self.turn_to_latest(it))).await?;
         let mut rows = Vec::new();
         for (addon, pair) in &sorted.addons {
             let release = pair
@@ -106,6 +107,23 @@ impl Planner<'_> {
             site: self.site.clone(),
             addons: rows.into_iter().map(|(_, row)| row).collect(),
         })
+    }
+
+    /// What is wrong with an unfinished revision is in its own objects, and its own secrets may be quoted.
+    async fn turn_to_latest(&self, current: &mut Rc<Current>) -> Result<()> {
+        let release = &current.release;
+        if release.latest.number != release.base().number {
+            let payload = self
+                .records
+                .payload(&release.name, release.latest.number)
+                .await?;
+            learn_secrets(release.base(), &current.payload);
+            *current = Rc::new(Current {
+                release: release.clone(),
+                payload,
+            });
+        }
+        Ok(())
     }
 
     fn row(
@@ -219,7 +237,7 @@ impl Planner<'_> {
         }
         if !troubles.is_empty() {
             // An event may quote a value.
-            learn_secrets(current.release.base(), &current.payload);
+            learn_secrets(&current.release.latest, &current.payload);
             if row.condition == Condition::Healthy {
                 row.condition = Condition::NotReady;
             }

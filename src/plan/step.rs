@@ -21,7 +21,7 @@ pub enum Action {
     /// Take over a release that is already as wanted.
     Adopt,
     Repair,
-    /// Change only bctl's labels: `protect`, or the addon's name.
+    /// Change only bctl's labels: `protect`, the addon's name, or what is secret.
     Relabel,
     Remove,
     /// Deployed as wanted, but never seen ready.

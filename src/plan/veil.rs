@@ -8,14 +8,23 @@ use serde_json::Value;
 use super::{Change, Drift};
 use crate::cluster::Object;
 use crate::patch::ObjectId;
-use crate::release::{Digest, Payload, Revision};
-use crate::render::{Fields, Generated, escape, walk};
+use crate::release::{Digest, Payload, Revision, Stamp};
+use crate::render::{Fields, Generated, Recipe, escape, is_under, walk};
 use crate::secret::{HIDDEN, Secrets};
 
 const GENERATED: &str = "(generated)";
+const GENERATED_ANEW: &str = "(generated anew)";
+
+/// Longer than this, a run of letters is more likely a password than a word.
+const LONGEST_WORD: usize = 8;
+const LONGEST_PORT: usize = 5;
 
 /// What a stamp records, so that a secret stays hidden once it is replaced or removed.
-pub fn record(value_paths: &[String], fields: &Fields) -> BTreeSet<Digest> {
+pub fn record(
+    secrecy: Option<Digest>,
+    value_paths: &[String],
+    fields: &Fields,
+) -> BTreeSet<Digest> {
     let in_objects = fields
         .iter()
         .flat_map(|(id, places)| places.iter().map(move |place| field_digest(id, place)));
@@ -23,7 +32,19 @@ pub fn record(value_paths: &[String], fields: &Fields) -> BTreeSet<Digest> {
         .iter()
         .map(|path| value_digest(path))
         .chain(in_objects)
+        .chain(secrecy)
         .collect()
+}
+
+/// Stands for which of an addon's inputs are secret. `None` if none is.
+pub fn secrecy(recipe: &Recipe<'_>) -> Option<Digest> {
+    let places = recipe.secret_places();
+    (!places.is_empty()).then(|| Digest::of(&places.into()))
+}
+
+/// Whether the stamp was made while the same inputs were secret.
+pub fn is_recorded(secrecy: Option<&Digest>, stamp: &Stamp) -> bool {
+    secrecy.map_or(stamp.secrets.is_empty(), |it| stamp.secrets.contains(it))
 }
 
 fn value_digest(place: &str) -> Digest {
@@ -37,7 +58,7 @@ fn field_digest(id: &ObjectId, place: &str) -> Digest {
 /// Adds a stored revision's secrets to those that all output is scrubbed of, and returns its secret fields.
 pub fn learn_secrets(revision: &Revision, payload: &Payload) -> Fields {
     let objects = || payload.objects.iter().chain(&payload.hooks);
-    objects().for_each(learn_data);
+    learn_data(&Vec::from_iter(objects()));
     let mut fields = Fields::new();
     let Some(recorded) = revision
         .stamp()
@@ -66,30 +87,42 @@ pub fn learn_secrets(revision: &Revision, payload: &Payload) -> Fields {
     fields
 }
 
-/// The data of a Secret object is secret wherever else it lands.
-pub fn learn_data(object: &Object) {
-    if !object.is_secret() {
-        return;
+/// The data of a release's Secrets is secret wherever else it lands.
+pub fn learn_data(objects: &[&Object]) {
+    for secret in objects.iter().filter(|object| object.is_secret()) {
+        let texts = |section| {
+            let entries = secret.value[section].as_object().into_iter().flatten();
+            entries.filter_map(|(_, text): (_, &Value)| text.as_str())
+        };
+        let decode = |encoded: &str| {
+            let bytes = BASE64_STANDARD.decode(encoded).ok();
+            let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+            text.unwrap_or_else(|| encoded.to_owned())
+        };
+        let plain = texts("stringData").map(String::from);
+        for text in plain.chain(texts("data").map(decode)) {
+            if !is_commonplace(text.trim(), objects) {
+                Secrets::global().add(&text);
+            }
+        }
     }
-    Secrets::global().add_value(&object.value["stringData"]);
-    for encoded in object.value["data"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(_, text)| text.as_str())
-    {
-        let decoded = BASE64_STANDARD
-            .decode(encoded)
-            .ok()
-            .and_then(|bytes| String::from_utf8(bytes).ok());
-        Secrets::global().add(decoded.as_deref().unwrap_or(encoded));
-    }
+}
+
+/// A word such as `admin`, a port, or a part of an object's name. Hiding these outside the Secret
+/// would blot out the diff, and tell what the Secret holds.
+fn is_commonplace(text: &str, objects: &[&Object]) -> bool {
+    let is_named = |Object { id, .. }: &&Object| {
+        id.name.contains(text) || id.kind == text || id.namespace.as_deref() == Some(text)
+    };
+    (text.len() <= LONGEST_WORD && text.bytes().all(|byte| byte.is_ascii_lowercase()))
+        || (text.len() <= LONGEST_PORT && text.parse::<u16>().is_ok())
+        || objects.iter().any(is_named)
 }
 
 /// Shows what differs on every render as such.
 pub fn mark_generated(change: &mut Change, generated: &Generated) {
     let anew = if change.before.is_some() {
-        "(generated anew)"
+        GENERATED_ANEW
     } else {
         GENERATED
     };
@@ -125,7 +158,7 @@ pub fn hide_change(change: &mut Change, fields: &Fields) {
             let is_placeholder = side
                 .as_ref()
                 .and_then(|side| side.pointer(place)?.as_str())
-                .is_some_and(|text| text == GENERATED || text == "(generated anew)");
+                .is_some_and(|text| text == GENERATED || text == GENERATED_ANEW);
             if !is_placeholder {
                 replace(side, place, HIDDEN);
             }
@@ -136,11 +169,7 @@ pub fn hide_change(change: &mut Change, fields: &Fields) {
     let (Some(before), Some(after)) = (&change.before, &mut change.after) else {
         return;
     };
-    let is_within = |outer: &String| {
-        changed
-            .iter()
-            .any(|place| place.starts_with(&format!("{outer}/")))
-    };
+    let is_within = |outer: &String| changed.iter().any(|place| is_under(place, outer));
     for place in changed
         .iter()
         .chain(places.iter().filter(|place| is_within(place)))
@@ -158,7 +187,7 @@ pub fn hide_drift(drift: &mut Drift, fields: &Fields) {
     let secret_places = fields.get(&drift.id);
     for difference in &mut drift.differences {
         let overlaps = |place: &String| {
-            place.starts_with(&difference.place) || difference.place.starts_with(place)
+            is_under(place, &difference.place) || is_under(&difference.place, place)
         };
         let mut scrubbed = difference.wanted.clone();
         Secrets::global().hide(&mut scrubbed);

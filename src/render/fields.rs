@@ -14,6 +14,13 @@ pub fn escape(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }
 
+/// Whether `place` is `outer`, or lies below it.
+pub fn is_under(place: &str, outer: &str) -> bool {
+    place
+        .strip_prefix(outer)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 /// The outermost places at which two trees differ. Key order does not count, nor `1` against `1.0`.
 pub fn differing(a: &Value, b: &Value) -> BTreeSet<String> {
     let mut places = BTreeSet::new();

@@ -4,11 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::walk;
-use crate::chart::{Chart, Manifests, Pinned, Reference};
+use crate::chart::{Chart, Pinned};
 use crate::helm::{Package, ReleaseName};
 use crate::resolve::Addon;
-use crate::secret::Secrets;
 use crate::values::{Layers, Merged};
 use crate::yaml;
 
@@ -17,34 +15,23 @@ pub struct Recipe<'a> {
     pub addon: &'a Addon,
     pub layers: Layers,
     pub pinned: Pinned,
-    planted: Vec<String>,
 }
 
-impl<'a> Recipe<'a> {
-    pub(super) fn new(addon: &'a Addon, layers: Layers, pinned: Pinned) -> Result<Self> {
-        let mut planted = Vec::new();
-        if !Secrets::global().is_empty() {
-            let patches = serde_json::to_value(&addon.post_renderers)?;
-            let objects = match &addon.chart {
-                Reference::Manifests(Manifests::Objects(objects)) => objects.as_slice(),
-                _ => &[],
-            };
-            for tree in objects.iter().chain([&patches]) {
-                walk(tree, &mut |_, node| {
-                    planted.extend(
-                        node.as_str()
-                            .filter(|text| Secrets::global().is_in(text))
-                            .map(String::from),
-                    )
-                });
-            }
+impl Recipe<'_> {
+    /// Where its inputs hold secrets, in a form that tells only whether that has changed.
+    pub fn secret_places(&self) -> Vec<String> {
+        let values = self.layers.secrets();
+        let inputs = [("values", &values), ("planted", &self.addon.planted)];
+        let mut places = Vec::new();
+        for (input, secrets) in inputs {
+            places.extend(
+                secrets
+                    .iter()
+                    .map(|it| format!("{input}.{}", it.keys.join("."))),
+            );
         }
-        Ok(Self {
-            addon,
-            layers,
-            pinned,
-            planted,
-        })
+        places.sort();
+        places
     }
 }
 
@@ -54,8 +41,6 @@ pub struct Kit<'a> {
     pub chart: Arc<Chart>,
     pub values: Merged,
     pub(super) values_json: String,
-    /// The texts in patches and inline objects that hold a secret.
-    pub(super) planted: Vec<String>,
 }
 
 impl<'a> Kit<'a> {
@@ -71,7 +56,6 @@ impl<'a> Kit<'a> {
             chart,
             values_json: yaml::to_helm_json(&values.value),
             values,
-            planted: recipe.planted.clone(),
         })
     }
 

@@ -3,6 +3,7 @@
 mod fields;
 mod kit;
 mod probe;
+mod secrecy;
 
 use std::num::NonZero;
 use std::rc::Rc;
@@ -11,7 +12,7 @@ use anyhow::{Result, bail};
 use futures::future::join_all;
 use tokio::sync::Semaphore;
 
-pub use fields::{Fields, differing, escape, walk};
+pub use fields::{Fields, differing, escape, is_under, walk};
 pub use kit::{Kit, Recipe};
 pub use probe::Generated;
 
@@ -73,7 +74,22 @@ impl Engine {
             addon.layers(self.cluster.as_ref()),
             self.store.pin(&addon.chart)
         )?;
-        Recipe::new(addon, layers, pinned)
+        Ok(Recipe {
+            addon,
+            layers,
+            pinned,
+        })
+    }
+
+    /// The inputs without the Secrets and ConfigMaps that do not exist yet.
+    pub async fn recipe_so_far<'a>(&self, addon: &'a Addon) -> Result<Recipe<'a>> {
+        let layers = addon.layers_so_far(self.cluster.as_ref()).await?;
+        let pinned = self.store.pin(&addon.chart).await?;
+        Ok(Recipe {
+            addon,
+            layers,
+            pinned,
+        })
     }
 
     /// Fetches the chart and merges the values.
@@ -159,6 +175,7 @@ impl Engine {
                 rendering,
             )
             .await
+            .map_err(|error| kit.discreet(error))
     }
 
     async fn finish(&self, kit: &Kit<'_>, text: String, setting: Setting<'_>) -> Result<Rendered> {

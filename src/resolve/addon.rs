@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Disabled;
 use super::fields::Fields;
 use super::reference::reference;
-use super::sources::{Inputs, Reach, Source};
+use super::sources::{Inputs, Source};
 use super::values::Recipe;
 use crate::blueprint::names::{ReleaseName, Valid, strings};
 use crate::blueprint::part::Part;
@@ -18,7 +18,7 @@ use crate::cluster::Cluster;
 use crate::helm;
 use crate::patch::{ObjectId, Renderer};
 use crate::values::{Assignment, Layers};
-use crate::yaml::{Diagnostic, Diagnostics, Node, Span, Spanned};
+use crate::yaml::{Diagnostic, Diagnostics, Node, SecretScalar, Span, Spanned};
 
 /// An enabled addon, as it should be on one cluster.
 #[derive(Debug, Clone)]
@@ -37,6 +37,8 @@ pub struct Addon {
     pub chart: Reference,
     /// The patches, in the order in which they apply.
     pub post_renderers: Vec<Renderer>,
+    /// The secrets that its patches and inline objects hold.
+    pub planted: Vec<SecretScalar>,
     /// How it is installed and looked after.
     pub options: Options,
     /// Where the blueprint names it.
@@ -78,16 +80,12 @@ impl Addon {
     /// Builds the values. Secrets and ConfigMaps are read afresh on each call, and one that is
     /// absent gives a [`MissingSource`](super::MissingSource).
     pub async fn layers(&self, cluster: Option<&Cluster>) -> Result<Layers> {
-        let mut faults = Vec::new();
-        let layers = self
-            .values
-            .layers(&mut Reach::Online(cluster), &mut faults)
-            .await;
-        if faults.is_empty() {
-            layers
-        } else {
-            Err(Diagnostics::distinct(faults).into())
-        }
+        self.values.checked_layers(cluster).await
+    }
+
+    /// The values without the Secrets and ConfigMaps that are absent.
+    pub async fn layers_so_far(&self, cluster: Option<&Cluster>) -> Result<Layers> {
+        self.values.lenient().checked_layers(cluster).await
     }
 
     /// The Secrets and ConfigMaps that its values come from.
@@ -168,6 +166,8 @@ pub fn evaluate(
     let chart = reference(own, &entry.span, fields);
     let options = options(&parts, fields);
     let post_renderers = post_renderers(&parts, defaults.len(), fields);
+    let mut planted = std::mem::take(&mut fields.planted);
+    planted.extend(post_renderers.iter().flat_map(Renderer::secrets).cloned());
     let mut with_values = parts.as_slice();
     if let Some(Reference::Manifests(_)) = chart {
         with_values = &[];
@@ -188,6 +188,7 @@ pub fn evaluate(
         depends_on: Vec::new(),
         chart,
         post_renderers,
+        planted,
         options,
         span: entry.span.clone(),
         values,

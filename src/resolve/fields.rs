@@ -8,7 +8,7 @@ use super::sources::Source;
 use crate::blueprint::Field;
 use crate::blueprint::part::{Part, ValuesSources};
 use crate::values::Scope;
-use crate::yaml::{Diagnostic, Node, Scalar, Span, Spanned, from_node};
+use crate::yaml::{Diagnostic, Node, Scalar, SecretScalar, Span, Spanned, from_node};
 
 /// Reads the fields of one blueprint for one cluster.
 pub struct Fields<'a> {
@@ -17,6 +17,8 @@ pub struct Fields<'a> {
     /// The blueprint's `scope`.
     pub allowed_namespaces: &'a [String],
     pub faults: Vec<Diagnostic>,
+    /// The secrets in the inline objects that were read last.
+    pub planted: Vec<SecretScalar>,
 }
 
 impl Fields<'_> {

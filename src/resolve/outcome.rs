@@ -83,6 +83,7 @@ async fn with_vars<'a>(
     let mut fields = Fields {
         scope: scope_of(inline)?,
         allowed_namespaces: &blueprint.scope,
+        planted: Vec::new(),
         faults: Vec::new(),
     };
     if blueprint

@@ -159,6 +159,7 @@ fn objects(manifest: &Manifest, fields: &mut Fields) -> Option<Vec<Value>> {
     let objects = fields.read(&manifest.objects)?;
     let objects = objects.iter().filter_map(|object| {
         let value = object.node.to_value();
+        fields.planted.extend(object.node.secrets([]));
         let is_whole = ObjectId::of(&value).is_some() || value["items"].is_array();
         if is_whole && value["apiVersion"].is_string() {
             return Some(value);

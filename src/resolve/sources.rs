@@ -35,7 +35,7 @@ pub enum Reach<'a> {
 pub struct Source {
     place: Place,
     target: Option<KeyPath>,
-    optional: bool,
+    pub optional: bool,
     literal: bool,
     pub span: Span,
 }

@@ -7,8 +7,9 @@ use anyhow::Result;
 use super::fields::Fields;
 use super::sources::{Inputs, Reach, Source};
 use crate::blueprint::part::Part;
+use crate::cluster::Cluster;
 use crate::values::{Assignment, Layers, Scope};
-use crate::yaml::Diagnostic;
+use crate::yaml::{Diagnostic, Diagnostics};
 
 /// All that an addon's values are made from.
 #[derive(Debug, Clone)]
@@ -44,6 +45,26 @@ impl Recipe {
     /// The items of every `valuesFrom`.
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         self.parts.iter().flat_map(|(_, sources)| sources)
+    }
+
+    /// The same, except that a Secret or a ConfigMap may be absent.
+    pub fn lenient(&self) -> Self {
+        let mut recipe = self.clone();
+        for source in recipe.parts.iter_mut().flat_map(|(_, sources)| sources) {
+            source.optional |= source.object().is_some();
+        }
+        recipe
+    }
+
+    /// Like [`Self::layers`], but fails with the faults.
+    pub async fn checked_layers(&self, cluster: Option<&Cluster>) -> Result<Layers> {
+        let mut faults = Vec::new();
+        let layers = self.layers(&mut Reach::Online(cluster), &mut faults).await;
+        if faults.is_empty() {
+            layers
+        } else {
+            Err(Diagnostics::distinct(faults).into())
+        }
     }
 
     /// Reads the sources and runs the templates. A layer with a fault is left out and reported.

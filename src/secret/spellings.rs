@@ -17,13 +17,25 @@ pub(super) fn of(secret: &str) -> Vec<String> {
     let lines = secret
         .lines()
         .map(str::trim)
-        .filter(|line| line.len() >= MIN_INFIX_BYTES);
+        .filter(|line| line.len() >= MIN_INFIX_BYTES && !is_structure(line));
     let mut spellings: Vec<String> = lines.chain([whole]).flat_map(escaped).collect();
     spellings.extend([secret, whole].map(|text| BASE64_STANDARD.encode(text)));
     spellings.extend((0..3).map(|offset| inside_base64(whole, offset)));
     spellings.extend(as_go_float(whole));
     spellings.retain(|spelling| is_distinctive(spelling));
     spellings
+}
+
+/// Whether a line of YAML or JSON is only a key, or a key and a flag, as many other texts have.
+fn is_structure(line: &str) -> bool {
+    line.split_once(':').is_some_and(|(key, value)| {
+        key.chars()
+            .all(|c| c.is_ascii_alphabetic() || "_-\" ".contains(c))
+            && matches!(
+                value.trim().trim_end_matches(','),
+                "" | "{" | "[" | "{}" | "[]" | "|" | "true" | "false" | "null"
+            )
+    })
 }
 
 fn escaped(text: &str) -> [String; 5] {

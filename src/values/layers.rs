@@ -7,7 +7,7 @@ use super::patch::Operation;
 use super::tree::Tree;
 use super::{Assignment, Input, Merged, Scope};
 use crate::secret::Secrets;
-use crate::yaml::{self, Diagnostic, Duplicates, Node};
+use crate::yaml::{self, Diagnostic, Duplicates, Node, SecretScalar};
 
 /// An addon's values, with templates already run. Add the weakest first.
 #[derive(Debug, Clone, Default)]
@@ -104,6 +104,16 @@ impl Layers {
             .collect();
         meaning.sort_all_objects();
         meaning
+    }
+
+    /// The secret scalars of every layer, overridden or not.
+    pub fn secrets(&self) -> Vec<SecretScalar> {
+        let of = |step: &Step| match step {
+            Step::Merge(values) => values.secrets([]),
+            Step::Set(Assignment { path, value }) => value.secrets([path.to_string().as_str()]),
+            Step::Patch(operations) => operations.iter().flat_map(Operation::secrets).collect(),
+        };
+        self.0.iter().flat_map(of).collect()
     }
 
     /// The values for Helm. Without the chart's defaults, a patch sees only the layers before it.

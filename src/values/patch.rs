@@ -96,6 +96,14 @@ impl Operation {
         json!([verb, self.path.text.value, operand])
     }
 
+    /// The secrets that it brings in.
+    pub fn secrets(&self) -> Vec<yaml::SecretScalar> {
+        match &self.action {
+            Action::Add(value) | Action::Replace(value) => value.secrets([self.path.text.as_str()]),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn apply(&self, root: &mut Tree) -> Result<(), Diagnostic> {
         let path = &self.path;
         let span = &path.text.span;

@@ -16,7 +16,7 @@ pub use de::from_node;
 pub use diagnostic::{Diagnostic, Diagnostics, nearest};
 pub use embedded::{Placement, load_embedded};
 pub use load::{load, load_text, parse_documents, split_documents};
-pub use node::{Kind, Node};
+pub use node::{Kind, Node, SecretScalar};
 pub use parse::{Duplicates, MAX_DEPTH, MAX_NODES};
 pub use scalar::{Scalar, Style};
 pub use source::{MAX_FILE_BYTES, Source, Span};

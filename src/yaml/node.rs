@@ -28,6 +28,15 @@ pub enum Kind {
     Map(Arc<[(Node, Node)]>),
 }
 
+/// A scalar whose origin is secret.
+#[derive(Debug, Clone)]
+pub struct SecretScalar {
+    /// The keys that lead to it. A list's index is not among them.
+    pub keys: Vec<String>,
+    /// The scalar itself.
+    pub scalar: Scalar,
+}
+
 impl Node {
     /// A scalar node.
     pub fn scalar(scalar: Scalar, span: &Span) -> Self {
@@ -87,6 +96,31 @@ impl Node {
                 .iter()
                 .map(|(key, value)| (key.key(), value.to_value()))
                 .collect(),
+        }
+    }
+
+    /// The secret scalars of a tree that stands below the keys `above`.
+    pub fn secrets<'a>(&self, above: impl IntoIterator<Item = &'a str>) -> Vec<SecretScalar> {
+        let mut found = Vec::new();
+        let mut keys = above.into_iter().map(Cow::from).collect();
+        self.collect_secrets(&mut keys, &mut found);
+        found
+    }
+
+    fn collect_secrets<'a>(&'a self, keys: &mut Vec<Cow<'a, str>>, found: &mut Vec<SecretScalar>) {
+        if let Some(scalar) = self.as_scalar().filter(|_| self.span.is_secret()) {
+            found.push(SecretScalar {
+                keys: keys.iter().map(ToString::to_string).collect(),
+                scalar: scalar.clone(),
+            });
+        }
+        for item in self.items() {
+            item.collect_secrets(keys, found);
+        }
+        for (key, value) in self.entries() {
+            keys.push(key.key());
+            value.collect_secrets(keys, found);
+            keys.pop();
         }
     }
 

@@ -1,0 +1,208 @@
+//! Decides whether an object that differs from its manifest has drifted, and how to put it right.
+
+use base64::prelude::*;
+use json_patch::{PatchOperation, RemoveOperation, ReplaceOperation};
+use serde_json::{Value, json};
+
+use super::compare::{Difference, differences};
+use super::{Drift, managers};
+use crate::cluster::{ApiError, Cluster, Detail, Object, Request};
+use crate::helm::ReleaseName;
+use crate::patch::ObjectId;
+use crate::release::{HELM_MANAGER, ownership};
+use crate::render::{escape, is_under};
+
+const REPLICAS: &str = "/spec/replicas";
+
+/// A difference seen locally, which the server has yet to confirm.
+pub struct Suspicion {
+    remedy: Object,
+    live: Option<Value>,
+    differences: Vec<Difference>,
+}
+
+impl Suspicion {
+    /// `None` if the live object is as the manifest sets it, apart from what is exempt.
+    pub fn new(
+        object: &Object,
+        release: &ReleaseName,
+        live: Option<Value>,
+        exempt: &[&str],
+    ) -> Option<Self> {
+        let mut suspicion = Self {
+            remedy: as_applied(object, release),
+            live,
+            differences: Vec::new(),
+        };
+        suspicion.compare();
+        // A map goes with its last key, which may be an exempt one.
+        let is_gone = |place: &&&str| {
+            let mut gone = suspicion.differences.iter().filter(|it| it.live.is_none());
+            gone.any(|it| is_under(place, &it.place) && **place != it.place)
+        };
+        let gone = Vec::from_iter(exempt.iter().filter(is_gone));
+        if !gone.is_empty() {
+            gone.into_iter()
+                .for_each(|place| suspicion.carry(place, None));
+            suspicion.compare();
+        }
+        suspicion.excuse(|place| is_exempt(object, exempt, place));
+        suspicion.stands().then_some(suspicion)
+    }
+
+    /// What any account can see, and the drift if there is any.
+    pub async fn confirm(mut self, cluster: &Cluster) -> Option<(Value, Option<Drift>)> {
+        if self.differences.iter().any(|it| it.place == REPLICAS)
+            && is_autoscaled(cluster, &self.remedy.id).await
+        {
+            self.excuse(|place| place == REPLICAS);
+        }
+        if !self.stands() {
+            return None;
+        }
+        let mut drift = Drift::without_remedy(&self.remedy.id, self.differences);
+        let evidence = drift.evidence();
+        if let Some(live) = &self.live {
+            ask_the_server(cluster, &self.remedy, live, &mut drift).await;
+        }
+        let is_drift = self.live.is_none() || !drift.differences.is_empty();
+        drift.remedy = Some(self.remedy);
+        Some((evidence, is_drift.then_some(drift)))
+    }
+
+    fn stands(&self) -> bool {
+        self.live.is_none() || !self.differences.is_empty()
+    }
+
+    fn compare(&mut self) {
+        if let Some(live) = &self.live {
+            self.differences = differences(&self.remedy, live);
+        }
+    }
+
+    /// Drops differences, and has the remedy carry their live values: leaving a field out would reset it.
+    fn excuse(&mut self, is_excused: impl Fn(&str) -> bool) {
+        let excused = Vec::from_iter(self.differences.extract_if(.., |it| is_excused(&it.place)));
+        for Difference { place, live, .. } in excused.into_iter().rev() {
+            self.carry(&place, live);
+        }
+    }
+
+    fn carry(&mut self, place: &str, live: Option<Value>) {
+        let Ok(path) = place.parse() else { return };
+        let operation = match live {
+            Some(value) => PatchOperation::Replace(ReplaceOperation { path, value }),
+            None => PatchOperation::Remove(RemoveOperation { path }),
+        };
+        // It fails only for a place that the manifest does not set, where there is nothing to do.
+        let _ = json_patch::patch(&mut self.remedy.value, &[operation]);
+    }
+}
+
+/// Drops the differences that a repair would leave as they are: defaults, dropped fields, a webhook's doing.
+async fn ask_the_server(cluster: &Cluster, remedy: &Object, live: &Value, drift: &mut Drift) {
+    let mut repaired = cluster.rehearse(remedy, None, HELM_MANAGER).await;
+    // Helm 3 lets unknown fields and repeated keys through, and a list may clash with its edited items.
+    let is_refused = repaired
+        .as_ref()
+        .is_err_and(|error| error.downcast_ref().is_some_and(ApiError::is_invalid));
+    if is_refused {
+        let patch = merge_patch(&remedy.value, &drift.differences);
+        repaired = cluster.rehearse(remedy, Some(&patch), HELM_MANAGER).await;
+    }
+    let found = &mut drift.differences;
+    match repaired {
+        Ok(repaired) => {
+            let left = differences(remedy, &repaired);
+            found.retain(|it| {
+                !left
+                    .iter()
+                    .any(|still| (&still.place, &still.live) == (&it.place, &it.live))
+            });
+            drift.patch = is_refused.then(|| merge_patch(&remedy.value, found));
+        }
+        // An account that may only read cannot rehearse.
+        Err(_) => found.retain(|it| !managers::is_as_written(live, HELM_MANAGER, it)),
+    }
+}
+
+/// Sets the differing fields. Such a patch can only replace a list whole.
+fn merge_patch(remedy: &Value, differences: &[Difference]) -> Value {
+    fn part(wanted: &Value, at: &str, differences: &[Difference]) -> Value {
+        let is_concerned = |place: &str| {
+            differences
+                .iter()
+                .any(|it| is_under(&it.place, place) || is_under(place, &it.place))
+        };
+        let Value::Object(fields) = wanted else {
+            return wanted.clone();
+        };
+        let set = fields.iter().filter(|(_, field)| !field.is_null());
+        set.filter_map(|(key, field)| {
+            let place = format!("{at}/{}", escape(key));
+            is_concerned(&place).then(|| (key.clone(), part(field, &place, differences)))
+        })
+        .collect()
+    }
+    part(remedy, "", differences)
+}
+
+/// Exempt by the user's rules, or because a controller fills the field in.
+pub fn is_exempt(object: &Object, exempt: &[&str], place: &str) -> bool {
+    exempt.iter().any(|outer| is_under(place, outer))
+        || (place.ends_with("/caBundle") && !place.starts_with("/data/"))
+        || (is_under(place, "/rules") && object.value["aggregationRule"].is_object())
+}
+
+/// The stored object with what Helm and the server add: the holder, and a Secret's text as data.
+fn as_applied(object: &Object, release: &ReleaseName) -> Object {
+    let mut applied = object.clone();
+    json_patch::merge(&mut applied.value, &ownership(release));
+    if object.is_secret()
+        && let Some(Value::Object(texts)) = applied
+            .value
+            .as_object_mut()
+            .and_then(|secret| secret.shift_remove("stringData"))
+    {
+        let encoded = texts.into_iter().map(|(key, text)| {
+            (
+                key,
+                BASE64_STANDARD.encode(text.as_str().unwrap_or_default()),
+            )
+        });
+        json_patch::merge(
+            &mut applied.value,
+            &json!({"data": Value::from_iter(encoded)}),
+        );
+    }
+    applied
+}
+
+async fn is_autoscaled(cluster: &Cluster, id: &ObjectId) -> bool {
+    let Some(namespace) = &id.namespace else {
+        return false;
+    };
+    let lists = [
+        ("autoscaling/v2", "horizontalpodautoscalers"),
+        ("keda.sh/v1alpha1", "scaledobjects"),
+    ];
+    for (api_version, plural) in lists {
+        let request = Request::get(format!(
+            "/apis/{api_version}/namespaces/{namespace}/{plural}"
+        ))
+        .dispensable();
+        let scalers: Vec<Value> = cluster
+            .list(request, Detail::Whole)
+            .await
+            .unwrap_or_default();
+        let mut targets = scalers
+            .iter()
+            .map(|scaler| &scaler["spec"]["scaleTargetRef"]);
+        if targets.any(|target| {
+            target["name"] == *id.name && target["kind"].as_str().unwrap_or("Deployment") == id.kind
+        }) {
+            return true;
+        }
+    }
+    false
+}
