@@ -13,6 +13,9 @@ use super::digest::Digest;
 use super::retry::DEADLINE;
 use crate::yaml::{self, Diagnostic, Duplicates, Source};
 
+/// Helm needs a version, and plain manifests have none.
+pub const NO_VERSION: &str = "0.0.0";
+
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// Prints the files as they are, so that their text is never a Go template.
@@ -173,7 +176,8 @@ impl Objects {
     /// They sit in a subchart, because Helm would copy the top chart's files into every release
     /// record, beside the manifest that already holds them.
     pub fn to_chart(&self) -> Result<Files> {
-        let metadata = |name: &str| format!("apiVersion: v2\nname: {name}\nversion: 0.0.0\n");
+        let metadata =
+            |name: &str| format!("apiVersion: v2\nname: {name}\nversion: {NO_VERSION}\n");
         let mut files = vec![
             ("Chart.yaml".to_owned(), metadata("manifests")),
             ("charts/objects/Chart.yaml".to_owned(), metadata("objects")),

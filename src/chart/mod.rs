@@ -27,6 +27,7 @@ pub mod version;
 
 pub use contents::Chart;
 pub use lock::Lock;
+pub use manifests::NO_VERSION;
 pub use reference::{Manifests, Reference};
 pub use relock::{Change, Update};
 pub use store::{Pinned, Store, Versions};

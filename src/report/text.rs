@@ -90,10 +90,14 @@ impl Page {
             ..Row::default()
         });
         let rows = || header.iter().chain(&sheet.rows);
-        let widths = Vec::from_iter((0..sheet.columns.len()).map(|column| {
+        let mut widths = Vec::from_iter((0..sheet.columns.len()).map(|column| {
             let widths = rows().map(|row| width_of(&row.cells[column].text));
             widths.max().unwrap_or_default()
         }));
+        let whole = widths.iter().map(|width| GAP.len() + width).sum();
+        if let Some(spare) = sheet.spare_column.filter(|_| !self.fits(whole)) {
+            widths[spare] = 0;
+        }
         rows().for_each(|row| self.row(row, &widths, header.is_none()));
     }
 
@@ -171,6 +175,25 @@ mod tests {
             "        Secret/second",
         ];
         assert_eq!(Vec::from_iter(text.lines())[2..8], expected);
+    }
+
+    #[test]
+    fn a_table_that_is_too_wide_loses_its_spare_column() {
+        let sheet = Sheet {
+            spare_column: Some(0),
+            ..sheet()
+        };
+        let at = |width| {
+            lay_out(
+                &sheet,
+                Medium {
+                    has_colour: false,
+                    width: Some(width),
+                },
+            )
+        };
+        assert!(at(19).contains("\n  + install  dns\n"));
+        assert!(at(18).contains("\n  dns     drift\n"));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use similar::{Algorithm, ChangeTag, TextDiff};
+use similar::{Algorithm, ChangeTag, DiffTag, TextDiff};
 
 use crate::report::screen::printable;
 use crate::report::style::{Phrase, Tone};
@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// These say what a map is, so they come before the alphabet.
 const LEADING_KEYS: [&str; 4] = ["apiVersion", "kind", "metadata", "name"];
 
-/// The changed lines with their context. Each run of them starts by saying where it is.
+/// The changed lines with their context. Each run of them is headed by the place of its first change.
 pub fn between(before: Option<&Value>, after: Option<&Value>) -> Vec<Phrase> {
     let [old, new] = [before, after].map(|side| side.map(canonical).unwrap_or_default());
     let diff = TextDiff::configure()
@@ -25,12 +25,14 @@ pub fn between(before: Option<&Value>, after: Option<&Value>) -> Vec<Phrase> {
     let (mut trail, mut unread) = (Trail::default(), new.lines().enumerate().peekable());
     let mut lines = Vec::new();
     for hunk in diff.grouped_ops(CONTEXT) {
-        let start = hunk.first().map_or(0, |op| op.new_range().start);
-        while let Some((_, line)) = unread.next_if(|(number, _)| *number < start) {
-            trail.pass(line);
-        }
-        if let Some((_, first)) = unread.peek().filter(|_| start > 0) {
-            lines.push(Tone::Guide.of(printable(&trail.heading(first))));
+        let first_edit = hunk.iter().find(|op| op.tag() != DiffTag::Equal);
+        if let Some(edit) = first_edit.filter(|_| hunk[0].new_range().start > 0) {
+            let start = edit.new_range().start;
+            while let Some((_, line)) = unread.next_if(|(number, _)| *number < start) {
+                trail.pass(line);
+            }
+            let line = diff.iter_changes(edit).next().map_or("", |it| it.value());
+            lines.push(Tone::Guide.of(printable(&trail.heading(line))));
         }
         for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
             let (tone, sign) = match change.tag() {
@@ -68,7 +70,8 @@ struct Trail(Vec<(usize, String)>);
 
 impl Trail {
     fn pass(&mut self, line: &str) {
-        let (mut depth, mut text) = self.enter(line);
+        let (mut depth, mut text) = measure(line);
+        self.0.retain(|(outer, _)| *outer < depth);
         if let Some(item) = text.strip_prefix("- ") {
             let name = item.strip_prefix("name: ").unwrap_or_default();
             self.0.push((depth, format!("[{name}]")));
@@ -80,23 +83,26 @@ impl Trail {
         }
     }
 
-    /// Leaves what does not enclose `line`. A list item lies deeper than a key in the same column.
-    fn enter<'a>(&mut self, line: &'a str) -> (usize, &'a str) {
-        let text = line.trim_start_matches(' ');
-        let depth = line.len() - text.len() + usize::from(text.starts_with("- "));
-        if !text.is_empty() {
-            self.0.retain(|(outer, _)| *outer < depth);
-        }
-        (depth, text)
-    }
-
-    fn heading(&mut self, line: &str) -> String {
-        self.enter(line);
-        let path = String::from_iter(self.0.iter().map(|(_, step)| step.as_str()));
+    /// Says where `line`, which comes next, lies.
+    fn heading(&self, line: &str) -> String {
+        let (depth, _) = measure(line);
+        let outer = self.0.iter().filter(|(outer, _)| *outer < depth);
+        let path = String::from_iter(outer.map(|(_, step)| step.as_str()));
         match path.strip_prefix('.') {
             Some(path) => format!("@@ {path} @@"),
             None => "@@".to_owned(),
         }
+    }
+}
+
+/// A line's depth and text. A list item lies deeper than a key in its column, and a blank line ends nothing.
+fn measure(line: &str) -> (usize, &str) {
+    match line.trim_start_matches(' ') {
+        text if text.trim().is_empty() => (usize::MAX, ""),
+        text => (
+            line.len() - text.len() + usize::from(text.starts_with("- ")),
+            text,
+        ),
     }
 }
 
@@ -120,7 +126,7 @@ mod tests {
     #[test]
     fn a_hunk_says_where_it_is() {
         let pod = |last| {
-            let app = json!({"a": 1, "b": 2, "c": 3, "d": last, "name": "app"});
+            let app = json!({"a": 1, "b": 2, "c": {"x": 1, "y": 1, "z": 1, "zz": 1}, "d": last, "name": "app"});
             json!({"spec": {"containers": [{"name": "first", "env": {"x": 1}}, app]}})
         };
         let lines = lines(&pod(1), &pod(2));

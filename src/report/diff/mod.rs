@@ -115,7 +115,11 @@ fn crd_lines(before: Option<&Value>, after: &Value) -> Vec<Phrase> {
         list("adds", &new.fields_not_in(old)),
         list("drops", &old.fields_not_in(new)),
     ];
-    let summary = format!("! the schema changes: {} (-v shows all)", fields.join("; "));
+    let fields = match Vec::from_iter(fields.into_iter().flatten()).join("; ") {
+        none if none.is_empty() => "no field is added or dropped".to_owned(),
+        some => some,
+    };
+    let summary = format!("! the schema changes: {fields} (-v shows all)");
     lines.push(Tone::Changed.of(printable(&summary)));
     lines
 }
@@ -146,12 +150,12 @@ fn served(crd: &Value) -> String {
     printable(&format!("serves {}", Vec::from_iter(kinds).join(", ")))
 }
 
-fn list(verb: &str, fields: &BTreeSet<String>) -> String {
+fn list(verb: &str, fields: &BTreeSet<String>) -> Option<String> {
     let named = Vec::from_iter(fields.iter().take(NAMED_FIELDS).cloned()).join(", ");
     match fields.len() {
-        0 => format!("{verb} no field"),
-        1..=NAMED_FIELDS => format!("{verb} {named}"),
-        count => format!("{verb} {named} and {} more", count - NAMED_FIELDS),
+        0 => None,
+        1..=NAMED_FIELDS => Some(format!("{verb} {named}")),
+        count => Some(format!("{verb} {named} and {} more", count - NAMED_FIELDS)),
     }
 }
 

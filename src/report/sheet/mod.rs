@@ -20,6 +20,8 @@ pub struct Sheet {
     pub columns: &'static [&'static str],
     /// Whether the cells would be unclear without the columns' names.
     pub needs_header: bool,
+    /// The column to leave out on a terminal that is too narrow for them all.
+    pub spare_column: Option<usize>,
     pub rows: Vec<Row>,
     pub diffs: Vec<AddonDiff>,
     pub warnings: Vec<String>,

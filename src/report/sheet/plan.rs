@@ -225,3 +225,96 @@ fn hints(plan: &Plan) -> Vec<String> {
     }
     hints
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::style::Medium;
+    use crate::report::text::lay_out;
+
+    fn step(name: &str, action: Action, outcome: Option<Outcome>) -> Step {
+        Step {
+            name: name.into(),
+            namespace: "ns".into(),
+            release: name.into(),
+            action,
+            reasons: Vec::new(),
+            old_version: None,
+            new_version: None,
+            known_after: Vec::new(),
+            notes: Vec::new(),
+            drift: Vec::new(),
+            repairs_drift: true,
+            changes: Vec::new(),
+            outcome,
+        }
+    }
+
+    fn plan(addons: Vec<Step>) -> Plan {
+        Plan {
+            plan_id: "id".into(),
+            has_changes: addons.iter().any(|step| step.action.is_change()),
+            hazards: vec!["volumes stay behind".into()],
+            namespaces: Vec::new(),
+            addons,
+        }
+    }
+
+    #[track_caller]
+    fn assert_says(sheet: &Sheet, phrases: &[&str]) {
+        let text = lay_out(sheet, Medium::default());
+        for phrase in phrases {
+            assert!(text.contains(phrase), "no `{phrase}` in:\n{text}");
+        }
+    }
+
+    #[test]
+    fn a_plan_says_what_it_cannot_know_and_what_is_risky() {
+        let mut later = step("later", Action::Upgrade, None);
+        later.known_after.push("first".into());
+        let plan = plan(vec![step("first", Action::Upgrade, None), later]);
+        let phrases = [
+            "first  ns  no object changes\n",
+            "later  ns  known after first\n",
+            "warning: volumes stay behind",
+        ];
+        assert_says(&planned(&plan, false), &phrases);
+    }
+
+    #[test]
+    fn a_failure_says_where_it_left_the_addon() {
+        let failed = |name, aftermath| {
+            let error = "first error".into();
+            step(
+                name,
+                Action::Move,
+                Some(Outcome::Failed { error, aftermath }),
+            )
+        };
+        let (releases, recovery_error) = (vec!["old/a".into()], "second error".into());
+        let plan = plan(vec![
+            failed("a", Aftermath::Restored { releases }),
+            failed("b", Aftermath::Stranded { recovery_error }),
+            step("c", Action::Remove, Some(Outcome::Interrupted)),
+        ]);
+        let phrases = [
+            "move failed; restored old/a",
+            "first error\n      then, on the way back: second error",
+            "removal stopped midway",
+            "2 failed, 1 interrupted",
+            "`helm history b -n ns`",
+        ];
+        assert_says(&applied(&plan, false), &phrases);
+    }
+
+    #[test]
+    fn waiting_is_no_change() {
+        let done = |action| step("a", action, Some(Outcome::Done));
+        let sheet = applied(
+            &plan(vec![done(Action::Wait), done(Action::Unchanged)]),
+            false,
+        );
+        assert!(sheet.rows.is_empty());
+        assert_eq!(sheet.summary.text, "No changes: 2 unchanged");
+    }
+}

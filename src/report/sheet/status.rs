@@ -18,8 +18,9 @@ pub fn sheet(addons: &[Status], verbose: bool) -> Sheet {
     let is_well = addons.iter().all(|it| it.health == Condition::Healthy);
     let tone = if is_well { Tone::Strong } else { Tone::Alarm };
     Sheet {
-        columns: &["Addon", "Namespace", "Chart", "Revision", "Health", "Drift"],
+        columns: &["Addon", "Namespace", "Chart", "Rev", "Health", "Drift"],
         needs_header: true,
+        spare_column: Some(1),
         rows: addons.iter().map(|addon| row(addon, verbose)).collect(),
         summary: match addons {
             [] => tone.of("There are no addons"),
@@ -42,7 +43,10 @@ fn health(condition: Condition) -> (Tone, &'static str) {
 
 fn row(status: &Status, verbose: bool) -> Row {
     let or_dash = |text: Option<String>| text.map_or(Tone::Faint.of("-"), |it| Tone::Plain.of(it));
-    let chart = status.chart.as_ref().zip(status.version.as_ref());
+    let chart = status.chart.as_ref().map(|chart| match &status.version {
+        Some(version) => format!("{chart} {version}"),
+        None => chart.clone(),
+    });
     let (tone, word) = health(status.health);
     let drift = match status.drift.as_deref() {
         Some([]) if status.crds_touched => Tone::Warning.of("maybe"),
@@ -54,7 +58,7 @@ fn row(status: &Status, verbose: bool) -> Row {
         cells: vec![
             Tone::Strong.of(&status.name),
             Tone::Plain.of(&status.namespace),
-            or_dash(chart.map(|(chart, version)| format!("{chart} {version}"))),
+            or_dash(chart),
             or_dash(status.revision.map(|number| number.to_string())),
             tone.of(word),
             drift,

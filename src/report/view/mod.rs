@@ -11,6 +11,7 @@ pub use plan::{Aftermath, Namespace, Outcome, Plan, Step};
 pub use status::Status;
 
 use super::screen::{Screen, printable};
+use crate::chart::NO_VERSION;
 use crate::plan::{Condition, Site};
 use crate::release::Owner;
 
@@ -54,6 +55,13 @@ pub enum Finding {
     Status { addons: Vec<Status> },
     Error { error: String },
     NotReached,
+}
+
+impl Viewer {
+    fn version(self, version: Option<&str>) -> Option<String> {
+        let version = version.filter(|it| *it != NO_VERSION);
+        version.map(|it| self.screen.line(it))
+    }
 }
 
 impl Document {

@@ -37,7 +37,7 @@ impl Viewer {
             namespace: screen.line(&status.release.namespace),
             release: screen.line(&status.release.name),
             chart: current.map(|it| screen.line(&it.payload.chart)),
-            version: current.map(|it| screen.line(&it.payload.version)),
+            version: self.version(current.map(|it| it.payload.version.as_str())),
             revision: current.map(|it| it.release.latest.number),
             health: status.condition,
             troubles: screen.lines(&status.troubles),

@@ -100,3 +100,21 @@ fn with_several_clusters_each_line_says_which() {
     let results = Vec::from_iter(clusters.iter().map(|it| &it["result"]));
     assert_eq!(results, ["plan", "error", "not-reached"]);
 }
+
+#[test]
+fn a_secret_in_helms_error_is_hidden_on_both_streams() {
+    let w = World::new(HELM_4);
+    w.set_env("TOKEN", "not a label marker");
+    let labelled = "
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: web, labels: {token: {{ .Values.token }} }}
+    ";
+    w.chart("web").template("labelled.yaml", labelled);
+    w.addons(r#"[{name: web, namespace: <ns>, chart: {path: charts/web, values: {token: '${{ env("TOKEN") }}'}}}]"#);
+    for flags in ["-v", "-o json", "-o markdown"] {
+        let failed = w.bctl(&format!("apply {flags}")).fails();
+        failed.says("(hidden)").never_says("marker");
+    }
+    w.bctl("apply --show-secrets").fails().says("marker");
+}
