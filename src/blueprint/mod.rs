@@ -29,7 +29,7 @@ pub use graph::{Vertex, order, unknown};
 pub use options::{CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Options, WaitFor};
 use part::{Part, ValuesSources};
 pub use schema::json_schema;
-pub use starter::starter;
+pub use starter::{name_for, starter};
 
 use crate::yaml::{Diagnostic, Diagnostics, Node, Span};
 

@@ -10,7 +10,7 @@ pub fn starter(folder: &Path) -> String {
 }
 
 /// The folder's name, cut down to what a namespace may be called.
-fn name_for(folder: &Path) -> String {
+pub fn name_for(folder: &Path) -> String {
     let folder = folder.file_name().unwrap_or_default().to_string_lossy();
     let words: Vec<_> = folder
         .split(|c: char| !c.is_ascii_alphanumeric())

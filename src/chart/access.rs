@@ -71,6 +71,11 @@ impl Repositories {
             .unwrap_or_default())
     }
 
+    /// The name and address of each repository.
+    pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {
+        (self.repositories.iter().flatten()).map(|one| (one.name.as_str(), one.url.as_str()))
+    }
+
     /// The address of the repository that was added under `name`.
     pub fn url_of(&self, name: &str) -> Option<&str> {
         let mut all = self.repositories.iter().flatten();

@@ -4,6 +4,7 @@
 //! unchanged addon needs. [`Store::fetch`] then produces the [`Chart`] itself.
 
 mod access;
+mod added;
 mod archive;
 mod cache;
 mod contents;
@@ -25,6 +26,7 @@ mod sources;
 mod store;
 pub mod version;
 
+pub use added::AddedRepositories;
 pub use contents::Chart;
 pub use lock::Lock;
 pub use manifests::NO_VERSION;

@@ -23,6 +23,8 @@ const GZIP_MAGIC: [u8; 3] = [0x1f, 0x8b, 0x08];
 /// What bctl reads of a revision.
 #[derive(Debug, Default)]
 pub struct Payload {
+    /// Where it is installed. Only Flux keeps the record anywhere else.
+    pub namespace: String,
     pub chart: String,
     pub version: String,
     /// The user's values.
@@ -85,6 +87,7 @@ impl Payload {
                 .filter_map(|key| stored.info[key].as_str()?.parse().ok())
                 .max(),
             values: stored.config,
+            namespace: stored.namespace,
         })
     }
 }

@@ -20,7 +20,7 @@ pub use layers::Layers;
 pub use merged::{Merged, Origin, Setting};
 pub use patch::PatchOperation;
 pub use scope::{ClusterFacts, Scope};
-pub use template::{has_templates, is_template};
+pub use template::{escape, has_templates, is_template};
 pub use vars::Vars;
 
 #[cfg(test)]

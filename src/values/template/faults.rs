@@ -24,12 +24,14 @@ pub(super) fn inside(value: &Value) -> Error {
     Error::new(ErrorKind::InvalidOperation, value.to_string())
 }
 
+/// A pattern for the start of an expression that can only be meant for bctl.
+pub(super) const OUR_NAMES: &str = r"vars[.\[]|cluster\.(?:name|labels|annotations)|addon\.name";
+
 /// Refuses `{{ vars.x }}`, which would otherwise reach the cluster as it is.
 pub(super) fn check_dollars(text: &str, span: &Span) -> Result<(), Diagnostic> {
     static TAGS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let ours = r"vars[.\[]|cluster\.(?:name|labels|annotations)|addon\.name";
         Regex::new(&format!(
-            r"(?s)\$\{{%[-+ ]*raw.*?(?:endraw|$)|\$\{{\{{.*?(?:\}}\}}|$)|(\{{\{{[- ]*(?:{ours}))"
+            r"(?s)\$\{{%[-+ ]*raw.*?(?:endraw|$)|\$\{{\{{.*?(?:\}}\}}|$)|(\{{\{{[- ]*(?:{OUR_NAMES}))"
         ))
         .ok()
     });

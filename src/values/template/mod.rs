@@ -2,6 +2,7 @@
 
 mod data;
 mod engine;
+mod escape;
 mod faults;
 mod run;
 mod secrecy;
@@ -12,6 +13,7 @@ use indexmap::IndexMap;
 
 pub(super) use data::{text_of, to_json};
 pub(super) use engine::FUEL;
+pub use escape::escape;
 pub(super) use run::{Missing, with_frame};
 pub(super) use var::Var;
 pub(super) use whole_text::render_documents;
