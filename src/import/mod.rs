@@ -1,1 +1,21 @@
-//! The import stage.
+//! Other tools' files, or the live releases, become a blueprint.
+//!
+//! Each importer fills a [`Draft`], with a [`Note`] for all that it cannot carry over.
+//! [`Draft::write`] then makes the text, in which users' text stays text and no secret stands.
+
+pub mod cluster;
+mod defaults;
+mod document;
+mod draft;
+mod fields;
+pub mod flux;
+pub mod helmfile;
+mod literal;
+mod names;
+mod secrets;
+#[cfg(test)]
+mod tests;
+
+pub use document::{Imported, SecretValues};
+pub use draft::{Draft, Note};
+pub use literal::Variable;

@@ -1,0 +1,151 @@
+//! What an importer found, before it is written down.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::values::KeyPath;
+
+/// The makings of a blueprint.
+#[derive(Debug, Default)]
+pub struct Draft {
+    /// What it was imported from, as in "Imported from Flux".
+    pub(super) origin: &'static str,
+    pub(super) addons: Vec<Addon>,
+    /// Notes that are about no one addon.
+    pub(super) notes: Vec<Note>,
+}
+
+/// Something that was not carried over as it stood.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Note {
+    /// The blueprint works without it.
+    Remark(String),
+    /// Applying without it could change the release, so the blueprint refuses until it is settled.
+    Todo(String),
+}
+
+impl Note {
+    /// What it says, on one line whatever the user's text held.
+    pub fn text(&self) -> String {
+        let (Self::Remark(text) | Self::Todo(text)) = self;
+        let is_plain = |c: char| c == ' ' || !(c.is_control() || c.is_whitespace());
+        text.replace(|c| !is_plain(c), " ")
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let label = match self {
+            Self::Remark(_) => "note",
+            Self::Todo(_) => "TODO",
+        };
+        write!(f, "{label}: {}", self.text())
+    }
+}
+
+/// One release. All its text is literal.
+#[derive(Debug, Default)]
+pub(super) struct Addon {
+    /// What the other tool calls it in a list of dependencies.
+    pub id: String,
+    /// The name that it would like. It may have to give way to another's.
+    pub name: String,
+    pub release_name: String,
+    pub namespace: Option<String>,
+    pub context: Option<String>,
+    pub disabled: bool,
+    pub labels: Map<String, Value>,
+    /// The `id` of each dependency.
+    pub needs: Vec<String>,
+    /// By their names in a blueprint.
+    pub options: Map<String, Value>,
+    pub chart: Chart,
+    /// A folder of plain manifests, in place of the chart.
+    pub manifests: Option<String>,
+    pub post_renderers: Vec<Value>,
+    pub notes: Vec<Note>,
+}
+
+/// An addon's `chart`.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Chart {
+    pub name: Option<String>,
+    pub repo: Option<String>,
+    pub path: Option<String>,
+    pub url: Option<String>,
+    pub version: Option<String>,
+    pub values_from: Vec<Value>,
+    pub values: Value,
+}
+
+impl Chart {
+    /// Takes the name and repository from `oci://host/path/name`.
+    pub fn locate_in_registry(&mut self, address: &str) {
+        if let Some((repo, name)) = address.trim_end_matches('/').rsplit_once('/') {
+            (self.repo, self.name) = (Some(repo.to_owned()), Some(name.to_owned()));
+        }
+    }
+}
+
+impl Addon {
+    pub fn remark(&mut self, text: impl Into<String>) {
+        self.notes.push(Note::Remark(text.into()));
+    }
+
+    pub fn todo(&mut self, text: impl Into<String>) {
+        self.notes.push(Note::Todo(text.into()));
+    }
+
+    pub fn set_option(&mut self, name: &str, value: impl Into<Value>) {
+        let value = value.into();
+        if !value.is_null() {
+            self.options.insert(name.to_owned(), value);
+        }
+    }
+
+    /// Notes the fields that no importer read.
+    pub fn leave_out(&mut self, fields: &[String]) {
+        self.notes.extend(left_out("", fields));
+    }
+
+    /// Lets a source with a `targetPath` win over the inline values, which in a blueprint come later.
+    pub fn make_room_for(&mut self, target: &str) {
+        let Ok(path) = KeyPath::parse(target) else {
+            return;
+        };
+        let pointer = path.pointer();
+        let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
+        let values = &mut self.chart.values;
+        let mut ancestors = pointer.match_indices('/').map(|(end, _)| &pointer[..end]);
+        if ancestors.any(|above| values.pointer(above).is_some_and(Value::is_array)) {
+            self.todo(format!(
+                "`{target}` is set in a list that `values` replaces whole; set it there instead"
+            ));
+        } else if let Some(Value::Object(map)) = values.pointer_mut(parent) {
+            map.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
+        }
+    }
+}
+
+/// The note for fields that have no counterpart, if there are any. `whose` starts the sentence.
+pub(super) fn left_out(whose: &str, fields: &[String]) -> Option<Note> {
+    (!fields.is_empty())
+        .then(|| Note::Remark(format!("{whose}not carried over: {}", listed(fields))))
+}
+
+/// A length of time in its shortest spelling, so that equal ones are equal text.
+pub(super) fn spelt(duration: Duration) -> String {
+    humantime::format_duration(duration)
+        .to_string()
+        .replace(' ', "")
+}
+
+/// The words in backticks, with commas between them.
+pub(super) fn listed(words: impl IntoIterator<Item: fmt::Display>) -> String {
+    let quoted: Vec<_> = words.into_iter().map(|word| format!("`{word}`")).collect();
+    quoted.join(", ")
+}

@@ -1,0 +1,83 @@
+//! How Flux installs and looks after a release, as an addon's options.
+//!
+//! Flux has one set for an install and one for an upgrade. An adopted release is only upgraded, so
+//! that set wins, and a field of the other that says something else is reported as left out.
+
+use serde_json::Value;
+
+use crate::import::draft::{Addon, spelt};
+use crate::import::fields::Fields;
+
+/// Flux's own default for `maxHistory`.
+const HISTORY: u32 = 5;
+
+pub(super) fn read(spec: &Fields, addon: &mut Addon) {
+    let upgrade = |key: &str| {
+        let value = spec.value(&format!("upgrade.{key}"));
+        let install = format!("install.{key}");
+        if spec.peek(&install).is_some_and(|it| it.to_value() == value) {
+            spec.dismiss(&[&install]);
+        }
+        value
+    };
+    addon.set_option("wait", upgrade("disableWait") != true);
+    let timeout = [upgrade("timeout"), spec.value("timeout"), "5m".into()];
+    let timeout = timeout.iter().find_map(Value::as_str).unwrap_or_default();
+    // A cluster spells ten minutes `10m0s`.
+    let tidy = humantime::parse_duration(timeout).map(spelt);
+    addon.set_option("timeout", tidy.as_deref().unwrap_or(timeout));
+    addon.set_option(
+        "onFailure",
+        if rolls_back(spec) { "rollback" } else { "keep" },
+    );
+    addon.set_option("crds", crds(spec));
+    let drift = match spec.text("driftDetection.mode") {
+        Some("enabled") => "repair",
+        Some("warn") => "report",
+        _ => "ignore",
+    };
+    addon.set_option("drift", drift);
+    addon.set_option("ignoreDrift", spec.value("driftDetection.ignore"));
+    addon.set_option("chartHooks", upgrade("disableHooks") != true);
+    addon.set_option("test", spec.is_on("test.enable"));
+    addon.set_option("force", upgrade("force") == true);
+    let history = spec.value("maxHistory");
+    addon.set_option(
+        "historyMax",
+        if history.is_null() {
+            HISTORY.into()
+        } else {
+            history
+        },
+    );
+    let server_side = match spec.text("upgrade.serverSideApply") {
+        Some("enabled") => Some(true),
+        Some("disabled") => Some(false),
+        _ => spec.flag("install.serverSideApply"),
+    };
+    addon.set_option("serverSide", server_side);
+}
+
+fn rolls_back(spec: &Fields) -> bool {
+    let retries = spec
+        .peek("upgrade.remediation.retries")
+        .is_some_and(|it| it.to_value() != 0);
+    let remediates = spec
+        .flag("upgrade.remediation.remediateLastFailure")
+        .unwrap_or(retries);
+    let strategy = "upgrade.remediation.strategy";
+    if spec.peek(strategy).and_then(|it| it.text()) == Some("rollback") {
+        spec.dismiss(&[strategy]);
+    }
+    remediates
+}
+
+fn crds(spec: &Fields) -> &'static str {
+    let skips_at_install =
+        spec.is_on("install.skipCRDs") | (spec.text("install.crds") == Some("Skip"));
+    match spec.text("upgrade.crds") {
+        Some("CreateReplace") => "upgrade",
+        Some("Skip") | None if skips_at_install => "skip",
+        _ => "create",
+    }
+}

@@ -1,0 +1,126 @@
+//! Where a HelmRelease's chart comes from.
+
+use super::objects::{Object, Objects};
+use crate::import::draft::{Addon, left_out, listed};
+use crate::import::fields::Fields;
+
+/// Whether the HelmRelease says which chart it installs.
+pub(super) fn is_named_by(release: &Object) -> bool {
+    release.spec.has("chart.spec.chart") || release.spec.has("chartRef.name")
+}
+
+pub(super) fn read(release: &Object, objects: &Objects, addon: &mut Addon) {
+    if !release.spec.has("chartRef.name") {
+        return templated(release, "chart.spec.", objects, addon);
+    }
+    let Some(source) = referent(release, "chartRef", objects, addon) else {
+        return;
+    };
+    match source.kind.as_str() {
+        "OCIRepository" => in_registry(&source.spec, addon),
+        "HelmChart" => templated(source, "", objects, addon),
+        other => {
+            return addon.todo(format!(
+                "fill in `chart`: bctl cannot read from the kind {other}"
+            ));
+        }
+    }
+    leave_out(source, addon);
+}
+
+/// A chart that is given as in a HelmChart, by the fields under `prefix`.
+fn templated(holder: &Object, prefix: &str, objects: &Objects, addon: &mut Addon) {
+    let path = |key: &str| format!("{prefix}{key}");
+    let spec = &holder.spec;
+    spec.dismiss(&[&path("interval"), &path("reconcileStrategy")]);
+    let (chart, version) = (spec.string(&path("chart")), spec.string(&path("version")));
+    let files = spec.items(&path("valuesFiles"));
+    if !files.is_empty() {
+        let names = listed(files.iter().filter_map(|file| file.text()));
+        addon.todo(format!(
+            "copy these files out of the chart, and add them to `valuesFrom`: {names}"
+        ));
+    }
+    let kind = spec
+        .text(&path("sourceRef.kind"))
+        .unwrap_or("HelmRepository");
+    if kind != "HelmRepository" {
+        let source = spec.text(&path("sourceRef.name")).unwrap_or_default();
+        spec.dismiss(&[&path("sourceRef")]);
+        addon.chart.path = chart;
+        return addon.todo(format!(
+            "make `chart.path` lead to a copy of the chart, which is in the {kind} `{source}`"
+        ));
+    }
+    addon.chart.name = chart;
+    addon.chart.version = version.filter(|version| version != "*");
+    if let Some(repository) = referent(holder, &path("sourceRef"), objects, addon) {
+        repository.spec.dismiss(&["type"]);
+        addon.chart.repo = repository
+            .spec
+            .text("url")
+            .map(|url| url.trim_end_matches('/').to_owned());
+        leave_out(repository, addon);
+    }
+}
+
+fn in_registry(spec: &Fields, addon: &mut Addon) {
+    spec.dismiss(&["layerSelector"]);
+    addon
+        .chart
+        .locate_in_registry(spec.text("url").unwrap_or_default());
+    // A registry's tag cannot hold the `+` of a version.
+    let tag = spec.text("ref.tag").map(|tag| tag.replace('_', "+"));
+    addon.chart.version = spec.string("ref.semver").or(tag);
+    if addon.chart.version.is_none() && spec.has("ref.digest") {
+        addon.todo("fill in `chart.version`: Flux chose the chart by its digest, which `bctl lock` can then pin");
+    }
+}
+
+/// The object that the reference at `path` names.
+fn referent<'a>(
+    from: &Object,
+    path: &str,
+    objects: &'a Objects,
+    addon: &mut Addon,
+) -> Option<&'a Object> {
+    let reference = from.spec.get(path).map(Fields::new);
+    let Some((reference, name)) = reference
+        .as_ref()
+        .and_then(|it| Some((it, it.text("name")?)))
+    else {
+        addon.todo("fill in `chart`: this HelmRelease names no source, so it may be only a patch");
+        return None;
+    };
+    let (kind, namespace) = (
+        reference.text("kind").unwrap_or("HelmRepository"),
+        reference.text("namespace"),
+    );
+    let found = objects.find(from, kind, namespace, name);
+    if found.is_none() {
+        let id = from.id_of(namespace, name);
+        addon.todo(format!(
+            "fill in `chart.repo`, or import again with the {kind} `{id}`"
+        ));
+    }
+    found
+}
+
+fn leave_out(source: &Object, addon: &mut Addon) {
+    let (spec, whose) = (
+        &source.spec,
+        format!("the {} `{}`", source.kind, source.name),
+    );
+    spec.dismiss(&["interval", "timeout"]);
+    let is_private = spec.has("secretRef")
+        | spec.has("certSecretRef")
+        | spec.text("provider").is_some_and(|it| it != "generic");
+    if is_private {
+        addon.remark(format!(
+            "{whose} needs credentials: give them to `helm repo add` or `helm registry login`"
+        ));
+    }
+    addon
+        .notes
+        .extend(left_out(&format!("of {whose}, "), &spec.unread()));
+}

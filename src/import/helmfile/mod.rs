@@ -1,0 +1,73 @@
+//! The output of `helmfile build`, in which helmfile has already run its own templates.
+
+mod release;
+mod state;
+mod values;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use indexmap::{IndexMap, IndexSet};
+
+use self::release::Release;
+use self::state::State;
+use super::draft::{Draft, Note};
+use crate::chart::AddedRepositories;
+use crate::yaml::{self, Diagnostic, Duplicates, Source};
+
+/// How to make the input.
+pub const USAGE: &str = "(helmfile build; helmfile build --embed-values) | bctl import helmfile";
+
+/// Reads builds for a blueprint that will be saved in the folder `home`.
+///
+/// A plain build names the values and secrets files, and one with `--embed-values` has the
+/// rendered templates. A release that is in both gets the best of each.
+pub fn read(builds: &[Arc<Source>], home: &Path) -> Result<Draft> {
+    let mut states = Vec::new();
+    for build in builds {
+        for document in yaml::load(build, Duplicates::LastWins)? {
+            if document.get("filepath").is_none() {
+                let fault = Diagnostic::new("this is not the output of `helmfile build`");
+                bail!(fault.at(&document.span).hint(format!("run `{USAGE}`")));
+            }
+            states.push(State::new(&document, home));
+        }
+    }
+
+    let mut releases = IndexMap::<_, Release>::new();
+    for state in &states {
+        for node in state.fields.items("releases") {
+            let release = Release::new(state, node)?;
+            let key = (&state.file, release.id());
+            match releases.get_mut(&key) {
+                Some(first) => first.pair_with(release),
+                None => drop(releases.insert(key, release)),
+            }
+        }
+    }
+    if releases.is_empty() {
+        bail!(Diagnostic::new("found no release to import").hint(format!("run `{USAGE}`")));
+    }
+
+    let repositories = AddedRepositories::read()?;
+    let addons = releases
+        .values()
+        .map(|release| release.addon(&repositories));
+    let addons = addons.collect::<Result<_, _>>()?;
+    let mut seen = IndexSet::new();
+    let mut notes: Vec<_> = (states.iter().filter(|state| seen.insert(&state.file)))
+        .flat_map(State::notes)
+        .collect();
+    if seen.len() > 1 {
+        notes.push(Note::Remark(
+            "helmfile applied its files one after another; bctl orders addons by `dependsOn` alone"
+                .into(),
+        ));
+    }
+    Ok(Draft {
+        origin: "helmfile",
+        addons,
+        notes,
+    })
+}

@@ -1,0 +1,145 @@
+//! One helmfile, as `helmfile build` prints it.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::import::draft::{Note, left_out};
+use crate::import::fields::Fields;
+use crate::yaml::Node;
+
+/// The comment before each document, which alone has the file's whole path.
+const SOURCE: &str = "#  Source: ";
+
+/// What helmfile has already worked into the releases, or needs only for its own running.
+const SPENT: [&str; 17] = [
+    "helmBinary",
+    "kustomizeBinary",
+    "values",
+    "environments",
+    "bases",
+    "helmfiles",
+    "templates",
+    "defaultInherit",
+    "commonLabels",
+    "namespace",
+    "kubeContext",
+    "lockFilePath",
+    "renderedvalues",
+    "missingFileHandler",
+    "helmDefaults.createNamespace",
+    "helmDefaults.skipDeps",
+    "helmDefaults.skipRefresh",
+];
+
+pub(super) struct State {
+    pub fields: Fields,
+    /// The helmfile, from which its paths start.
+    pub file: PathBuf,
+    /// The folder that the blueprint's paths start from.
+    home: PathBuf,
+}
+
+impl State {
+    pub fn new(document: &Node, home: &Path) -> Self {
+        let fields = Fields::new(document);
+        fields.dismiss(&SPENT);
+        let before = &document.span.source().text()[..document.span.range().start];
+        let mut preamble = before
+            .lines()
+            .rev()
+            .take_while(|line| !line.starts_with("---"));
+        let announced = preamble.find_map(|line| line.strip_prefix(SOURCE));
+        let file = home.join(announced.or(fields.text("filepath")).unwrap_or_default());
+        Self {
+            fields,
+            file,
+            home: home.to_owned(),
+        }
+    }
+
+    /// Where a path in the helmfile leads.
+    pub fn locate(&self, path: &str) -> PathBuf {
+        self.file.with_file_name("").join(path)
+    }
+
+    /// A path in the helmfile, as the blueprint writes it.
+    pub fn relocate(&self, path: &str) -> String {
+        if Path::new(path).is_absolute() {
+            return path.to_owned();
+        }
+        relative(&self.locate(path), &self.home)
+            .display()
+            .to_string()
+    }
+
+    /// The address of the repository called `name`.
+    pub fn repository(&self, name: &str) -> Option<String> {
+        let mut all = self.fields.items("repositories").iter().map(Fields::new);
+        let found = all.find(|repository| repository.text("name") == Some(name))?;
+        let url = found.text("url")?.trim_end_matches('/');
+        let scheme = if found.is_on("oci") && !url.contains("://") {
+            "oci://"
+        } else {
+            ""
+        };
+        Some(format!("{scheme}{url}"))
+    }
+
+    /// What was not carried over, once the releases have been read.
+    pub fn notes(&self) -> Vec<Note> {
+        let mut notes = Vec::new();
+        for repository in self.fields.items("repositories").iter().map(Fields::new) {
+            repository.dismiss(&["url", "oci"]);
+            let whose = format!(
+                "bctl takes logins and TLS settings from `helm repo add` and `helm registry login`; of the repository `{}`, ",
+                repository.text("name").unwrap_or_default()
+            );
+            notes.extend(left_out(&whose, &repository.unread()));
+        }
+        let whose = format!("of {}, ", relative(&self.file, &self.home).display());
+        notes.extend(left_out(&whose, &self.fields.unread()));
+        notes
+    }
+}
+
+/// The way from the folder `base` to `path`. Both are absolute.
+fn relative(path: &Path, base: &Path) -> PathBuf {
+    let mut parts = Vec::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(parts.pop()),
+            part => parts.push(part),
+        }
+    }
+    let shared = base
+        .components()
+        .zip(&parts)
+        .take_while(|(a, b)| a == *b)
+        .count();
+    let up = base.components().skip(shared).map(|_| Component::ParentDir);
+    let way: PathBuf = up.chain(parts.into_iter().skip(shared)).collect();
+    if way.as_os_str().is_empty() {
+        ".".into()
+    } else {
+        way
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_start_from_the_blueprint() {
+        for (path, expected) in [
+            ("/repo/ops/./charts/a", "charts/a"),
+            ("/repo/ops/helmfile.d/../v.yaml", "v.yaml"),
+            ("/repo/charts/a", "../charts/a"),
+            ("/repo/ops/.", "."),
+        ] {
+            assert_eq!(
+                relative(Path::new(path), Path::new("/repo/ops")),
+                Path::new(expected)
+            );
+        }
+    }
+}

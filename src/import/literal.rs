@@ -1,0 +1,122 @@
+//! Data becomes a template that yields that data, with each secret read from the environment.
+
+use std::collections::HashSet;
+
+use serde_json::{Map, Value};
+
+use super::document::SecretValues;
+use super::{names, secrets};
+use crate::values::escape;
+
+/// An environment variable that stands in the blueprint for a secret.
+#[derive(Debug)]
+pub struct Variable {
+    /// The variable's name.
+    pub name: String,
+    /// The secret, or `None` if the other tool only knew how to fetch or decrypt it.
+    pub value: Option<String>,
+}
+
+impl Variable {
+    /// A line for a POSIX shell that sets it.
+    pub fn export(&self) -> String {
+        match &self.value {
+            Some(value) => format!("export {}='{}'\n", self.name, value.replace('\'', r"'\''")),
+            None => format!("# export {}=\n", self.name),
+        }
+    }
+}
+
+/// Rewrites the addons of one blueprint.
+pub(super) struct Literals {
+    secret_values: SecretValues,
+    taken: HashSet<String>,
+    pub variables: Vec<Variable>,
+}
+
+impl Literals {
+    pub fn new(secret_values: SecretValues) -> Self {
+        Self {
+            secret_values,
+            taken: HashSet::new(),
+            variables: Vec::new(),
+        }
+    }
+
+    /// `path` is the addon's name and the keys that lead to `value`. Variables are named after it.
+    pub fn template(&mut self, path: &[&str], value: &Value, is_secret: bool) -> Value {
+        let is_hidden = is_secret && self.secret_values == SecretValues::Withhold;
+        match value {
+            Value::Object(map) => self.map(path, map, is_secret),
+            Value::Array(items) => (items.iter())
+                .map(|item| self.template(path, item, is_secret && !item.is_object()))
+                .collect(),
+            Value::Number(number) if is_hidden => {
+                let name = self.declare(path, Some(&number.to_string()));
+                format!("${{{{ env(\"{name}\") | fromJson }}}}").into()
+            }
+            Value::String(text) if secrets::is_sealed(text) => self.expression(path, None).into(),
+            Value::String(text) if is_hidden && !secrets::is_placeholder(text) => {
+                self.expression(path, Some(text)).into()
+            }
+            Value::String(text) => self.text(path, text).into(),
+            other => other.clone(),
+        }
+    }
+
+    fn map(&mut self, path: &[&str], map: &Map<String, Value>, is_secret: bool) -> Value {
+        let parent = path.last().copied().unwrap_or_default();
+        let holds_data = secrets::holds_only_secrets(parent) || (is_secret && parent == "data");
+        let is_secret_object =
+            parent == "secret" || map.get("kind").is_some_and(|kind| kind == "Secret");
+        // In a container's `env` and in a JSON patch, a sibling says what `value` is.
+        let subject = map.get("name").or(map.get("path")).and_then(Value::as_str);
+        let entries = map.iter().map(|(key, value)| {
+            let meaning = subject.filter(|_| key == "value").unwrap_or(key);
+            let is_secret = holds_data
+                || (key == "data" && is_secret_object)
+                || secrets::is_secret_key(parent, meaning);
+            let template = self.template(&[path, &[meaning]].concat(), value, is_secret);
+            (escape(key).into_owned(), template)
+        });
+        entries.collect()
+    }
+
+    fn text(&mut self, path: &[&str], text: &str) -> String {
+        let (mut template, mut done) = (String::new(), 0);
+        if self.secret_values == SecretValues::Withhold {
+            for part in secrets::secret_parts(text) {
+                template += &escape(&text[done..part.start]);
+                done = part.end;
+                template += &self.expression(path, Some(&text[part]));
+            }
+        }
+        template + &*escape(&text[done..])
+    }
+
+    fn expression(&mut self, path: &[&str], value: Option<&str>) -> String {
+        format!("${{{{ env(\"{}\") }}}}", self.declare(path, value))
+    }
+
+    fn declare(&mut self, path: &[&str], value: Option<&str>) -> String {
+        const KEYS_IN_NAME: usize = 2;
+        let (addon, keys) = path.split_at(path.len().min(1));
+        let keys = &keys[keys.len().saturating_sub(KEYS_IN_NAME)..];
+        let mut words: Vec<_> = addon
+            .iter()
+            .chain(keys)
+            .flat_map(|key| secrets::words(key))
+            .collect();
+        words.dedup();
+        let mut name = words.join("_").to_ascii_uppercase();
+        if !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+            name.insert(0, '_');
+        }
+        let name = names::claim(&name, '_', &mut self.taken);
+        self.variables.push(Variable {
+            name: name.clone(),
+            value: value.map(str::to_owned),
+        });
+        name
+    }
+}

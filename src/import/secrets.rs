@@ -1,0 +1,154 @@
+//! Which values look secret. It is a guess from keys and shapes, and leans towards yes.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// A key that ends in one of these holds a secret.
+const SECRET_ENDINGS: &str = "password|passwords|passwd|passphrase|secret|token|credentials?|dsn|connectionstring\
+    |dockerconfigjson|secretkeybase|(?:api|app|access|account|auth|client|encryption|fernet|hmac|integration\
+    |licen[cs]e|master|private|routing|secret|service|shared|signing|ssh|tls)keys?";
+
+/// So does a key whose last word is one of these.
+const SECRET_WORDS: [&str; 5] = ["pass", "pwd", "pw", "salt", "authorization"];
+
+/// A key that has one of these names a Secret, or a place in one, rather than holding it.
+const REFERENCES: &str = "existing|external|pullsecret|tlssecret|certsecret|casecret|configsecret|fromsecret|secretkeys$|ref$";
+
+/// Secrets that can stand in any text. The group that matches is the secret part.
+const SHAPES: &str = r#"(?x)
+      (-----BEGIN[A-Z\x20]*PRIVATE\x20KEY[A-Z\x20]*-----(?s:.*?)(?:-----END[A-Z\x20]*-----|\z))
+    | ://[^/\s:@]*:([^/\s]+)@
+    | hooks\.slack\.com/services/([\w/]+)
+    | discord(?:app)?\.com/api/webhooks/([\w/-]+)
+    | \b((?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk_live_|hvs\.|AGE-SECRET-KEY-)[\w-]{12,})
+    | \b(AKIA[0-9A-Z]{16})\b
+    | \b(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]+)
+    | \bBearer\x20([\w.~+/=-]{8,})
+    | (?i-u:password|passwd|passphrase|secret|token|(?:api|access|account|private|secret)[_-]?key)
+      ["']?[\x20\t]*[:=][\x20\t]*(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'|>][^\s"'&;]*))
+"#;
+
+/// Text that another tool fills in later, a path, or a switch.
+const PLACEHOLDERS: &str = r"^(?:\{\{|\$\{|\$\(|\$__|\$[A-Z_]+$|\$[a-z]+_[a-z_]+$|<[^>]*>$|(?:/[a-z._-]+){2,}$|(?:true|false|null)$)";
+
+fn pattern(source: &str) -> Option<Regex> {
+    Regex::new(source).ok()
+}
+
+/// The lower-case words of a key, however it joins them.
+pub(super) fn words(key: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for (before, c) in " ".chars().chain(key.chars()).zip(key.chars()) {
+        if c.is_ascii_uppercase() && before.is_ascii_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_ascii_alphanumeric() {
+            c.to_ascii_lowercase()
+        } else {
+            ' '
+        });
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+/// Whether the value of `key`, in a map that is the value of `parent`, is a secret as a whole.
+pub(super) fn is_secret_key(parent: &str, key: &str) -> bool {
+    static SECRET: LazyLock<Option<Regex>> =
+        LazyLock::new(|| pattern(&format!("(?:{SECRET_ENDINGS})$")));
+    static REFERENCE: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(REFERENCES));
+    let (above, own) = (words(parent).concat(), words(key));
+    let is_reference = |text: &str| REFERENCE.iter().any(|it| it.is_match(text));
+    let names_secret = |text: &str| SECRET.iter().any(|it| it.is_match(text));
+    // `externalDatabase.password` is a password; `externalSecret.secretKey` is not.
+    let is_in_reference =
+        is_reference(&above) && (above.contains("secret") || above.ends_with("ref"));
+    let joined = own.concat();
+    if is_in_reference || (is_reference(&joined) && !joined.ends_with("password")) {
+        return false;
+    }
+    names_secret(&joined)
+        || own
+            .last()
+            .is_some_and(|last| SECRET_WORDS.contains(&last.as_str()) && joined != "proxypass")
+        || (joined == "value" && names_secret(&above))
+        || (joined == "key" && !above.ends_with("secret") && names_secret(&format!("{above}key")))
+}
+
+/// Whether `key` holds a map that is all secret, as a Secret's `stringData` or a chart's `secretEnv` is.
+pub(super) fn holds_only_secrets(key: &str) -> bool {
+    let words = words(key);
+    let has = |any: &[&str]| words.iter().any(|word| any.contains(&word.as_str()));
+    key == "stringData"
+        || (has(&["secret", "secrets"])
+            && has(&["env", "data", "contents"])
+            && !has(&["from", "ref", "existing"]))
+}
+
+/// Whether text that stands where a secret would is only a pointer to one, or is empty.
+pub(super) fn is_placeholder(text: &str) -> bool {
+    static PLACEHOLDER: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(PLACEHOLDERS));
+    text.trim().is_empty() || PLACEHOLDER.iter().any(|it| it.is_match(text))
+}
+
+/// Whether the text is a secret that the other tool would have fetched or decrypted.
+pub(super) fn is_sealed(text: &str) -> bool {
+    text.starts_with("ENC[AES256_GCM,") || (text.contains("ref+") && text.contains("://"))
+}
+
+/// The parts of any text that look secret, in order.
+pub(super) fn secret_parts(text: &str) -> Vec<Range<usize>> {
+    static SHAPE: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(SHAPES));
+    (SHAPE.iter().flat_map(|shape| shape.captures_iter(text)))
+        .filter_map(|found| found.iter().skip(1).flatten().next())
+        .filter(|part| !is_placeholder(part.as_str()))
+        .map(|part| part.range())
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_that_hold_secrets_are_told_from_keys_that_name_them() {
+        let holding = "x/password auth/rootPassword env/DB_PASS x/admin-password x/apiKey x/AWS_SECRET_ACCESS_KEY \
+            x/clientSecret x/bot_token x/tls.key tls/key password/value externalDatabase/password x/secretKey";
+        let naming = "x/existingSecret x/secretName x/passwordKey x/imagePullSecret x/tokenFile x/key x/bypass \
+            x/topologyKey secretKeyRef/key existingSecret/password secretKeys/password x/value secret/key \
+            clientSecret/key x/githubConfigSecret";
+        for (keys, is_secret) in [(holding, true), (naming, false)] {
+            for (parent, key) in keys.split_whitespace().filter_map(|it| it.split_once('/')) {
+                assert_eq!(is_secret_key(parent, key), is_secret, "{parent}.{key}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_the_secret_part_of_a_text_is_found() {
+        let pem = "-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY-----";
+        for (text, expected) in [
+            ("postgres://app:p@ss@db:5432/x", vec!["p@ss"]),
+            ("user = a\npassword = \"b c\"\ntoken: d\n", vec!["b c", "d"]),
+            ("--api-key=k1&x=1", vec!["k1"]),
+            (&format!("{pem}\n"), vec![pem]),
+            (
+                "https://hooks.slack.com/services/T0/B0/xy",
+                vec!["T0/B0/xy"],
+            ),
+            (
+                "password: ${DB_PASSWORD}\ntoken: {{ .Values.t }}\nsecret:\n  name: a",
+                vec![],
+            ),
+            ("https://login.test/?X-Token=$auth_resp_token&a=1", vec![]),
+            ("https://example.test:8443/a@b nginx:1@sha256:ab", vec![]),
+        ] {
+            let found: Vec<_> = secret_parts(text)
+                .into_iter()
+                .map(|part| &text[part])
+                .collect();
+            assert_eq!(found, expected, "{text}");
+        }
+    }
+}

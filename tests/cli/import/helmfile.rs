@@ -1,0 +1,201 @@
+//! Real helmfile installs and builds.
+
+use super::*;
+
+const IMPORT: &str = r#"(helmfile build; helmfile build --embed-values) | "$BCTL" import helmfile"#;
+
+fn provide_helmfile(w: &World) {
+    w.provide(HELMFILE);
+    w.set_env("HELMFILE_UPGRADE_NOTICE_DISABLED", "true");
+}
+
+/// A world in which helmfile can build `helmfile`.
+fn building(helmfile: &str) -> World {
+    let w = World::offline(HELM_4);
+    provide_helmfile(&w);
+    w.config_chart("app");
+    w.write("helmfile.yaml", helmfile);
+    w
+}
+
+on_both_helms!(what_helmfile_installed_is_adopted_in_place);
+fn what_helmfile_installed_is_adopted_in_place(w: &World) {
+    provide_helmfile(w);
+    w.provide(KUSTOMIZE);
+    let repository = w.repository();
+    repository.publish(&w.app_chart("web").version("1.10.0"));
+    repository.publish(&w.app_chart("web").version("2.0.0"));
+    w.config_chart("db");
+    w.write(
+        "web.yaml",
+        &format!("replicas: 2\nconfig: {{bare: yes, first: file, text: '{BRACES}'}}\n"),
+    );
+    w.write(
+        "web.yaml.gotmpl",
+        "config:\n  first: {{ .Release.Name }}-{{ .Values.zone }}\n",
+    );
+    w.write(
+        "late.yaml",
+        &format!("config: {{late: file, again: '{BRACES}'}}\n"),
+    );
+    w.write("motd.txt", "one\ntwo\n");
+    w.write(
+        "helmfile.yaml",
+        r#"
+        environments:
+          default:
+            values: [{zone: eu, extra: {enabled: false}}]
+        ---
+        repositories: [{name: site, url: "<repo>"}]
+        releases:
+          - name: web
+            namespace: <ns>
+            chart: site/web
+            version: 1.10.0
+            needs: [db]
+            values:
+              - web.yaml
+              - web.yaml.gotmpl
+              - config: {late: inline, motd: inline, dbPassword: "it's hunter2"}
+              - late.yaml
+            set:
+              - {name: config.list, value: "a,b"}
+              - {name: 'podAnnotations.example\.test/port', value: 80}
+              - {name: config.motd, file: motd.txt}
+          - name: db
+            namespace: <ns>
+            chart: ./charts/db
+            strategicMergePatches:
+              - {apiVersion: v1, kind: ConfigMap, metadata: {name: db}, data: {merged: "1"}}
+            jsonPatches:
+              - target: {version: v1, kind: ConfigMap, name: db}
+                patch: [{op: replace, path: /data/greeting, value: patched}]
+          - {name: old, namespace: <ns>, chart: ./charts/db, installed: false}
+          - {name: extra, namespace: <ns>, chart: ./charts/db, condition: extra.enabled}
+        "#,
+    );
+    w.tool(HELMFILE, "sync").ok();
+    let data = &w.object("ConfigMap/<ns>/web")["data"];
+    assert_eq!(
+        [&data["again"], &data["first"], &data["bare"]],
+        [BRACES, "web-eu", "true"]
+    );
+    assert_eq!(w.object("ConfigMap/<ns>/db")["data"]["greeting"], "patched");
+
+    let imported = w
+        .sh(&format!("{IMPORT} --name <id> --secrets-file secrets.env"))
+        .ok();
+
+    imported
+        .never_says("hunter2")
+        .says("WEB_CONFIG_DB_PASSWORD");
+    assert_eq!(
+        addon(&keep(w, &imported), "web")["dependsOn"],
+        json!(["db"])
+    );
+    adopts_in_place(
+        w,
+        &[
+            "Deployment/<ns>/web",
+            "ConfigMap/<ns>/web",
+            "ConfigMap/<ns>/db",
+        ],
+    );
+    assert!(!w.has("ConfigMap/<ns>/old") && !w.has("ConfigMap/<ns>/extra"));
+}
+
+#[test]
+fn the_blueprint_is_short_and_lists_what_it_leaves_out() {
+    let w = building(
+        "
+        repositories:
+          - {name: site, url: 'https://charts.example.test/', username: ci, password: hunter2}
+        helmDefaults: {wait: true, timeout: 600, verify: true, kubeContext: 'arn:aws:eks:eu:1:cluster/prod'}
+        releases:
+          - name: ingress
+            namespace: edge
+            chart: site/nginx
+            version: 1.10
+            labels: {tier: edge}
+            atomic: true
+            values: [values.yaml, {replicas: 2, token: hunter2}]
+            secrets: [secrets.yaml]
+            hooks: [{events: [presync], command: 'true'}]
+          - {name: app, namespace: a, chart: charts/app, needs: [edge/ingress], timeout: 90}
+          - {name: app, namespace: b, chart: charts/app, needs: [a/app], historyMax: 3}
+        ",
+    );
+    w.write("values.yaml", "a: 1\n");
+    w.write(
+        "secrets.yaml",
+        "token: ENC[AES256_GCM,data:x]\nsops: {mac: x}\n",
+    );
+
+    let imported = w.sh(IMPORT).ok();
+
+    insta::assert_snapshot!(imported.snapshot());
+    keep(&w, &imported);
+    w.bctl("validate").ok();
+}
+
+#[test]
+fn what_would_change_a_release_blocks_the_blueprint() {
+    let w = building(
+        "
+        releases:
+          - {name: a, namespace: x, chart: ./charts/app, values: [a.yaml.gotmpl]}
+          - {name: b, namespace: x, chart: nowhere/app, postRenderer: ./script}
+        ",
+    );
+    w.write("a.yaml.gotmpl", "name: {{ .Release.Name }}\n");
+
+    let imported = w
+        .sh(r#"helmfile build > build.yaml && "$BCTL" import helmfile build.yaml"#)
+        .ok();
+
+    imported.says("a: TODO: add the values in a.yaml.gotmpl");
+    imported
+        .says("b: TODO: fill in `chart.repo`")
+        .says("b: TODO: `postRenderer`");
+    keep(&w, &imported);
+    w.bctl("validate")
+        .fails()
+        .says("settle the TODO above this addon");
+}
+
+#[test]
+fn each_context_becomes_a_cluster_and_paths_start_from_the_blueprint() {
+    let w = building("helmfiles: [teams/eu.yaml, teams/us.yaml]\n");
+    for zone in ["eu", "us"] {
+        let release = format!(
+            "{{name: {zone}, namespace: x, kubeContext: {zone}, chart: ../charts/app, values: [v.yaml]}}"
+        );
+        w.write(
+            &format!("teams/{zone}.yaml"),
+            &format!("releases: [{release}]\n"),
+        );
+    }
+    w.write("teams/v.yaml", "config: {greeting: hi}\n");
+
+    keep(&w, &w.sh(IMPORT).ok());
+
+    let rendered = w.bctl("template --cluster us").ok().documents();
+    assert_eq!(rendered.len(), 1);
+    assert_eq!(
+        [
+            &rendered[0]["metadata"]["name"],
+            &rendered[0]["data"]["greeting"]
+        ],
+        ["us", "hi"]
+    );
+}
+
+#[test]
+fn anything_but_a_build_is_refused_with_the_way_out() {
+    let w = World::bare();
+    w.write("helmfile.yaml", "releases: [{name: a, chart: b}]\n");
+    for args in ["import helmfile helmfile.yaml", "import helmfile"] {
+        let output = w.bctl(args).fails();
+        assert_eq!(output.says("helmfile build --embed-values").stdout, "");
+    }
+}
