@@ -22,8 +22,10 @@ pub struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Action {
     /// Add the plugin `bctl` to Helm 4's plugins. Helm 3 needs none
+    #[command(after_help = "Example:\n  bctl helm-plugin install")]
     Install,
     /// Remove that plugin
+    #[command(after_help = "Example:\n  bctl helm-plugin uninstall")]
     Uninstall,
 }
 

@@ -76,6 +76,7 @@ enum Command {
 
 /// Runs the command line. Any failure is status 1, so that 2 only ever means "changes".
 pub fn main() -> ExitCode {
+    completions::answer_if_asked();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(usage) => {

@@ -24,10 +24,13 @@ pub struct Args {
 #[derive(Debug, clap::Subcommand)]
 enum Action {
     /// Start the sandbox, unless it is running
+    #[command(after_help = "Example:\n  bctl sandbox up")]
     Up,
     /// Stop the sandbox and delete all that it holds
+    #[command(after_help = "Example:\n  bctl sandbox down")]
     Down,
     /// Print the shell commands that point kubectl and helm at the sandbox
+    #[command(after_help = "Example:\n  eval \"$(bctl sandbox env)\"")]
     Env,
     /// Be the sandbox's background process
     #[command(hide = true)]

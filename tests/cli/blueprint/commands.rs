@@ -55,10 +55,7 @@ fn the_flowchart_has_every_dependency() {
 #[test]
 fn the_committed_schema_is_current() {
     let w = World::bare();
-    assert!(
-        w.bctl("schema").ok().stdout == include_str!("../../../docs/blueprint.schema.json"),
-        "run `cargo run -- schema > docs/blueprint.schema.json`"
-    );
+    assert_current("docs/blueprint.schema.json", &w.bctl("schema").ok().stdout);
 }
 
 #[test]

@@ -1,1 +1,6 @@
-//! Tests of docs.
+//! The manual, the help and the completion scripts say what the binary does.
+
+mod commands;
+mod completions;
+mod package;
+mod pages;

@@ -1,15 +1,13 @@
 //! src/patch/schema.txt is what the API server's OpenAPI says. `BCTL_UPDATE=1` rewrites it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 
 use http::Method;
 
 use crate::support::*;
 
-const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/patch/schema.txt");
 const HEADER: &str = "\
-# Generated from the API server's OpenAPI: BCTL_UPDATE=1 cargo test --test cli patches::schema
+# Generated from the API server's OpenAPI: BCTL_UPDATE=1 cargo test --test cli is_current
 #   cluster|namespaced GROUP/KIND TYPE
 #   field TYPE NAME TYPE          a field that leads to a merged list
 #   merge TYPE NAME TYPE KEY...   a merged list, its items' type, and their keys
@@ -38,18 +36,7 @@ fn the_merge_key_table_is_current() {
             .iter()
             .all(|prefix| names().any(|name| name.starts_with(prefix)))
     });
-    let current = table(&openapi);
-    if std::env::var_os("BCTL_UPDATE").is_some() {
-        fs::write(FILE, &current).unwrap();
-    }
-    let stored = fs::read_to_string(FILE).unwrap();
-    let difference = similar::TextDiff::from_lines(&stored, &current)
-        .unified_diff()
-        .to_string();
-    assert!(
-        stored == current,
-        "{FILE} is stale; BCTL_UPDATE=1 rewrites it:\n{difference}"
-    );
+    assert_current("src/patch/schema.txt", &table(&openapi));
 }
 
 fn table(openapi: &Value) -> String {

@@ -28,6 +28,7 @@
 //! | `objects` | Reading and changing objects and release records, with no kubectl |
 //! | `chart`, `repository` | Small charts, and a loopback repository for them |
 //! | `control_plane`, `proxy` | Shared and private clusters, and faults on the way to them |
+//! | `generated` | Committed files that must equal what the code makes |
 //! | `server` | A loopback HTTP server |
 //!
 //! Programs are installed on first use by the sandbox's own installer. `BCTL_TEST_KEEP=1` keeps
@@ -36,6 +37,7 @@
 mod chart;
 mod command;
 mod control_plane;
+mod generated;
 mod objects;
 mod proxy;
 mod repository;
@@ -50,7 +52,8 @@ pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
 
 pub use self::{
-    chart::*, command::*, control_plane::*, proxy::*, repository::*, server::*, world::*,
+    chart::*, command::*, control_plane::*, generated::*, proxy::*, repository::*, server::*,
+    world::*,
 };
 
 pub const HELM_3_14: Tool = Tool::new("helm", "kubernetes-helm", "3.14.4");
