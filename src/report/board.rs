@@ -12,6 +12,9 @@ use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use super::style::{Medium, Tone};
 
 const TICK: Duration = Duration::from_millis(100);
+const TALLEST_ROW: usize = 3;
+/// Where the later lines of a row start.
+const MARGIN: usize = 6;
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 
 /// The bar's thread locks this to draw, so it is never held while calling the bar.
@@ -135,17 +138,25 @@ impl Content {
         let shown = || self.entries.values().take(most);
         let widths = shown().map(|entry| measure_text_width(&entry.label));
         let width = widths.max().unwrap_or_default();
-        let mut lines = Vec::from_iter(shown().map(|entry| {
+        // Why an addon is stuck comes at the end of a long sentence, so it gets what room there is.
+        let height = (most / self.entries.len().max(1)).clamp(1, TALLEST_ROW);
+        let mut lines = Vec::from_iter(shown().flat_map(|entry| {
             let age = entry.since.elapsed();
             let frame = age.div_duration_f32(TICK) as usize % SPINNER.len();
-            let line = format!(
-                "  {} {}  {}  {}",
+            let head = format!(
+                "  {} {}  {}  ",
                 medium.paint(Tone::Guide, SPINNER[frame]),
                 medium.paint(Tone::Strong, &format!("{:width$}", entry.label)),
                 medium.paint(Tone::Faint, &format!("{:>3}s", age.as_secs())),
-                entry.doing
             );
-            medium.clip(&line)
+            let mut lines = medium.wrap(&head, MARGIN, &entry.doing);
+            let rest = lines.split_off(height.min(lines.len()) - 1);
+            lines.push(
+                rest.iter()
+                    .skip(1)
+                    .fold(rest[0].clone(), |all, it| all + " " + it.trim_start()),
+            );
+            lines.into_iter().map(|line| medium.clip(&line))
         }));
         if self.entries.len() > most {
             lines.push(format!("    and {} more", self.entries.len() - most));
@@ -186,5 +197,6 @@ mod tests {
         let widths = Vec::from_iter(drawn.lines().map(measure_text_width));
         assert_eq!(widths[..3], [40; 3]);
         assert_eq!(drawn.lines().nth(3), Some("    and 47 more"));
+        assert_eq!(content.draw(100, medium).lines().count(), 100);
     }
 }

@@ -173,7 +173,7 @@ impl Progress {
         let line = format!("{}: {ending}", label(site, Some(&step.addon)));
         let medium = Medium::stderr();
         notice(&match self.mode {
-            Mode::Live => medium.paint(Tone::Bad, &medium.clip(&format!("  ✗ {line}"))),
+            Mode::Live => medium.paint(Tone::Bad, &medium.clip(&format!("  ✗ {line}"))) + "\n",
             Mode::Lines | Mode::Quiet => line,
         });
     }

@@ -1,6 +1,6 @@
 //! What colours mean, and what each stream can show.
 
-use console::{Style, Term};
+use console::{Style, Term, measure_text_width};
 
 /// The meaning of a piece of text.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -57,6 +57,32 @@ impl Medium {
             has_colour: has_colour && !is_declined,
             width: term.size_checked().map(|(_, columns)| columns.into()),
         }
+    }
+
+    pub fn fits(self, width: usize) -> bool {
+        self.width.is_none_or(|most| width <= most)
+    }
+
+    /// `head` and then `text`, which a terminal gets broken between words, with later lines at `margin`.
+    pub fn wrap(self, head: &str, margin: usize, text: &str) -> Vec<String> {
+        let mut words = text.split(' ');
+        let (mut lines, mut line) = (
+            Vec::new(),
+            head.to_owned() + words.next().unwrap_or_default(),
+        );
+        let mut used = measure_text_width(&line);
+        for word in words {
+            let width = measure_text_width(word);
+            if self.fits(used + 1 + width) {
+                line.extend([" ", word]);
+                used += 1 + width;
+            } else {
+                lines.push(std::mem::replace(&mut line, " ".repeat(margin) + word));
+                used = margin + width;
+            }
+        }
+        lines.push(line);
+        lines
     }
 
     /// As much of a line as the terminal has room for.

@@ -62,25 +62,13 @@ impl Page {
         self.text.push('\n');
     }
 
-    /// On a terminal it is broken between words, with the later lines further in.
     fn paragraph(&mut self, margin: usize, tone: Tone, text: &str) {
-        let (mut line, mut is_bare) = (" ".repeat(margin), true);
-        let mut used = margin;
-        for word in text.split(' ') {
-            if !is_bare && !self.fits(used + 1 + width_of(word)) {
-                self.line(tone, &line);
-                used = margin + GAP.len();
-                (line, is_bare) = (" ".repeat(used), true);
-            }
-            let space = if is_bare { "" } else { " " };
-            line.extend([space, word]);
-            (used, is_bare) = (used + space.len() + width_of(word), false);
+        for line in self
+            .medium
+            .wrap(&" ".repeat(margin), margin + GAP.len(), text)
+        {
+            self.line(tone, &line);
         }
-        self.line(tone, &line);
-    }
-
-    fn fits(&self, width: usize) -> bool {
-        self.medium.width.is_none_or(|most| width <= most)
     }
 
     fn table(&mut self, sheet: &Sheet) {
@@ -95,7 +83,7 @@ impl Page {
             widths.max().unwrap_or_default()
         }));
         let whole = widths.iter().map(|width| GAP.len() + width).sum();
-        if let Some(spare) = sheet.spare_column.filter(|_| !self.fits(whole)) {
+        if let Some(spare) = sheet.spare_column.filter(|_| !self.medium.fits(whole)) {
             widths[spare] = 0;
         }
         rows().for_each(|row| self.row(row, &widths, header.is_none()));
@@ -117,7 +105,7 @@ impl Page {
         let remark = Tone::Plain.of(&row.remark);
         let details = [&remark].into_iter().chain(&row.facts);
         let mut details = details.filter(|it| !it.text.is_empty()).peekable();
-        let has_room = |first: &&Phrase| self.fits(used + GAP.len() + width_of(&first.text));
+        let has_room = |first: &&Phrase| self.medium.fits(used + GAP.len() + width_of(&first.text));
         if let Some(first) = details.next_if(|it| is_open_ended && has_room(it)) {
             line.extend([GAP, &self.medium.paint(first.tone, &first.text)]);
         }
