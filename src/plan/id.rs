@@ -99,7 +99,7 @@ fn wishes(draft: &Draft<'_>) -> Result<Value> {
     Ok(json!([
         inputs,
         draft.secrecy,
-        addon.cluster_sources(),
+        (!draft.step.known_after.is_empty()).then(|| addon.cluster_routes()),
         addon.options.protect,
         addon.depends_on,
         repairs.then_some(&draft.evidence),

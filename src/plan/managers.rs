@@ -47,8 +47,11 @@ pub fn is_as_written(live: &Value, manager: &str, difference: &Difference) -> bo
     let is_untouched = live["metadata"]["generation"] == 1
         && difference.place.starts_with("/spec/")
         && owned_fields(live, manager).any(|set| set.get("f:spec").is_some());
+    // Nobody holds what the server allocates, such as the cluster IP that an empty string asks for.
+    let is_accounted_for =
+        holders.peek().is_some() || (difference.wanted == "" && difference.live.is_some());
     is_untouched
-        || (!is_lost_item && holders.peek().is_some() && holders.all(|it| it["manager"] == manager))
+        || (!is_lost_item && is_accounted_for && holders.all(|it| it["manager"] == manager))
 }
 
 fn covers(mut set: &Value, mut live: &Value, difference: &Difference) -> bool {

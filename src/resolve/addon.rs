@@ -88,6 +88,11 @@ impl Addon {
         self.values.lenient().checked_layers(cluster).await
     }
 
+    /// For each item of `valuesFrom` that is in the cluster, which key goes where.
+    pub fn cluster_routes(&self) -> Vec<Option<String>> {
+        self.values.sources().map(Source::route).collect()
+    }
+
     /// The Secrets and ConfigMaps that its values come from.
     pub fn cluster_sources(&self) -> Vec<ObjectId> {
         self.values.sources().filter_map(Source::object).collect()

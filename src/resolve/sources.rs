@@ -111,6 +111,20 @@ impl Source {
         })
     }
 
+    /// Which key of the cluster goes where. `None` for a file.
+    pub fn route(&self) -> Option<String> {
+        let Place::Cluster(key) = &self.place else {
+            return None;
+        };
+        let target = self.target.as_ref().map(KeyPath::to_string);
+        Some(format!(
+            "{} {} {}",
+            key.describe(),
+            key.key,
+            target.unwrap_or_default()
+        ))
+    }
+
     /// The Secret or ConfigMap that it is read from, if any.
     pub fn object(&self) -> Option<ObjectId> {
         match &self.place {

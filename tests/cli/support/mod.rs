@@ -41,6 +41,7 @@ mod generated;
 mod objects;
 mod proxy;
 mod repository;
+mod sealed;
 mod server;
 mod world;
 
