@@ -7,6 +7,7 @@ mod secrecy;
 
 use std::num::NonZero;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use futures::future::join_all;
@@ -16,11 +17,12 @@ pub use fields::{Fields, differing, escape, is_under, walk};
 pub use kit::{Kit, Recipe};
 pub use probe::Generated;
 
-use crate::chart::Store;
+use crate::chart::{Chart, Store};
 use crate::cluster::{Apis, Cluster, Object};
 use crate::helm::{Helm, Major, Package, Rendering};
 use crate::patch::{Checked, Hooks, Job, Role};
 use crate::resolve::Addon;
+use crate::values::Layers;
 use crate::yaml::Diagnostics;
 
 /// All that rendering needs. The cluster is for values that come from it.
@@ -66,6 +68,16 @@ impl Engine {
             cluster,
             slots: Semaphore::new(cores + 1),
         }
+    }
+
+    /// An addon's values, before they meet its chart.
+    pub async fn layers(&self, addon: &Addon) -> Result<Layers> {
+        addon.layers(self.cluster.as_ref()).await
+    }
+
+    /// An addon's chart.
+    pub async fn chart(&self, addon: &Addon) -> Result<Arc<Chart>> {
+        self.store.fetch(&self.store.pin(&addon.chart).await?).await
     }
 
     /// Reads an addon's inputs, which for an exact version takes no download and no Helm.

@@ -221,7 +221,10 @@ impl<'a, T: Tree> Reader<'a, T> {
             // The parser spells a missing value `~`.
             text = Cow::Borrowed("");
         }
-        if style == Style::Plain && self.origin != Origin::Program && syntax::has_false_space(&text)
+        if style == Style::Plain
+            && self.origin != Origin::Program
+            && syntax::has_false_space(&text)
+            && syntax::starts_line(self.text, range.start)
         {
             return Err(self
                 .fault("a no-break space stands where YAML needs a space", &range)

@@ -16,6 +16,12 @@ pub(super) fn has_false_space(text: &str) -> bool {
     text.starts_with('\u{a0}') || text.starts_with("-\u{a0}") || text.contains(":\u{a0}")
 }
 
+/// Whether only indentation and list dashes stand before an offset on its line.
+pub(super) fn starts_line(text: &str, at: usize) -> bool {
+    let before = text[..at].trim_end_matches([' ', '-']);
+    before.is_empty() || before.ends_with('\n')
+}
+
 pub(super) fn too_deep() -> String {
     format!("the YAML nests deeper than {MAX_DEPTH} levels")
 }

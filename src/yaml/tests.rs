@@ -34,6 +34,7 @@ fn scalars_mean_what_they_mean_to_helm() {
     for (text, expected) in cases.as_object().unwrap() {
         assert_eq!(&read(&format!("a: {text}"))["a"], expected, "{text}");
     }
+    assert_eq!(read("a: prix:\u{a0}1")["a"], "prix:\u{a0}1");
     assert!(fault("a: .inf").contains("infinity"));
 }
 

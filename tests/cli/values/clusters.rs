@@ -1,0 +1,93 @@
+//! One blueprint on two control planes.
+
+use super::*;
+
+/// One kubeconfig for both planes, whose contexts are `east` and `west`.
+fn both(east: &World, west: &World) -> Value {
+    let named = |list: &str, field: &str| -> Value {
+        let entry = |(name, w): (&str, &World)| json!({"name": name, field: w.plane().kubeconfig()[list][0][field]});
+        [("east", east), ("west", west)]
+            .map(entry)
+            .into_iter()
+            .collect()
+    };
+    json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "east",
+        "clusters": named("clusters", "cluster"),
+        "users": named("users", "user"),
+        "contexts": (["east", "west"].map(|name| json!({"name": name, "context": {"cluster": name, "user": name}}))),
+    })
+}
+
+#[test]
+fn a_fleet_is_applied_cluster_by_cluster() {
+    let (w, west) = (World::new(HELM_4), World::private(HELM_4));
+    w.use_kubeconfig(&both(&w, &west));
+    w.define("uid", west.uid("Namespace/kube-system"));
+    w.config_chart("web");
+    w.blueprint(
+        "
+        vars: {release: 1}
+        clusters:
+          - {name: staging, kubeContext: east, labels: {env: staging}, vars: {size: small}}
+          - {name: prod, kubeContext: west, uid: <uid>, labels: {env: prod}, vars: {size: large}}
+        components:
+          addons:
+            - name: web
+              namespace: <ns>
+              chart:
+                path: charts/web
+                values:
+                  config:
+                    greeting: ${{ cluster.name }} ${{ vars.size }} ${{ vars.release }}
+        ",
+    );
+    let greetings = || {
+        let name = w.expand("ConfigMap/<ns>/web");
+        json!([&w, &west].map(|plane| {
+            plane
+                .get(&name)
+                .map(|mut found| found["data"]["greeting"].take())
+        }))
+    };
+
+    w.bctl("apply").fails().says("--all-clusters");
+    assert_eq!(greetings(), json!([null, null]));
+
+    w.bctl("apply --cluster-selector env=prod").ok();
+    assert_eq!(greetings(), json!([null, "prod large 1"]));
+
+    w.bctl("apply --all-clusters --var release=2").ok();
+    assert_eq!(greetings(), json!(["staging small 2", "prod large 2"]));
+
+    // Each upgrade waits until the other has begun, so this ends only if they run together.
+    w.wrap_helm(
+        r#"case " $* " in *" upgrade "*) touch "<dir>/began.$$"
+           until [ "$(ls <dir>/began.* | wc -l)" -ge 2 ] || [ ! -d <dir> ]; do sleep 0.05; done;; esac"#,
+    );
+    w.bctl("apply --all-clusters --parallel-clusters 2 --var release=3")
+        .ok();
+    let settled = json!(["staging small 3", "prod large 3"]);
+    assert_eq!(greetings(), settled);
+    w.bctl("plan --all-clusters --var release=3 --detailed-exitcode")
+        .ok();
+
+    for command in ["apply", "plan", "destroy --yes"] {
+        w.bctl(&format!("{command} --cluster prod --context east"))
+            .fails()
+            .says("<uid>");
+    }
+    assert_eq!(greetings(), settled);
+
+    w.edit(
+        "blueprint.yaml",
+        "size: small",
+        "size: \"${{ fail('staging is broken') }}\"",
+    );
+    w.bctl("apply --all-clusters --var release=4")
+        .fails()
+        .says("staging is broken");
+    assert_eq!(greetings(), settled);
+}
