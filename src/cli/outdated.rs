@@ -3,11 +3,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
-use serde::Serialize;
 
 use super::Global;
 use super::input::{Input, Pick};
 use crate::chart::{Lock, Store, Versions};
+use crate::report::{self, Format, Outdated};
 
 /// List the charts that have newer versions
 ///
@@ -26,21 +26,6 @@ pub struct Args {
     input: Input,
     #[command(flatten)]
     pick: Pick,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Markdown,
-}
-
-#[derive(Serialize)]
-struct Row<'a> {
-    cluster: &'a str,
-    addon: String,
-    #[serde(flatten)]
-    versions: Versions,
 }
 
 pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
@@ -69,69 +54,21 @@ pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
             found
                 .into_iter()
                 .filter(Versions::is_outdated)
-                .map(|versions| Row {
+                .map(|versions| Outdated {
                     cluster: &entry.name,
                     addon: addon.name.clone(),
                     versions,
                 }),
         )
     });
-    let rows: Vec<Row> = try_join_all(surveys).await?.into_iter().flatten().collect();
+    let rows: Vec<_> = try_join_all(surveys).await?.into_iter().flatten().collect();
 
-    let text = match args.output {
-        Format::Json => serde_json::to_string_pretty(&rows)?,
-        _ if rows.is_empty() => "Every chart is up to date.".to_owned(),
-        format => table(&rows, blueprint.clusters.len() > 1, format),
-    };
+    let text = report::outdated(&rows, blueprint.clusters.len() > 1, args.output)?;
     writeln!(io::stdout(), "{text}")?;
-    Ok(ExitCode::from(
-        if args.detailed_exitcode && !rows.is_empty() {
-            2
-        } else {
-            0
-        },
-    ))
-}
-
-fn table(rows: &[Row], with_cluster: bool, format: Format) -> String {
-    let heading = ["CLUSTER", "ADDON", "CHART", "CURRENT", "ALLOWED", "LATEST"];
-    let body = rows.iter().map(
-        |Row {
-             cluster,
-             addon,
-             versions: it,
-         }| {
-            [
-                *cluster,
-                addon,
-                &it.chart,
-                &it.current,
-                &it.allowed,
-                &it.latest,
-            ]
-        },
-    );
-    let mut lines: Vec<[&str; 6]> = [heading].into_iter().chain(body).collect();
-    let first = usize::from(!with_cluster);
-    if format == Format::Markdown {
-        lines.insert(1, ["---"; 6]);
-        let line = |cells: &[&str; 6]| format!("| {} |", cells[first..].join(" | "));
-        return lines.iter().map(line).collect::<Vec<_>>().join("\n");
-    }
-    let widths: [usize; 6] = std::array::from_fn(|column| {
-        lines
-            .iter()
-            .map(|cells| cells[column].len())
-            .max()
-            .unwrap_or(0)
-    });
-    let line = |cells: &[&str; 6]| {
-        let padded = cells
-            .iter()
-            .zip(widths)
-            .skip(first)
-            .map(|(cell, width)| format!("{cell:width$}  "));
-        padded.collect::<String>().trim_end().to_owned()
-    };
-    lines.iter().map(line).collect::<Vec<_>>().join("\n")
+    let signals_change = args.detailed_exitcode && !rows.is_empty();
+    Ok(if signals_change {
+        ExitCode::from(2)
+    } else {
+        ExitCode::SUCCESS
+    })
 }

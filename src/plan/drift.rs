@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::compare::{Difference, differences};
 use super::managers;
 use super::suspicion::Suspicion;
-use crate::blueprint::IgnoreDrift;
+use crate::blueprint::{IgnoreDrift, Options};
 use crate::cluster::{Cluster, Crd, Detail, Health, Live, Object, Snapshot};
 use crate::helm::ReleaseName;
 use crate::patch::ObjectId;
@@ -52,6 +52,16 @@ pub struct Subject<'a> {
     pub release: &'a ReleaseName,
     pub objects: &'a [Object],
     pub ignore: &'a [IgnoreDrift],
+}
+
+impl<'a> Subject<'a> {
+    pub(super) fn of(current: &'a super::Current, options: &'a Options) -> Self {
+        Self {
+            release: &current.release.name,
+            objects: &current.payload.objects,
+            ignore: &options.ignore_drift,
+        }
+    }
 }
 
 /// What was found for one subject.

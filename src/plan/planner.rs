@@ -85,6 +85,7 @@ impl<'a> Planner<'a> {
         )?;
         self.foresee(&mut drafts, &apis, &live_crds).await;
         self.defer(&mut drafts).await;
+        self.foresee_left_volumes(&mut drafts).await?;
         self.find_renames(&mut drafts, &mut removals, &live_crds)
             .await?;
         self.claim(&mut drafts, &removals, &releases).await?;
@@ -331,11 +332,7 @@ impl<'a> Planner<'a> {
         }
         let subjects: Vec<_> = watched
             .iter()
-            .map(|(_, current, options)| Subject {
-                release: &current.release.name,
-                objects: &current.payload.objects,
-                ignore: &options.ignore_drift,
-            })
+            .map(|(_, current, options)| Subject::of(current, options))
             .collect();
         let checks = join_all(
             drafts

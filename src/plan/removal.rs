@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::crds::{LiveCrds, name_digest};
 use super::draft::Draft;
+use super::fate::is_volume;
 use super::{Action, Change, Current, Effect, Fate, Planner, Reason, Removal, Step, fates};
 use crate::cluster::Crd;
 use crate::patch::{ObjectId, Role};
@@ -38,6 +39,24 @@ impl<'a> Planner<'a> {
         }
         step.current = Some(current);
         Ok(step)
+    }
+
+    /// A move that is put off has no objects yet, but what it leaves behind must be known before it is approved.
+    pub(super) async fn foresee_left_volumes(&self, drafts: &mut [Draft<'a>]) -> Result<()> {
+        for step in drafts
+            .iter_mut()
+            .map(|draft| &mut draft.step)
+            .filter(|step| !step.known_after.is_empty())
+        {
+            for old in &step.replaces {
+                let leaving = self
+                    .departures(old, &BTreeSet::new(), &LiveCrds::default())
+                    .await?;
+                step.changes
+                    .extend(leaving.into_iter().filter(|change| is_volume(&change.id)));
+            }
+        }
+        Ok(())
     }
 
     /// What becomes of a release's objects and CRDs, other than those that are `staying`.

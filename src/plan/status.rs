@@ -181,11 +181,7 @@ impl Planner<'_> {
             .collect();
         let subjects: Vec<_> = watched
             .iter()
-            .map(|(options, current, _)| Subject {
-                release: &current.release.name,
-                objects: &current.payload.objects,
-                ignore: &options.ignore_drift,
-            })
+            .map(|(options, current, _)| Subject::of(current, options))
             .collect();
         let findings = find_drift(self.cluster, &subjects).await?;
         for ((options, current, row), mut found) in watched.iter_mut().zip(findings) {

@@ -7,6 +7,7 @@ mod board;
 mod diff;
 mod errors;
 mod markdown;
+mod outdated;
 mod printer;
 mod progress;
 mod screen;
@@ -17,5 +18,6 @@ mod view;
 
 pub use board::{Pause, notice};
 pub use errors::error;
+pub use outdated::{Outdated, outdated};
 pub use printer::{Format, Printer};
 pub use progress::Progress;

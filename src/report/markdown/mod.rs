@@ -6,7 +6,7 @@ mod escape;
 use console::truncate_str;
 
 use self::budget::{Listing, Part, Rank};
-use self::escape::escape;
+pub use self::escape::escape;
 use super::sheet::{Row, Sheet};
 use super::view::Document;
 

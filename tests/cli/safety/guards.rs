@@ -206,3 +206,30 @@ fn a_rename_that_reuses_objects_removes_the_old_release_first(w: &World) {
         "site"
     );
 }
+
+#[test]
+fn a_move_that_is_put_off_still_needs_yes_to_leave_a_volume() {
+    let w = World::new(HELM_4);
+    w.config_chart("source");
+    w.config_chart("web")
+        .template("claim.yaml", super::kills::CLAIM);
+    web(&w, "", "");
+    w.bctl("apply").ok();
+    w.addons(
+        "
+        - {name: source, namespace: <ns>-new, chart: {path: charts/source}}
+        - name: web
+          namespace: <ns>-new
+          dependsOn: [source]
+          chart:
+            path: charts/web
+            valuesFrom: [{configMapKeyRef: {name: source, key: greeting}, targetPath: config.greeting}]
+        ",
+    );
+    w.bctl("apply")
+        .fails()
+        .says("PersistentVolumeClaim/data")
+        .says("--yes");
+    w.bctl("apply --yes").ok();
+    assert!(w.has("PersistentVolumeClaim/<ns>/data") && w.has("ConfigMap/<ns>-new/web"));
+}

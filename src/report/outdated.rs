@@ -1,0 +1,81 @@
+//! The list of charts that have newer versions.
+
+use serde::Serialize;
+
+use super::Format;
+use super::markdown::escape;
+use super::screen::printable;
+use crate::chart::Versions;
+
+const HEADING: [&str; 6] = ["CLUSTER", "ADDON", "CHART", "CURRENT", "ALLOWED", "LATEST"];
+
+/// One chart of one addon.
+#[derive(Serialize)]
+pub struct Outdated<'a> {
+    pub cluster: &'a str,
+    pub addon: String,
+    #[serde(flatten)]
+    pub versions: Versions,
+}
+
+/// The names and versions come from a repository's index, so they are escaped like any data.
+pub fn outdated(
+    rows: &[Outdated<'_>],
+    with_cluster: bool,
+    format: Format,
+) -> serde_json::Result<String> {
+    let body = rows.iter().map(|row| {
+        let Versions {
+            chart,
+            current,
+            allowed,
+            latest,
+        } = &row.versions;
+        [row.cluster, &row.addon, chart, current, allowed, latest]
+    });
+    let cells = |line: [&str; 6]| {
+        Vec::from_iter(
+            line.into_iter()
+                .skip(usize::from(!with_cluster))
+                .map(printable),
+        )
+    };
+    let lines: Vec<_> = [HEADING].into_iter().chain(body).map(cells).collect();
+    Ok(match format {
+        Format::Json => serde_json::to_string_pretty(rows)?,
+        _ if rows.is_empty() => "Every chart is up to date.".to_owned(),
+        Format::Markdown => markdown(&lines).join("\n"),
+        Format::Text => text(&lines).join("\n"),
+    })
+}
+
+fn markdown(lines: &[Vec<String>]) -> Vec<String> {
+    let row = |cells: &Vec<String>| {
+        format!(
+            "| {} |",
+            Vec::from_iter(cells.iter().map(|cell| escape(cell))).join(" | ")
+        )
+    };
+    let mut rows: Vec<_> = lines.iter().map(row).collect();
+    rows.insert(1, "| --- ".repeat(lines[0].len()) + "|");
+    rows
+}
+
+fn text(lines: &[Vec<String>]) -> Vec<String> {
+    let widths = (0..lines[0].len()).map(|column| {
+        lines
+            .iter()
+            .map(|cells| cells[column].len())
+            .max()
+            .unwrap_or_default()
+    });
+    let widths: Vec<_> = widths.collect();
+    let row = |cells: &Vec<String>| {
+        let padded = cells
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell:width$}  "));
+        String::from_iter(padded).trim_end().to_owned()
+    };
+    lines.iter().map(row).collect()
+}
