@@ -20,7 +20,7 @@ impl Screen {
     /// For text that must stay on one line.
     pub fn line(self, text: impl Display) -> String {
         let text = self.scrub(text);
-        printable(&Vec::from_iter(text.lines().map(str::trim)).join(" "))
+        printable(&Vec::from_iter(text.lines().map(str::trim)).join(" | "))
     }
 
     pub fn lines(self, texts: impl IntoIterator<Item: Display>) -> Vec<String> {
@@ -64,7 +64,7 @@ mod tests {
             HIDING.text("a\x1b[2J\rb\r\n\u{9b}é\u{202e}"),
             "a\\u001b[2J\\u000db\n\\u009bé\\u202e"
         );
-        assert_eq!(HIDING.line("one\n  two"), "one two");
+        assert_eq!(HIDING.line("one\n  two"), "one | two");
     }
 
     #[test]
