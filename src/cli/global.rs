@@ -54,6 +54,9 @@ impl Global {
 
     /// The cluster that the flags name, for a command that has no blueprint.
     pub async fn access(&self) -> Result<Access> {
+        if self.sandbox && !self.quiet && sandbox::running()?.is_none() {
+            eprintln!("Starting the sandbox. {}", sandbox::CAVEAT);
+        }
         Ok(match self.sandbox {
             true => Access {
                 kubeconfig: Some(sandbox::up().await?.kubeconfig()),

@@ -46,7 +46,7 @@ pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
     match args.action {
         Action::Up => {
             sandbox::up().await?;
-            tell("The sandbox is up. No container runs in it: pods are only marked ready.");
+            tell(&format!("The sandbox is up. {}", sandbox::CAVEAT));
             tell("For kubectl and helm, run: eval \"$(bctl sandbox env)\"");
         }
         Action::Down if sandbox::down().await? => tell("The sandbox is gone."),

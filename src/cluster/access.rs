@@ -27,9 +27,14 @@ impl Access {
                     context: Some(context.clone()),
                     ..Default::default()
                 };
-                let config = Config::from_custom_kubeconfig(kubeconfig, &options)
+                let names_proxy = names_proxy(&kubeconfig, &context);
+                let mut config = Config::from_custom_kubeconfig(kubeconfig, &options)
                     .await
                     .with_context(|| format!("cannot use the context `{context}`"))?;
+                // Like kubectl and Helm, never reach this machine through $HTTPS_PROXY.
+                if is_loopback(&config) && !names_proxy {
+                    config.proxy_url = None;
+                }
                 (config, Some(context))
             }
             None if self.context.is_none() && env::var_os("KUBERNETES_SERVICE_HOST").is_some() => (
@@ -44,10 +49,7 @@ impl Access {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.default_retry = false;
         // Compressing costs the server more than it saves on a link this short.
-        config.disable_compression |= matches!(
-            config.cluster_url.host(),
-            Some("127.0.0.1" | "localhost" | "[::1]")
-        );
+        config.disable_compression |= is_loopback(&config);
         Ok((
             config,
             Self {
@@ -112,4 +114,22 @@ impl Access {
             known.join(", ")
         )
     }
+}
+
+fn is_loopback(config: &Config) -> bool {
+    matches!(
+        config.cluster_url.host(),
+        Some("127.0.0.1" | "localhost" | "[::1]")
+    )
+}
+
+/// Whether the context's cluster has a `proxy-url` of its own.
+fn names_proxy(kubeconfig: &Kubeconfig, context: &str) -> bool {
+    let proxy = || {
+        let context = kubeconfig.contexts.iter().find(|it| it.name == context)?;
+        let name = &context.context.as_ref()?.cluster;
+        let cluster = kubeconfig.clusters.iter().find(|it| it.name == *name)?;
+        cluster.cluster.as_ref()?.proxy_url.as_deref()
+    };
+    proxy().is_some_and(|url| !url.is_empty())
 }

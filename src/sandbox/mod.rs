@@ -25,6 +25,9 @@ use state::State;
 pub use supervisor::serve;
 pub use tools::Tool;
 
+/// What to tell whoever starts a sandbox.
+pub const CAVEAT: &str = "No container runs in it: pods are only marked ready.";
+
 const POLL: Duration = Duration::from_millis(50);
 /// Far above the usual few seconds, for a machine under heavy load.
 const PATIENCE: Duration = Duration::from_secs(120);

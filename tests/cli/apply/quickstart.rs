@@ -11,7 +11,8 @@ fn the_quickstart_applies_in_a_sandbox_that_it_starts(w: &World) {
     w.set_env("HTTPS_PROXY", company.url());
 
     w.bctl("apply -f examples/quickstart/blueprint.yaml --sandbox")
-        .ok();
+        .ok()
+        .says("No container runs");
     w.bctl("plan -f examples/quickstart/blueprint.yaml --sandbox --detailed-exitcode")
         .ok();
 
