@@ -31,6 +31,15 @@ pub fn recorded_options(release: &Release) -> Options {
     }
 }
 
+/// The addon's options, or for one that has left the file, those that it was last applied with.
+pub fn options_of(step: &Step<'_>) -> Options {
+    match (step.wanted, &step.current) {
+        (Some(addon), _) => addon.options.clone(),
+        (None, Some(current)) => recorded_options(&current.release),
+        (None, None) => Options::default(),
+    }
+}
+
 impl Task<'_> {
     pub(super) async fn remove(&self) -> Result<(), Setback> {
         self.uninstall(self.release, History::Delete)
@@ -46,10 +55,7 @@ impl Task<'_> {
         let deleted = self
             .persist(async || self.try_uninstall(name, history).await)
             .await?;
-        if self.waits && !self.stop.is_cancelled() {
-            self.await_gone(deleted).await?;
-        }
-        Ok(())
+        self.await_gone(deleted).await
     }
 
     async fn try_uninstall(&self, name: &ReleaseName, history: History) -> Result<Vec<Object>> {
@@ -105,6 +111,9 @@ impl Task<'_> {
     }
 
     async fn await_gone(&self, mut objects: Vec<Object>) -> Result<()> {
+        if !self.waits || self.stop.is_cancelled() {
+            return Ok(());
+        }
         let (deadline, mut backoff) = (self.deadline(), Backoff::polling());
         loop {
             let snapshot = self.cluster.read(&objects, Detail::Metadata).await?;
@@ -126,25 +135,6 @@ impl Task<'_> {
             }
         }
     }
-}
-
-impl Operator<'_> {
-    /// Deletes what the plan showed as purged. It comes last, when nothing that is being removed can still need a CRD.
-    pub(super) async fn purge(&self, steps: &[Step<'_>], outcomes: &mut [Outcome]) {
-        for (step, outcome) in steps
-            .iter()
-            .zip(outcomes)
-            .filter(|(_, outcome)| outcome.is_done())
-        {
-            if let Err(error) = self.purge_step(step).await {
-                *outcome = Setback {
-                    error,
-                    aftermath: Aftermath::Left,
-                }
-                .into();
-            }
-        }
-    }
 
     async fn purge_step(&self, step: &Step<'_>) -> Result<()> {
         let purged = step
@@ -158,20 +148,50 @@ impl Operator<'_> {
             return Ok(());
         }
         let snapshot = self.cluster.read(&purged, Detail::Metadata).await?;
-        let is_former = |holder: ReleaseName| {
+        let is_former = |holder: &ReleaseName| {
             step.current
                 .iter()
                 .chain(&step.replaces)
-                .any(|old| old.release.name == holder)
+                .any(|old| old.release.name == *holder)
         };
-        let unclaimed = purged.iter().filter(|object| {
-            snapshot
-                .get(&object.id)
-                .present()
-                .is_some_and(|live| holder(&live).is_none_or(is_former))
-        });
-        try_join_all(unclaimed.map(|object| self.cluster.delete(&object.id)))
-            .await
-            .map(drop)
+        let mut unclaimed = Vec::new();
+        for object in purged {
+            let Some(live) = snapshot.get(&object.id).present() else {
+                continue;
+            };
+            // A step that was planned late may have taken it over.
+            match holder(&live).filter(|holder| !is_former(holder)) {
+                Some(other) if self.records.still_holds(&other, &object.id).await? => {}
+                _ => unclaimed.push(object),
+            }
+        }
+        try_join_all(
+            unclaimed
+                .iter()
+                .map(|object| self.cluster.delete(&object.id)),
+        )
+        .await?;
+        // Otherwise the next install would take over a volume or a CRD that is on its way out.
+        self.await_gone(unclaimed).await
+    }
+}
+
+impl Operator<'_> {
+    /// Deletes what the plan showed as purged. It comes last, when nothing that is being removed can still need a CRD.
+    pub(super) async fn purge(&self, steps: &[Step<'_>], outcomes: &mut [Outcome]) {
+        for (step, outcome) in steps
+            .iter()
+            .zip(outcomes)
+            .filter(|(_, outcome)| outcome.is_done())
+        {
+            let options = options_of(step);
+            if let Err(error) = self.task(step, &options).purge_step(step).await {
+                *outcome = Setback {
+                    error,
+                    aftermath: Aftermath::Left,
+                }
+                .into();
+            }
+        }
     }
 }

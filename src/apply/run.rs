@@ -8,6 +8,7 @@ use futures::future::try_join_all;
 
 use super::event::Setback;
 use super::{Aftermath, Applied, Event, Operator, Outcome, Skip, Task, remove, schedule};
+use crate::blueprint::Options;
 use crate::plan::{Action, Plan, Planner, Step};
 use crate::release::Milestone;
 
@@ -130,19 +131,18 @@ impl Operator<'_> {
         (outcome, completed)
     }
 
-    async fn act(&self, step: &Step<'_>) -> Result<(), Setback> {
-        let recorded = step
-            .current
-            .as_ref()
-            .map(|current| remove::recorded_options(&current.release))
-            .unwrap_or_default();
-        let options = step.wanted.map_or(&recorded, |addon| &addon.options);
-        let task = Task {
+    pub(super) fn task<'t>(&'t self, step: &'t Step<'_>, options: &'t Options) -> Task<'t> {
+        Task {
             operator: self,
             release: &step.release,
             options,
             must_finish: false,
-        };
+        }
+    }
+
+    async fn act(&self, step: &Step<'_>) -> Result<(), Setback> {
+        let options = remove::options_of(step);
+        let task = self.task(step, &options);
         match (step.action, &step.deployment) {
             (Action::Suspended | Action::Keep, _) => Ok(()),
             (Action::Remove, _) => Box::pin(task.remove()).await,

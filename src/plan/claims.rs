@@ -9,9 +9,8 @@ use super::crds::LiveCrds;
 use super::draft::Draft;
 use super::{Action, Change, Effect, Planner, Step};
 use crate::cluster::{Crd, Detail, Object};
-use crate::helm::ReleaseName;
 use crate::patch::{ObjectId, Role, holds_data};
-use crate::release::{Release, holder};
+use crate::release::holder;
 
 enum Claim {
     Needless,
@@ -74,7 +73,6 @@ impl<'a> Planner<'a> {
         &self,
         drafts: &mut [Draft<'a>],
         removals: &[Step<'a>],
-        releases: &[Release],
     ) -> Result<()> {
         let snapshot = self
             .cluster
@@ -111,7 +109,7 @@ impl<'a> Planner<'a> {
                     (_, None) if id.kind == "Namespace" => Claim::Take,
                     (_, None) => Claim::Needless,
                     (_, Some(live)) => {
-                        self.judge(&draft.step, id, &live, leaving.contains(id), releases)
+                        self.judge(&draft.step, id, &live, leaving.contains(id))
                             .await?
                     }
                 };
@@ -137,7 +135,6 @@ impl<'a> Planner<'a> {
         id: &ObjectId,
         live: &Value,
         is_leaving: bool,
-        releases: &[Release],
     ) -> Result<Claim> {
         let Some(holder) = holder(live) else {
             return Ok(
@@ -156,7 +153,7 @@ impl<'a> Planner<'a> {
             Claim::Take
         } else if is_leaving {
             Claim::Inherit
-        } else if self.still_holds(&holder, id, releases).await? {
+        } else if self.records.still_holds(&holder, id).await? {
             Claim::Refused(format!(
                 "{id} belongs to the release {holder}\nhint: take it out of that release first, or turn it off in this addon"
             ))
@@ -167,27 +164,6 @@ impl<'a> Planner<'a> {
                 "{id} was left by the release {holder}\nhint: take it over with --adopt, or delete it"
             ))
         })
-    }
-
-    async fn still_holds(
-        &self,
-        holder: &ReleaseName,
-        id: &ObjectId,
-        releases: &[Release],
-    ) -> Result<bool> {
-        let Some(release) = releases.iter().find(|release| release.name == *holder) else {
-            // A release outside the scope cannot be seen, and may well exist.
-            return Ok(
-                self.cluster.is_scoped() && !self.cluster.scope().contains(&holder.namespace)
-            );
-        };
-        Ok(!release.is_uninstalled()
-            && self
-                .records
-                .standing_objects(release)
-                .await?
-                .iter()
-                .any(|object| object.id == *id))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Plans the CRDs in a chart's `crds/`, and guards what every CRD has stored.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
@@ -12,8 +12,9 @@ use super::suspicion::is_exempt;
 use super::{Change, Drift, Effect};
 use crate::blueprint::{CrdPolicy, Options};
 use crate::cluster::{Cluster, Crd, Detail, Live, Object};
+use crate::helm::ReleaseName;
 use crate::patch::{ObjectId, Role};
-use crate::release::{Digest, Stamp};
+use crate::release::{Digest, Stamp, holder};
 use crate::render::Rendered;
 use crate::resolve::Addon;
 
@@ -221,15 +222,14 @@ impl LiveCrds {
         })
     }
 
-    /// Those of the stamp's CRDs that exist.
-    pub fn ids(&self, stamp: &Stamp) -> BTreeSet<ObjectId> {
+    /// Those of the stamp's CRDs that exist, each with the release that it names as its holder.
+    pub fn holders(&self, stamp: &Stamp) -> BTreeMap<ObjectId, Option<ReleaseName>> {
         let heads = stamp
             .crds
             .iter()
             .filter_map(|name| self.0.as_ref()?.get(name));
         heads
-            .filter_map(|head| head["metadata"]["name"].as_str())
-            .map(Crd::id)
+            .filter_map(|head| Some((Crd::id(head["metadata"]["name"].as_str()?), holder(head))))
             .collect()
     }
 }

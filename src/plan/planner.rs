@@ -88,7 +88,7 @@ impl<'a> Planner<'a> {
         self.foresee_left_volumes(&mut drafts).await?;
         self.find_renames(&mut drafts, &mut removals, &live_crds)
             .await?;
-        self.claim(&mut drafts, &removals, &releases).await?;
+        self.claim(&mut drafts, &removals).await?;
         removal::spare_what_is_still_used(&mut drafts, &mut removals, &releases);
         drafts.iter_mut().for_each(Draft::settle);
         let id = self.id(&drafts, &removals, &namespaces).await?;
@@ -127,7 +127,7 @@ impl<'a> Planner<'a> {
             &decide::apis_digest(&apis),
         )?];
         self.examine(&mut drafts, &apis, &live_crds).await?;
-        self.claim(&mut drafts, &[], &releases).await?;
+        self.claim(&mut drafts, &[]).await?;
         removal::spare_what_is_still_used(&mut drafts, &mut [], &releases);
         let [mut draft] = drafts;
         draft.settle();

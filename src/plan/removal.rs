@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use anyhow::Result;
+use futures::future::try_join_all;
 
 use super::crds::{LiveCrds, name_digest};
 use super::draft::Draft;
@@ -84,12 +85,21 @@ impl<'a> Planner<'a> {
             .release
             .base()
             .stamp()
-            .map(|stamp| live_crds.ids(&stamp))
+            .map(|stamp| live_crds.holders(&stamp))
             .unwrap_or_default();
         let crds = crds
             .into_iter()
-            .filter(|id| !staying.contains(id))
-            .map(|id| (id, Role::Crd, Fate::Precious));
+            .filter(|(id, _)| !staying.contains(id))
+            .map(async |(id, holder)| {
+                let fate = match holder.filter(|holder| *holder != old.release.name) {
+                    Some(other) if self.records.still_holds(&other, &id).await? => {
+                        Fate::Held(other)
+                    }
+                    _ => Fate::Precious,
+                };
+                anyhow::Ok((id, Role::Crd, fate))
+            });
+        let crds = try_join_all(crds).await?;
         let change = |(id, role, fate)| {
             let effect = Effect::of(&id, fate, self.intent.purge);
             let before = manifests

@@ -13,6 +13,7 @@ use serde_json::json;
 use super::{LabelChanges, Marks, Owner, Payload, RawPayload, Release, Revision, Status};
 use crate::cluster::{ApiError, Apis, Cluster, Detail, Object, Request};
 use crate::helm::ReleaseName;
+use crate::patch::ObjectId;
 
 /// Up to this many payloads are fetched singly, which spares the download of all the others.
 const FEW: usize = 4;
@@ -127,6 +128,19 @@ impl Records {
             .flat_map(|payload| payload.objects)
             .filter(|object| seen.insert(object.id.clone()))
             .collect())
+    }
+
+    /// Whether a release still has an object. Its name stays on a kept object after it lets go.
+    pub async fn still_holds(&self, name: &ReleaseName, id: &ObjectId) -> Result<bool> {
+        // A release outside the scope cannot be seen, and may well exist.
+        if self.cluster.is_scoped() && !self.cluster.scope().contains(&name.namespace) {
+            return Ok(true);
+        }
+        let Some(release) = self.release(name).await?.filter(|it| !it.is_uninstalled()) else {
+            return Ok(false);
+        };
+        let objects = self.standing_objects(&release).await?;
+        Ok(objects.iter().any(|object| object.id == *id))
     }
 
     /// The payloads of these releases' base revisions, in order. One list brings all of an owner's.

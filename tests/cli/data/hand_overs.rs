@@ -56,3 +56,62 @@ fn a_renamed_addon_takes_over_the_data_of_the_old_one(w: &World) {
     assert_eq!(holder(w), "renamed");
     precious.assert_intact();
 }
+
+on_both_helms!(a_crd_passes_between_addons_and_folders_even_with_purge);
+fn a_crd_passes_between_addons_and_folders_even_with_purge(w: &World) {
+    let give_to = |holder: &str, path: &str| {
+        for name in ["one", "two"] {
+            let chart = w.config_chart(name);
+            if name == holder {
+                chart.file(path, &widget_crd(&["a"]).to_string());
+            }
+        }
+        w.bctl("apply --purge").ok();
+    };
+    w.addons(
+        "
+        - {name: one, namespace: <ns>, chart: {path: charts/one}}
+        - {name: two, namespace: <ns>, chart: {path: charts/two}}
+        ",
+    );
+    give_to("one", IN_TEMPLATES);
+    let precious = Precious::widget(w);
+
+    for (holder, path) in [("two", IN_TEMPLATES), ("one", IN_CRDS), ("two", IN_CRDS)] {
+        give_to(holder, path);
+        precious.assert_intact();
+    }
+
+    w.bctl("destroy --yes --purge").ok();
+    assert!(w.get(CRD).is_none());
+}
+
+on_both_helms!(purge_deletes_a_crd_that_still_names_a_former_release);
+fn purge_deletes_a_crd_that_still_names_a_former_release(w: &World) {
+    chart_with(w, IN_TEMPLATES, &widget_crd(&["a"]));
+    one_addon(w, "", "releaseName: former");
+    w.bctl("apply").ok();
+    chart_with(w, IN_CRDS, &widget_crd(&["a"]));
+    one_addon(w, "", "");
+    w.bctl("apply").ok();
+
+    w.bctl("destroy --yes --purge").ok();
+
+    assert!(w.get(CRD).is_none());
+}
+
+on_both_helms!(purge_leaves_a_crd_of_the_crds_folder_that_another_release_holds);
+fn purge_leaves_a_crd_of_the_crds_folder_that_another_release_holds(w: &World) {
+    w.config_chart("theirs")
+        .file(IN_TEMPLATES, &widget_crd(&["a"]).to_string());
+    w.helm("install theirs charts/theirs -n <ns> --create-namespace")
+        .ok();
+    chart_with(w, IN_CRDS, &widget_crd(&["a"]));
+    one_addon(w, "", "");
+    w.bctl("apply").ok();
+    let precious = Precious::widget(w);
+
+    w.bctl("destroy --yes --purge").ok();
+
+    precious.assert_intact();
+}

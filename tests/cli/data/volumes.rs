@@ -50,6 +50,8 @@ const STATEFUL_SET: &str = "
     kind: StatefulSet
     metadata: {name: db}
     spec:
+      # With this, Kubernetes itself would delete the claims.
+      persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}
       selector: {matchLabels: {app: db}}
       template:
         metadata: {labels: {app: db}}
@@ -127,6 +129,8 @@ fn the_claims_of_a_stateful_set_count_as_volumes(w: &World) {
     let precious = Precious::new(w, &[claim, PASSWORD]);
 
     w.bctl("destroy --yes").ok().says("data-db-0");
+    w.wait_until_gone("Pod/<ns>/db-0");
+    assert_eq!(w.object(claim)["metadata"]["ownerReferences"], Value::Null);
     precious.assert_intact();
 
     w.bctl("apply").ok();
@@ -252,4 +256,26 @@ fn a_failed_move_brings_the_old_release_back_with_its_data(w: &World) {
     w.write("blueprint.yaml", &good);
     w.bctl("apply").ok();
     precious.assert_intact();
+}
+
+on_both_helms!(data_outlives_an_uninstall_by_hand);
+fn data_outlives_an_uninstall_by_hand(w: &World) {
+    installed(w);
+    let precious = Precious::new(w, &[CLAIM, "PersistentVolume/<id>", "Namespace/<ns>-jobs"]);
+    w.helm("uninstall app -n <ns>").ok();
+    precious.assert_intact();
+}
+
+#[test]
+fn a_purge_is_not_done_while_a_volume_is_still_on_its_way_out() {
+    let w = World::new(HELM_4);
+    database(&w);
+    one_addon(&w, "storage: true", "wait: false, timeout: 1s");
+    w.bctl("apply").ok();
+    let held = json!({"metadata": {"finalizers": ["example.test/in-use"]}});
+    w.patch(CLAIM, held);
+
+    w.bctl("destroy --yes --purge")
+        .fails()
+        .says("PersistentVolumeClaim/data is still being deleted");
 }
