@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::event::Setback;
-use super::{Aftermath, Interrupted, Task};
+use super::{Aftermath, Event, Interrupted, Task};
 use crate::blueprint::OnFailure;
 use crate::helm::{Deploy, Verb};
 use crate::plan::{Deployment, Step};
@@ -154,7 +154,12 @@ impl Task<'_> {
         let _slot = self.slots.0.acquire().await?;
         self.check_stop()?;
         self.say(doing);
-        self.helm.deploy(self.release, deploy).await?;
+        for warning in self.helm.deploy(self.release, deploy).await? {
+            (self.events)(Event::Warned {
+                step,
+                warning: &kit.discreet(anyhow::Error::msg(warning)).to_string(),
+            });
+        }
         Ok((number, before))
     }
 

@@ -18,6 +18,11 @@ pub enum Event<'a> {
         release: &'a ReleaseName,
         doing: &'a str,
     },
+    /// The API server accepted an object, but warned of it.
+    Warned {
+        step: &'a Step<'a>,
+        warning: &'a str,
+    },
     /// Sent for each step that started.
     Finished {
         step: &'a Step<'a>,

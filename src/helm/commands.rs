@@ -113,8 +113,8 @@ impl Helm {
         call.run(self).await
     }
 
-    /// Installs or upgrades. `crds/` is left to the caller.
-    pub async fn deploy(&self, release: &ReleaseName, deploy: Deploy<'_>) -> Result<()> {
+    /// Installs or upgrades. `crds/` is left to the caller. Returns the API server's warnings.
+    pub async fn deploy(&self, release: &ReleaseName, deploy: Deploy<'_>) -> Result<Vec<String>> {
         let major = self.major().await?;
         let mut call = match deploy.verb {
             Verb::Install => with_package("install", release, deploy.package),
@@ -157,7 +157,7 @@ impl Helm {
         .spell_change(&mut call, major);
         match deploy.post_render {
             Some(job) => self.run_post_rendered(call, job, major).await,
-            None => call.run(self).await.map(drop),
+            None => call.run_for_warnings(self).await,
         }
     }
 
@@ -204,7 +204,7 @@ impl Helm {
         mut call: Invocation<'_>,
         job: &str,
         major: Major,
-    ) -> Result<()> {
+    ) -> Result<Vec<String>> {
         let mut file = tempfile::NamedTempFile::new_in(self.scratch()?)?;
         file.write_all(job.as_bytes())?;
         let bctl = env::current_exe().context("cannot find bctl's own program")?;
@@ -222,7 +222,7 @@ impl Helm {
             format!("--job={}", file.path().display()),
         );
         // Helm 4 drops a renderer's stderr, so the renderer leaves its error beside the job.
-        call.run(self).await.map(drop).map_err(|failure| {
+        call.run_for_warnings(self).await.map_err(|failure| {
             fs::read_to_string(file.path().with_added_extension("error"))
                 .map_or(failure, |said| anyhow!(said))
         })

@@ -7,6 +7,7 @@ pub mod plugin;
 mod process;
 mod scratch;
 mod version;
+mod warnings;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -11,6 +11,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
+use super::warnings::server_warnings;
 use super::{Failure, Helm};
 
 /// How long Helm may finish by itself once bctl is asked to stop.
@@ -55,7 +56,18 @@ impl Invocation<'_> {
         self.arg(word)
     }
 
+    /// Returns what Helm printed.
     pub async fn run(&self, helm: &Helm) -> Result<String> {
+        String::from_utf8(self.output(helm).await?.stdout).context("Helm's output is not UTF-8")
+    }
+
+    /// Returns the API server's warnings.
+    pub async fn run_for_warnings(&self, helm: &Helm) -> Result<Vec<String>> {
+        let output = self.output(helm).await?;
+        Ok(server_warnings(&String::from_utf8_lossy(&output.stderr)))
+    }
+
+    async fn output(&self, helm: &Helm) -> Result<Output> {
         if helm.echo {
             let line = format!("$ helm {}\n", self.args.join(OsStr::new(" ")).display());
             // A closed pipe must not end the run.
@@ -76,7 +88,7 @@ impl Invocation<'_> {
             never = self.terminate_when_stopped(pid) => match never {},
         };
         if output.status.success() {
-            return String::from_utf8(output.stdout).context("Helm's output is not UTF-8");
+            return Ok(output);
         }
         let verb = self
             .args

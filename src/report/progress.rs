@@ -100,6 +100,10 @@ impl Progress {
                 self.end(site, None);
                 self.say(site, Some(release), Some(&release.name), doing);
             }
+            Event::Warned { step, warning } => {
+                let label = label(site, Some(&step.addon));
+                notice(&format!("warning: {label}: {}", self.screen.line(warning)));
+            }
             Event::Finished {
                 step,
                 outcome,

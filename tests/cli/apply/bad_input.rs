@@ -41,3 +41,17 @@ fn each_fault_gives_a_clear_error_and_removes_nothing(w: &World) {
     w.bctl("apply").fails().says(&proxy.url());
     nothing_is_removed();
 }
+
+on_both_helms!(the_servers_warnings_are_passed_on);
+fn the_servers_warnings_are_passed_on(w: &World) {
+    w.app_chart("app");
+    w.blueprint(
+        "
+        namespaces: [{name: <ns>, labels: {pod-security.kubernetes.io/warn: restricted}}]
+        components:
+          addons: [{name: app, namespace: <ns>, chart: {path: charts/app}}]
+        ",
+    );
+    let output = w.bctl("apply").ok();
+    output.says("warning: app: would violate PodSecurity \"restricted:latest\"");
+}
