@@ -85,8 +85,11 @@ impl Incident<'_> {
             None => release.last_good(release.latest.number - 1),
         };
         let target = target.with_context(|| {
+            let lacking = to.map_or("earlier good revision".to_owned(), |number| {
+                format!("revision {number}")
+            });
             format!(
-                "{} has no such revision to roll back to\nhint: its revisions are {}",
+                "{} has no {lacking} to roll back to\nhint: its revisions are {}",
                 release.name,
                 history()
             )

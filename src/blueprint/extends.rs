@@ -42,9 +42,13 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn visit(&mut self, path: &Path, named_at: Option<&Span>) {
         if let Err(fault) = self.try_visit(path) {
+            let yml = path.with_extension("yml");
             self.faults.general.push(match named_at {
                 Some(span) => fault.at(span),
                 None if path.exists() => fault,
+                None if yml.exists() => {
+                    fault.hint(format!("did you mean `--file {}`?", yml.display()))
+                }
                 None => {
                     fault.hint("name the blueprint with `--file`, or write one with `bctl init`")
                 }

@@ -147,13 +147,28 @@ fn read_part(node: &Node, place: Place, faults: &mut Vec<Diagnostic>) -> Option<
 /// An unknown key is often a right one at the wrong depth, so say where it belongs.
 fn with_home(fault: Diagnostic) -> Diagnostic {
     let key = fault.span().map(Span::text).unwrap_or_default();
-    if fault.message().starts_with("unknown field")
-        && let Some(home) = schema::home_of(key)
-    {
-        let hint = format!("`{key}` belongs {home}; check its indentation");
-        return fault.hint(hint);
+    if !fault.message().starts_with("unknown field") {
+        return fault;
     }
-    fault
+    let hint = match (schema::home_of(key), counterpart(key)) {
+        (Some(home), _) => format!("`{key}` belongs {home}; check its indentation"),
+        (None, Some(ours)) => format!("for helmfile's `{key}`, bctl has `{ours}`"),
+        (None, None) => return fault,
+    };
+    fault.hint(hint)
+}
+
+/// Our name for a key that users bring from helmfile.
+fn counterpart(key: &str) -> Option<&'static str> {
+    match key {
+        "releases" => Some("spec.components.addons"),
+        "environments" => Some("spec.clusters"),
+        "needs" => Some("dependsOn"),
+        "installed" => Some("enabled"),
+        "atomic" => Some("onFailure"),
+        "secrets" => Some("chart.valuesFrom"),
+        _ => None,
+    }
 }
 
 /// Serde stops at its first fault, so this cuts each one out and reads again.

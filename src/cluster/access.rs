@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
@@ -63,7 +63,10 @@ impl Access {
         let mut merged: Option<Kubeconfig> = None;
         for file in self.files() {
             let cannot_read = || format!("cannot read the kubeconfig {}", file.display());
-            let next = Kubeconfig::read_from(&file).with_context(cannot_read)?;
+            let next = Kubeconfig::read_from(&file)
+                // kube's error repeats the path and its own cause.
+                .map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))
+                .with_context(cannot_read)?;
             merged = Some(
                 merged
                     .unwrap_or_default()

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::Disabled;
 use super::fields::Fields;
 use super::reference::reference;
-use super::sources::{Inputs, Source};
+use super::sources::{Inputs, MissingSource, Source};
 use super::values::Recipe;
 use crate::blueprint::names::{ReleaseName, Valid, strings};
 use crate::blueprint::part::Part;
@@ -53,6 +53,9 @@ impl Addon {
             Ok(several) => return several,
             Err(error) => error,
         };
+        if let Some(missing) = error.downcast_ref::<MissingSource>() {
+            return missing.fault.clone().into();
+        }
         if let Some(placed) = error
             .downcast_ref::<Diagnostic>()
             .filter(|it| it.span().is_some())
@@ -78,7 +81,7 @@ impl Addon {
     }
 
     /// Builds the values. Secrets and ConfigMaps are read afresh on each call, and one that is
-    /// absent gives a [`MissingSource`](super::MissingSource).
+    /// absent gives a [`MissingSource`].
     pub async fn layers(&self, cluster: Option<&Cluster>) -> Result<Layers> {
         self.values.checked_layers(cluster).await
     }

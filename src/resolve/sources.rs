@@ -19,7 +19,7 @@ use crate::yaml::{Diagnostic, Span, Spanned};
 pub struct MissingSource {
     /// The Secret or ConfigMap.
     pub object: ObjectId,
-    fault: Diagnostic,
+    pub(super) fault: Diagnostic,
 }
 
 /// How far reading may go.

@@ -81,7 +81,9 @@ impl Layers {
         if values.is_map() {
             self.0.push(Step::Merge(values));
         } else if !values.is_null() {
-            return Err(values.mismatch("a map of values"));
+            return Err(values
+                .mismatch("a map of values")
+                .hint("to read values from a file, write `valuesFrom: [{file: PATH}]`"));
         }
         Ok(())
     }

@@ -203,9 +203,13 @@ impl<'de> Deserializer<'de> for &'de Node {
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &'static str,
-        _: &'static [&'static str],
+        keys: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Diagnostic> {
+        if !self.is_map() && !self.is_null() {
+            let hint = format!("its keys may be `{}`", keys.join("`, `"));
+            return Err(self.mismatch("a map").hint(hint));
+        }
         self.deserialize_map(visitor)
     }
 

@@ -103,6 +103,8 @@ pub(super) fn explain(error: &Error, text: &str, span: &Span) -> Diagnostic {
             let name = detail.trim_start_matches("filter ").split(' ').next().unwrap_or_default();
             Diagnostic::new(format!("unknown function `{name}`")).suggest(name, functions::names())
         }
+        ErrorKind::SyntaxError if culprit == "." => Diagnostic::new(format!("invalid template: {detail}"))
+            .hint("this is not a Go template: `.Values.x` is `vars.x`, and `.Release.Namespace` is `addon.namespace`"),
         ErrorKind::SyntaxError => Diagnostic::new(format!("invalid template: {detail}"))
             .hint("functions take brackets, as in `vars.name | trunc(63)`; `${{ '${{' }}` writes a literal `${{`"),
         kind if detail.is_empty() => Diagnostic::new(format!("the template failed: {kind}")),
@@ -130,6 +132,9 @@ fn undefined(detail: &str, culprit: &str) -> Diagnostic {
         }
         (Some("addon"), _) => {
             fault("addon").hint("it is known in an addon's values and patches, but not in vars")
+        }
+        (Some(name), _) if name.starts_with("env.") => {
+            fault(name).hint("an environment variable is written `env(\"NAME\")`")
         }
         (Some(name), _) if !name.contains(['.', '[']) => fault(name).hint(format!(
             "a var is written `vars.{name}`, and a string needs quotes"

@@ -155,6 +155,8 @@ fn what_is_undefined_is_named() {
         ("vars.map.x.z", "`vars.map.x` is not defined"),
         ("cluster.labels['evn']", "did you mean `env`?"),
         ("flag", "`vars.flag`"),
+        ("env.HOME", "`env(\"NAME\")`"),
+        (".Values.flag", "not a Go template"),
         ("env('BCTL_NEVER_SET')", "`BCTL_NEVER_SET` is not set"),
         (
             "env('BCTL_NEVER_SET') | public | b64enc",

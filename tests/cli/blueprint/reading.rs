@@ -284,3 +284,21 @@ fn nothing_may_lie_outside_the_scope() {
     }
     assert_eq!(errors(&output), 3);
 }
+
+#[test]
+fn the_habits_of_other_tools_get_a_way_out() {
+    let w = world();
+    for (fields, hint) in [
+        ("chart: charts/web", "`path`"),
+        ("chart: {path: charts/web}, needs: [db]", "has `dependsOn`"),
+        ("chart: {path: charts/web, values: [v.yaml]}", "valuesFrom"),
+        ("chart: {path: charts/web, valuesFrom: [v.yaml]}", "`file`"),
+    ] {
+        w.addons(&format!("- {{name: web, {fields}}}"));
+        w.bctl("validate").fails().says(hint);
+    }
+    w.write("other.yml", WHOLE);
+    w.bctl("validate -f other.yaml")
+        .fails()
+        .says("--file other.yml");
+}

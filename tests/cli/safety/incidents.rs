@@ -7,7 +7,12 @@ fn a_rollback_holds_until_the_addon_is_resumed(w: &World) {
     w.config_chart("web");
     web(w, "", "");
     w.bctl("apply").ok();
-    w.bctl("rollback web").fails().says("no such revision");
+    w.bctl("rollback web")
+        .fails()
+        .says("no earlier good revision");
+    w.bctl("rollback web --revision 9")
+        .fails()
+        .says("no revision 9");
     web(w, "config: {greeting: ahoy}", "");
     w.bctl("apply").ok();
 
