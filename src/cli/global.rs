@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use clap::builder::NonEmptyStringValueParser;
 
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::cluster::{Access, Cluster};
@@ -19,7 +20,7 @@ pub struct Global {
     #[arg(long, global = true, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig context to use
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     pub context: Option<String>,
     /// Use the throwaway local control plane, and start it if need be
     #[arg(long, global = true, conflicts_with_all = ["kubeconfig", "context"])]

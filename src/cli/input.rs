@@ -20,7 +20,7 @@ pub struct Input {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     cluster: Vec<String>,
     /// Use the clusters whose labels match, such as env=prod
-    #[arg(long, value_name = "SELECTOR", conflicts_with = "cluster")]
+    #[arg(long, value_name = "SELECTOR", value_parser = selector, conflicts_with = "cluster")]
     cluster_selector: Option<Selector>,
     /// Use every cluster, in the listed order
     #[arg(long, conflicts_with_all = ["cluster", "cluster_selector"])]
@@ -94,7 +94,7 @@ pub struct Pick {
     #[arg(long, value_name = "ADDON", value_delimiter = ',')]
     only: Vec<String>,
     /// Act on the addons whose labels match, such as tier=observability
-    #[arg(short = 'l', long, value_name = "SELECTOR")]
+    #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = selector)]
     selector: Option<Selector>,
 }
 
@@ -106,4 +106,12 @@ impl Pick {
             selector: self.selector.clone(),
         }
     }
+}
+
+/// An empty selector matches everything, and on a command line it is most likely an unset variable.
+fn selector(text: &str) -> Result<Selector, Diagnostic> {
+    if text.trim().is_empty() {
+        return Err(Diagnostic::new("an empty selector would choose everything"));
+    }
+    text.parse()
 }

@@ -17,7 +17,7 @@ use crate::helm::{self, Helm};
 use crate::plan::{Intent, Planner, Site};
 use crate::release::{Owner, Records};
 use crate::render::Engine;
-use crate::report::{Format, Printer};
+use crate::report::{Format, Printer, warn};
 use crate::resolve::{self, Desired, Overrides};
 
 /// Which addons on which clusters, and how to report on them.
@@ -61,6 +61,7 @@ pub struct Session {
 impl<'a> Workspace<'a> {
     pub async fn open(input: &Input, global: &'a Global) -> Result<Self> {
         let (blueprint, overrides) = (input.blueprint()?, input.overrides()?);
+        overrides.misspelt_vars(&blueprint).for_each(warn);
         let helm = global.helm().await?;
         let store = Store::new(
             helm.clone(),
@@ -180,9 +181,14 @@ impl Fleet {
                 if has_failed.get() && after_failure == AfterFailure::Stop {
                     return printer.not_reached(&workspace.owner(entry));
                 }
-                let went_well =
-                    async { work(&workspace, &workspace.session(entry).await?, &printer).await }
-                        .await;
+                let went_well = async {
+                    let session = workspace.session(entry).await?;
+                    if let Some(warning) = self.pick.selection().idle_selector(&session.desired) {
+                        warn(warning);
+                    }
+                    work(&workspace, &session, &printer).await
+                }
+                .await;
                 if let Err(error) = &went_well {
                     printer.failure(
                         Some(&workspace.owner(entry)).filter(|_| entry.listed),

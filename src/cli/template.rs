@@ -15,6 +15,7 @@ use crate::blueprint::{ClusterEntry, CrdPolicy};
 use crate::cluster::Apis;
 use crate::patch::Role;
 use crate::render::Rendered;
+use crate::report::warn;
 use crate::resolve::Addon;
 
 /// Print the final manifests, with real secrets
@@ -60,6 +61,9 @@ impl Offline {
             let (desired, engine) = workspace.offline(entry).await?;
             engine.helm.program()?;
             selection.check(desired.names())?;
+            if let Some(warning) = selection.idle_selector(&desired) {
+                warn(warning);
+            }
             let chosen = desired
                 .addons
                 .iter()

@@ -6,6 +6,7 @@ use super::input::Input;
 use crate::blueprint::Blueprint;
 use crate::chart::{Lock, Store};
 use crate::helm::Helm;
+use crate::report::{notice, warn};
 use crate::resolve;
 use crate::secret::Secrets;
 use crate::yaml::Diagnostics;
@@ -33,12 +34,14 @@ pub async fn run(Args { input }: Args, global: &Global) -> anyhow::Result<ExitCo
         blueprint.mirrors.clone(),
         lock,
     )?;
-    let findings = resolve::check(&blueprint, &clusters, &input.overrides()?, &store).await?;
+    let overrides = input.overrides()?;
+    let findings = resolve::check(&blueprint, &clusters, &overrides, &store).await?;
 
     let scrub = |text: String| Secrets::global().scrub(&text);
     if faults.is_empty() {
-        for warning in &findings.warnings {
-            writeln!(io::stderr(), "warning: {}\n", scrub(warning.to_string()))?;
+        for warning in overrides.misspelt_vars(&blueprint).chain(findings.warnings) {
+            warn(warning);
+            notice("");
         }
     }
     faults.extend(findings.faults);

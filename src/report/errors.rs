@@ -1,5 +1,8 @@
 //! Errors, coloured as rustc colours its own.
 
+use std::fmt::Display;
+
+use super::notice;
 use super::screen::Screen;
 use super::style::{Medium, Tone};
 
@@ -7,6 +10,14 @@ use super::style::{Medium, Tone};
 pub fn error(error: &anyhow::Error, shows_secrets: bool) -> String {
     let message = Screen { shows_secrets }.text(format_args!("{error:#}"));
     paint(&message, Medium::stderr())
+}
+
+/// Tells the user on stderr of something that is allowed, but probably not meant.
+pub fn warn(warning: impl Display) {
+    let hiding = Screen {
+        shows_secrets: false,
+    };
+    notice(&format!("warning: {}", hiding.text(warning)));
 }
 
 /// `message` has been through a [`Screen`].

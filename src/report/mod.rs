@@ -17,7 +17,7 @@ mod text;
 mod view;
 
 pub use board::{Pause, notice};
-pub use errors::error;
+pub use errors::{error, warn};
 pub use outdated::{Outdated, outdated};
 pub use printer::{Format, Printer};
 pub use progress::Progress;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::Desired;
 use crate::blueprint::unknown;
 use crate::patch::Selector;
 use crate::yaml::Diagnostic;
@@ -25,6 +26,17 @@ impl Selection {
             (Some(selector), Some(labels)) if !selector.matches(labels) => false,
             _ => named || self.only.is_empty(),
         }
+    }
+
+    /// A warning, if the selector matches no addon. It is no error, as labels may differ by cluster.
+    pub fn idle_selector(&self, desired: &Desired) -> Option<Diagnostic> {
+        let selector = self.selector.as_ref()?;
+        let enabled = desired.addons.iter().map(|addon| &addon.labels);
+        let mut labels = enabled.chain(desired.disabled.iter().map(|addon| &addon.labels));
+        (!labels.any(|labels| selector.matches(labels))).then(|| {
+            Diagnostic::new("`--selector` matches no addon")
+                .hint("it is matched against the `labels` of each addon")
+        })
     }
 
     /// Fails on an `--only` name that is not among `known`, and names the nearest that is.

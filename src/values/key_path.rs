@@ -26,6 +26,14 @@ impl KeyPath {
         })
     }
 
+    /// The outermost key.
+    pub fn first_key(&self) -> Option<&str> {
+        match self.0.first()? {
+            Segment::Key(key) => Some(key),
+            Segment::Index(_) => None,
+        }
+    }
+
     /// The same place as a JSON pointer.
     pub fn pointer(&self) -> String {
         let step = |segment: &Segment| match segment {

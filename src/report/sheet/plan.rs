@@ -188,7 +188,7 @@ fn summary(plan: &Plan, is_applied: bool) -> Phrase {
     match plan.has_changes {
         _ if plan.addons.iter().any(Step::is_undone) => Tone::Alarm.of(counts),
         true => Tone::Strong.of(counts),
-        false if counts.is_empty() => Tone::Strong.of("No changes: there are no addons"),
+        false if counts.is_empty() => Tone::Strong.of("No changes: no addon to act on"),
         false => Tone::Strong.of(format!("No changes: {counts}")),
     }
 }

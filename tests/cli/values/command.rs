@@ -109,3 +109,16 @@ fn bombs_are_refused_in_little_memory() {
     w.write("site.yaml", "a: ${{ vars.a11 }}");
     refusal().says("yield more than 32 MiB");
 }
+
+#[test]
+fn a_slip_in_a_flag_is_pointed_out() {
+    let w = World::offline(HELM_4);
+    w.blueprint("{vars: {domain: a}, components: {addons: []}}");
+    let slip = w.bctl("template --var domian=b").ok();
+    slip.says("warning").says("did you mean `domain`?");
+    let right = w.bctl("template --var domain=b --var other=c").ok();
+    right.never_says("warning");
+    w.bctl("template --var domain=b,other=c")
+        .fails()
+        .says("repeat `--var`");
+}
