@@ -35,6 +35,7 @@ pub struct AddonStatus {
     /// Whether a CRD from `crds/` is gone or was written to by someone else.
     pub has_touched_crds: bool,
     pub is_suspended: bool,
+    pub is_protected: bool,
     /// Why the next apply would remove it.
     pub unwanted: Option<Reason>,
 }
@@ -161,6 +162,7 @@ impl Planner<'_> {
             troubles: Vec::from_iter(trouble),
             drift: None,
             has_touched_crds: false,
+            is_protected: marks.as_ref().is_some_and(|marks| marks.protect),
             is_suspended: marks.is_some_and(|marks| marks.suspended),
             unwanted,
             current,

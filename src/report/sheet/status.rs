@@ -23,7 +23,7 @@ pub fn sheet(addons: &[Status], verbose: bool) -> Sheet {
         spare_column: Some(1),
         rows: addons.iter().map(|addon| row(addon, verbose)).collect(),
         summary: match addons {
-            [] => tone.of("There are no addons"),
+            [] => tone.of("No addon to show"),
             _ => tone.of(parts.join(", ")),
         },
         ..Sheet::default()
@@ -86,6 +86,8 @@ fn facts(status: &Status, verbose: bool) -> Vec<Phrase> {
     if let Some(why) = &status.unwanted {
         let fate = if status.suspended {
             ""
+        } else if status.protected {
+            ", but protected, so apply would stop"
         } else {
             ", so apply would remove it"
         };

@@ -20,6 +20,7 @@ pub struct Status {
     pub drift: Option<Vec<Drift>>,
     pub crds_touched: bool,
     pub suspended: bool,
+    pub protected: bool,
     /// Why the blueprint no longer wants it.
     pub unwanted: Option<String>,
 }
@@ -44,6 +45,7 @@ impl Viewer {
             drift: status.drift.as_deref().map(|drift| self.drift(drift)),
             crds_touched: status.has_touched_crds,
             suspended: status.is_suspended,
+            protected: status.is_protected,
             unwanted: status.unwanted.as_ref().map(|it| screen.line(it)),
         }
     }

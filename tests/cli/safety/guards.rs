@@ -30,6 +30,8 @@ fn protect_holds_until_an_apply_lifts_it(w: &World) {
     w.helm("rollback web 1 -n <ns>").ok();
 
     w.bctl("destroy --yes").fails().says("protected");
+    addons(w, &[]);
+    w.bctl("status").ok().says("but protected");
     for entries in [
         &[][..],
         &["web, enabled: false, protect: false"],
@@ -77,6 +79,12 @@ fn a_selection_or_a_plan_removes_nothing_else() {
     ] {
         w.bctl(command).ok();
         assert_eq!(installed(&w), ["a", "b", "c"], "after {command}");
+    }
+    w.bctl("plan -l tier=y").ok().says("matches no addon");
+    w.bctl("plan -l tier=x").ok().never_says("matches no addon");
+    for flag in ["--selector", "--cluster-selector"] {
+        let unset = w.bctl(&format!("destroy --yes {flag}")).arg("");
+        unset.fails().says("an empty selector");
     }
     w.bctl("apply --only cc").fails().says("`c`");
     w.bctl("apply -l tier=x").ok();
