@@ -40,7 +40,7 @@ enum Action {
 pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
     let tell = |news: &str| {
         if !global.quiet {
-            eprintln!("{news}");
+            crate::report::notice(news);
         }
     };
     match args.action {

@@ -72,7 +72,14 @@ impl Cluster {
             parts.extend(
                 holds(live, "ReplicaFailure").map(|failure| text(&failure["message"]).to_owned()),
             );
-            parts.extend(self.latest_event(worst.unwrap_or(live), namespace).await);
+            if let Some(event) = self.latest_event(worst.unwrap_or(live), namespace).await {
+                // A pod's reason often quotes its latest event.
+                let quoted = format!(" ({event})");
+                parts
+                    .iter_mut()
+                    .for_each(|part| *part = part.replace(&quoted, ""));
+                parts.push(format!("latest event: {event}"));
+            }
         }
         Some(parts.join("; "))
     }
@@ -105,7 +112,7 @@ impl Cluster {
                     .unwrap_or_else(|| created(event)),
             )
         })?;
-        Some(format!("latest event: {}", text(&latest["message"]).trim()))
+        Some(text(&latest["message"]).trim().to_owned())
     }
 }
 

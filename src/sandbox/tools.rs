@@ -1,6 +1,7 @@
 //! Programs at pinned versions, installed from conda-forge into the user's cache.
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -81,7 +82,10 @@ impl Tool {
                  or put `{program}` on PATH yourself"
             );
         };
-        eprintln!("installing {package} {version} from conda-forge");
+        let _ = writeln!(
+            std::io::stderr(),
+            "installing {package} {version} from conda-forge"
+        );
         if prefix.exists() {
             fs::remove_dir_all(prefix)?;
         }
