@@ -79,11 +79,6 @@ impl<'w> Chart<'w> {
         self
     }
 
-    pub fn without(self, path: &str) -> Self {
-        fs::remove_file(self.world.path(&format!("{}/{path}", self.dir))).unwrap();
-        self
-    }
-
     /// A new, empty chart under this one's `charts/`.
     pub fn subchart(&self, name: &str) -> Self {
         Self::create(self.world, format!("{}/charts/{name}", self.dir), name)
