@@ -4,9 +4,11 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+
+use super::credentials::kubeconfig_fault;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -64,8 +66,7 @@ impl Access {
         for file in self.files() {
             let cannot_read = || format!("cannot read the kubeconfig {}", file.display());
             let next = Kubeconfig::read_from(&file)
-                // kube's error repeats the path and its own cause.
-                .map_err(|error| anyhow!("{}", anyhow!(error).root_cause()))
+                .map_err(kubeconfig_fault)
                 .with_context(cannot_read)?;
             merged = Some(
                 merged

@@ -3,6 +3,7 @@
 mod access;
 mod backoff;
 mod crd;
+mod credentials;
 mod discovery;
 mod health;
 mod lease;
@@ -59,6 +60,10 @@ impl Cluster {
             .trim_end_matches('/')
             .to_owned();
         let client = kube::Client::try_from(config)
+            .map_err(|error| match error {
+                kube::Error::Auth(cause) => anyhow::Error::msg(credentials::sign_in_fault(&cause)),
+                other => other.into(),
+            })
             .with_context(|| format!("cannot sign in to {server}"))?;
         Ok(Self {
             shared: Arc::new(Shared {

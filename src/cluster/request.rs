@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::credentials::sign_in_fault;
 use super::{Backoff, Cluster};
 
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -336,7 +337,7 @@ impl Cluster {
             Ok(Err(kube::Error::Auth(cause))) => {
                 return Err(ApiError::Credentials {
                     server: server(),
-                    cause: cause.to_string(),
+                    cause: sign_in_fault(&cause),
                 });
             }
             Ok(Err(cause)) => {

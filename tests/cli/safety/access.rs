@@ -153,3 +153,27 @@ fn a_broken_aggregated_api_and_thousands_of_records_hide_no_release() {
         .ok();
     assert_eq!(greeting(&w, "web"), "ahoy");
 }
+
+#[test]
+fn a_failed_sign_in_says_why_and_quotes_no_credential() {
+    let w = World::new(HELM_4);
+    w.addons("[]");
+    w.write("broken", "users:\n- user: {token: marker\nclusters: [\n");
+    let broken = w.bctl("plan --kubeconfig broken").fails();
+    broken.says("not valid at line").never_says("marker");
+
+    for (script, reason) in [
+        ("echo marker; echo session over >&2; exit 1", "session over"),
+        ("echo '{token: [marker'", "no valid ExecCredential"),
+    ] {
+        let (version, command) = (
+            "client.authentication.k8s.io/v1",
+            w.script("sign-in", script),
+        );
+        sign_in(
+            &w,
+            json!({"exec": {"apiVersion": version, "command": command, "interactiveMode": "Never"}}),
+        );
+        w.bctl("plan").fails().says(reason).never_says("marker");
+    }
+}
