@@ -24,7 +24,6 @@ impl Task<'_> {
         if self.stop.is_cancelled() {
             return Err(Interrupted.into());
         }
-        let error = deployment.kit.discreet(error);
         let aftermath = self
             .retreat(step)
             .await
@@ -75,7 +74,8 @@ impl Task<'_> {
             .iter()
             .chain(&rendered.objects)
             .filter(|_| has_hooks);
-        let (revision, before) = self.explaining(awaited, helm).await?;
+        let released = self.explaining(awaited, helm).await;
+        let (revision, before) = released.map_err(|error| deployment.kit.discreet(error))?;
         let payload = self.records.payload(self.release, revision).await?;
         let was_unfinished = match before {
             Some(before) => self.sweep(&before, &payload.objects).await?,

@@ -40,6 +40,8 @@ pub struct Rendering<'a> {
     /// Ask the cluster, so that `lookup` works and capabilities are exact.
     pub on_server: bool,
     pub is_upgrade: bool,
+    /// Do not hold the values against the chart's schema, if this Helm can leave that out.
+    pub skips_schema: bool,
 }
 
 /// How Helm behaves while it changes a release.
@@ -97,6 +99,9 @@ impl Helm {
         call.arg("--include-crds")
             .arg("--disable-openapi-validation")
             .arg_if(how.is_upgrade, "--is-upgrade");
+        if how.skips_schema && self.version().await?.can_skip_schema() {
+            call.arg("--skip-schema-validation");
+        }
         if how.on_server {
             let version = self.version().await?;
             call.arg("--dry-run=server")

@@ -39,6 +39,13 @@ impl Version {
         }
     }
 
+    pub fn can_skip_schema(self) -> bool {
+        self >= Self {
+            major: Major::Three,
+            minor: 16,
+        }
+    }
+
     pub fn can_take_ownership(self) -> bool {
         self >= Self {
             major: Major::Three,

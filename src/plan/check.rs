@@ -335,10 +335,8 @@ fn stamp(draft: &Draft<'_>, kit: &Kit<'_>, setting: Setting<'_>, rendered: &Rend
         timeout: options.timeout,
         hooks: options.chart_hooks,
         crds: managed.map(|crd| crds::name_digest(&crd.id.name)).collect(),
-        secrets: veil::record(
-            draft.secrecy.clone(),
-            &kit.values.secret_paths,
-            &draft.hidden,
-        ),
+        secrets: (draft.secrecy.as_ref())
+            .map(|secrecy| veil::record(secrecy, kit, rendered, &draft.hidden))
+            .unwrap_or_default(),
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::compare::differences;
 use super::drift::exempt_places;
 use super::managers::{holds_all, outline};
-use super::suspicion::is_exempt;
+use super::suspicion::{carry, is_exempt};
 use super::{Change, Drift, Effect};
 use crate::blueprint::{CrdPolicy, Options};
 use crate::cluster::{Cluster, Crd, Detail, Live, Object};
@@ -90,19 +90,23 @@ pub async fn plan(cluster: &Cluster, addon: &Addon, rendered: &Rendered) -> Resu
     let snapshot = cluster
         .read(existing.iter().map(|(object, ..)| *object), Detail::Whole)
         .await?;
-    for (object, stamped, applied) in existing {
+    for (object, mut stamped, applied) in existing {
         let live = snapshot.get(&object.id).present().unwrap_or_default();
         let exempt = exempt_places(&addon.options.ignore_drift, object, &addon.namespace);
         let (excused, found): (Vec<_>, Vec<_>) = differences(object, &live)
             .into_iter()
             .partition(|difference| is_exempt(object, &exempt, &difference.place));
-        if applied == Some(true) && found.is_empty() && !excused.is_empty() {
-            continue;
+        let has_more_fields = !Crd(&live).fields_not_in(Crd(&object.value)).is_empty();
+        if applied == Some(true) {
+            // Added fields are no drift, and applying would drop them.
+            if found.is_empty() && has_more_fields {
+                continue;
+            }
+            for difference in excused.into_iter().rev() {
+                carry(&mut stamped.value, &difference.place, difference.live);
+            }
         }
-        if applied == Some(false)
-            || !found.is_empty()
-            || !Crd(&live).fields_not_in(Crd(&object.value)).is_empty()
-        {
+        if applied == Some(false) || !found.is_empty() || has_more_fields {
             let (before, after) = (
                 Some(comparable(&live, &object.value)),
                 Some(object.value.clone()),

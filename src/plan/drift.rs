@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::compare::{Difference, differences};
-use super::managers;
 use super::suspicion::Suspicion;
+use super::{Current, managers};
 use crate::blueprint::{IgnoreDrift, Options};
 use crate::cluster::{Cluster, Crd, Detail, Health, Live, Object, Snapshot};
 use crate::helm::ReleaseName;
@@ -55,7 +55,7 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    pub(super) fn of(current: &'a super::Current, options: &'a Options) -> Self {
+    pub(super) fn of(current: &'a Current, options: &'a Options) -> Self {
         Self {
             release: &current.release.name,
             objects: &current.payload.objects,

@@ -28,7 +28,7 @@ pub struct AddonStatus {
     /// `None` if it is not installed.
     pub current: Option<Rc<Current>>,
     pub condition: Condition,
-    /// Why it is not healthy.
+    /// Why it is not healthy, and what could not be checked for drift.
     pub troubles: Vec<String>,
     /// `None` if drift was not looked for.
     pub drift: Option<Vec<Drift>>,
@@ -195,6 +195,7 @@ impl Planner<'_> {
                     .for_each(|drift| veil::hide_drift(drift, &hidden));
             }
             row.drift = Some(found.drift);
+            row.troubles.extend(found.unchecked);
             row.has_touched_crds = current
                 .release
                 .latest

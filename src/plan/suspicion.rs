@@ -43,7 +43,7 @@ impl Suspicion {
         let gone = Vec::from_iter(exempt.iter().filter(is_gone));
         if !gone.is_empty() {
             gone.into_iter()
-                .for_each(|place| suspicion.carry(place, None));
+                .for_each(|place| carry(&mut suspicion.remedy.value, place, None));
             suspicion.compare();
         }
         suspicion.excuse(|place| is_exempt(object, exempt, place));
@@ -84,19 +84,20 @@ impl Suspicion {
     fn excuse(&mut self, is_excused: impl Fn(&str) -> bool) {
         let excused = Vec::from_iter(self.differences.extract_if(.., |it| is_excused(&it.place)));
         for Difference { place, live, .. } in excused.into_iter().rev() {
-            self.carry(&place, live);
+            carry(&mut self.remedy.value, &place, live);
         }
     }
+}
 
-    fn carry(&mut self, place: &str, live: Option<Value>) {
-        let Ok(path) = place.parse() else { return };
-        let operation = match live {
-            Some(value) => PatchOperation::Replace(ReplaceOperation { path, value }),
-            None => PatchOperation::Remove(RemoveOperation { path }),
-        };
-        // It fails only for a place that the manifest does not set, where there is nothing to do.
-        let _ = json_patch::patch(&mut self.remedy.value, &[operation]);
-    }
+/// Gives a manifest the live state of one field.
+pub fn carry(manifest: &mut Value, place: &str, live: Option<Value>) {
+    let Ok(path) = place.parse() else { return };
+    let operation = match live {
+        Some(value) => PatchOperation::Replace(ReplaceOperation { path, value }),
+        None => PatchOperation::Remove(RemoveOperation { path }),
+    };
+    // It fails only for a place that the manifest does not set, where there is nothing to do.
+    let _ = json_patch::patch(manifest, &[operation]);
 }
 
 /// Drops the differences that a repair would leave as they are: defaults, dropped fields, a webhook's doing.

@@ -9,7 +9,7 @@ use super::{Change, Drift};
 use crate::cluster::Object;
 use crate::patch::ObjectId;
 use crate::release::{Digest, Payload, Revision, Stamp};
-use crate::render::{Fields, Generated, Recipe, escape, is_under, walk};
+use crate::render::{Fields, Generated, Kit, Recipe, Rendered, escape, is_under, walk};
 use crate::secret::{HIDDEN, Secrets};
 
 const GENERATED: &str = "(generated)";
@@ -21,19 +21,31 @@ const LONGEST_PORT: usize = 5;
 
 /// What a stamp records, so that a secret stays hidden once it is replaced or removed.
 pub fn record(
-    secrecy: Option<Digest>,
-    value_paths: &[String],
+    secrecy: &Digest,
+    kit: &Kit<'_>,
+    rendered: &Rendered,
     fields: &Fields,
 ) -> BTreeSet<Digest> {
-    let in_objects = fields
-        .iter()
-        .flat_map(|(id, places)| places.iter().map(move |place| field_digest(id, place)));
-    value_paths
-        .iter()
-        .map(|path| value_digest(path))
-        .chain(in_objects)
-        .chain(secrecy)
-        .collect()
+    let mut recorded = BTreeSet::from([secrecy.clone()]);
+    recorded.extend(kit.values.secret_paths.iter().map(|it| value_digest(it)));
+    for (id, places) in fields {
+        recorded.extend(places.iter().map(|place| field_digest(id, place)));
+    }
+    // One place is enough to learn a key from.
+    let mut seen = BTreeSet::new();
+    for object in rendered.objects.iter().chain(&rendered.hooks) {
+        walk(&object.value, &mut |place, value| {
+            let keys = keys_of(value).enumerate();
+            let secret = keys.filter(|(_, key)| seen.insert(*key) && Secrets::global().is_in(key));
+            recorded.extend(secret.map(|(index, _)| key_digest(&object.id, place, index)));
+        });
+    }
+    recorded
+}
+
+/// In sorted order, which is the same however Helm stores the map.
+fn keys_of(value: &Value) -> impl Iterator<Item = &String> {
+    BTreeSet::from_iter(value.as_object().into_iter().flat_map(|map| map.keys())).into_iter()
 }
 
 /// Stands for which of an addon's inputs are secret. `None` if none is.
@@ -49,6 +61,10 @@ pub fn is_recorded(secrecy: Option<&Digest>, stamp: &Stamp) -> bool {
 
 fn value_digest(place: &str) -> Digest {
     Digest::of_text(&format!("values {place}"))
+}
+
+fn key_digest(id: &ObjectId, map: &str, index: usize) -> Digest {
+    Digest::of_text(&format!("key {index} of {id} {map}"))
 }
 
 fn field_digest(id: &ObjectId, place: &str) -> Digest {
@@ -74,6 +90,9 @@ pub fn learn_secrets(revision: &Revision, payload: &Payload) -> Fields {
     });
     for Object { id, value } in objects() {
         walk(value, &mut |place, value| {
+            let keys = keys_of(value).enumerate();
+            keys.filter(|(index, _)| recorded.contains(&key_digest(id, place, *index)))
+                .for_each(|(_, key)| Secrets::global().add(key));
             if recorded.contains(&field_digest(id, place)) {
                 // A list or map is recorded when a secret decides its shape, and most of it is not secret.
                 Secrets::global().add(value.as_str().unwrap_or_default());

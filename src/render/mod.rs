@@ -175,6 +175,8 @@ impl Engine {
             api_versions: &api_versions,
             on_server: setting.on_server,
             is_upgrade: setting.is_upgrade,
+            // A decoy is not among the words that a schema allows.
+            skips_schema: values != kit.values_json,
         };
         let _slot = self.slots.acquire().await?;
         self.helm

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::probe::{note, pairs};
 use super::{Engine, Fields, Kit, Rendered, Setting, differing, escape, walk};
+use crate::cluster::Crd;
 use crate::secret::{HIDDEN, MIN_SECRET_BYTES, Secrets};
 use crate::yaml::{self, SecretScalar};
 
@@ -66,6 +67,7 @@ impl Engine {
                     &scrubbed(&own, &object.value),
                     &scrubbed(&decoys, &twin.value),
                 ),
+                None if Crd::is(&object.id) => continue,
                 // The chart refuses other values, so all that looks like one of them is hidden.
                 None => scalars_where(&scrubbed(&own, &object.value), |_, text| {
                     is_checksum(text) || texts.iter().any(|secret| text.contains(secret))
@@ -115,7 +117,7 @@ fn without_words(text: &str, words: &[String]) -> String {
 /// A short secret is known by the key that it was written under, so that it hides no other `1`.
 fn is_planted(secret: &SecretScalar, place: &str, text: &str) -> bool {
     let written = secret.scalar.text();
-    if !is_short(written) && text.contains(written) {
+    if text.contains(written) && Secrets::global().is_in(written) && !is_short(written) {
         return true;
     }
     let Some(key) = secret.keys.last().filter(|_| !written.is_empty()) else {
@@ -206,6 +208,8 @@ mod tests {
         assert!(is_planted(&secret("1"), "/spec/a~1b/0", "1"));
         assert!(!is_planted(&secret("1"), "/data/a~1b", "10"));
         assert!(!is_planted(&secret("1"), "/spec/replicas", "1"));
+        assert!(!is_planted(&secret("true"), "/spec/tty", "true"));
+        Secrets::global().add("hunter2");
         assert!(is_planted(&secret("hunter2"), "/spec/url", "u:hunter2@h"));
     }
 

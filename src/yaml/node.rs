@@ -99,7 +99,7 @@ impl Node {
         }
     }
 
-    /// The secret scalars of a tree that stands below the keys `above`.
+    /// The secret scalars of a tree that stands below the keys `above`, and the secret keys of its public maps.
     pub fn secrets<'a>(&self, above: impl IntoIterator<Item = &'a str>) -> Vec<SecretScalar> {
         let mut found = Vec::new();
         let mut keys = above.into_iter().map(Cow::from).collect();
@@ -118,6 +118,9 @@ impl Node {
             item.collect_secrets(keys, found);
         }
         for (key, value) in self.entries() {
+            if !self.span.is_secret() {
+                key.collect_secrets(keys, found);
+            }
             keys.push(key.key());
             value.collect_secrets(keys, found);
             keys.pop();

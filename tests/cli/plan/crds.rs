@@ -88,3 +88,29 @@ fn assert_is_cheap(w: &World) {
     assert_eq!(helm.take(), [""; 0]);
     w.use_kubeconfig(&w.plane().kubeconfig());
 }
+
+#[test]
+fn added_and_exempt_fields_of_a_crd_stay() {
+    let w = &World::new(HELM_4);
+    let mut crd = widget_crd(&["size"]);
+    crd["metadata"]["labels"] = json!({"exempt": "base", "watched": "base"});
+    w.config_chart("web")
+        .file("crds/widgets.yaml", &crd.to_string());
+    web(w, "ignoreDrift: [{paths: [/metadata/labels/exempt]}]");
+    w.bctl("apply").ok();
+    w.patch(
+        CRD,
+        json!({"metadata": {"labels": {"exempt": "mine", "watched": "mine"}}}),
+    );
+    w.bctl("apply").ok();
+    assert_eq!(
+        w.object(CRD)["metadata"]["labels"],
+        json!({"exempt": "mine", "watched": "base"})
+    );
+    assert_is_cheap(w);
+
+    let wider = widget_crd(&["size", "colour"])["spec"]["versions"].take();
+    w.patch(CRD, json!({"spec": {"versions": wider}}));
+    assert_eq!(actions(&result(w, "apply")), ["web unchanged"]);
+    assert_eq!(w.object(CRD)["spec"]["versions"], wider);
+}

@@ -270,10 +270,10 @@ fn what_an_account_may_not_read_is_named_and_is_not_drift() {
     w.config_chart("web");
     web(w, "");
     w.bctl("apply").ok();
-    w.bctl(&format!(
-        "plan --detailed-exitcode {}",
-        reader_of(w, "secrets")
-    ))
-    .ok()
-    .says("ConfigMap/web was not checked for drift");
+    let reader = reader_of(w, "secrets");
+    for command in ["plan --detailed-exitcode", "status"] {
+        w.bctl(&format!("{command} {reader}"))
+            .ok()
+            .says("ConfigMap/web was not checked for drift");
+    }
 }

@@ -6,8 +6,8 @@ use sha2::{Digest, Sha256};
 use super::kit::*;
 use crate::support::*;
 
-const ROUTES: [&str; 9] = [
-    "env", "filter", "secret", "sops", "var", "text", "patch", "json", "inline",
+const ROUTES: [&str; 10] = [
+    "env", "filter", "secret", "sops", "var", "text", "patch", "json", "inline", "key",
 ];
 
 /// Puts each value in a ConfigMap, a custom resource and a hook: as it is, encoded, cut and hashed.
@@ -21,6 +21,9 @@ const LEAKY: &str = r#"
       {{ $key }}Sum: {{ $value | sha256sum | quote }}
       {{- end }}
       public: {{ .Values.public }}
+      {{- range $key, $_ := .Values.key }}
+      {{ $key }}: x
+      {{- end }}
     {{- end }}
     {{- if .Values.explode }}{{ fail (toJson .Values.leaked) }}{{ end }}
     apiVersion: v1
@@ -67,6 +70,7 @@ const BLUEPRINT: &str = r#"
               - file: data.yaml
             values:
               public: generation-GENERATION
+              key: {'${{ env("key_long") }}': x}
               leaked:
                 envLong: ${{ env("env_long") }}
                 envShort: ${{ env("env_short") }}
@@ -104,6 +108,7 @@ const BLUEPRINT: &str = r#"
                 data:
                   long: ${{ env("inline_long") }}
                   short: ${{ env("inline_short") }}
+                  key-${{ env("inline_long") }}: x
 "#;
 
 /// A long and a very short marker.
@@ -375,5 +380,18 @@ fn everyday_words_in_a_secret_leave_the_rest_of_the_diff_readable() {
             .unwrap()
             .values()
             .all(|it| it == "(hidden)")
+    );
+}
+
+#[test]
+fn a_short_secret_hides_only_its_own_field_even_if_the_schema_refuses_a_decoy() {
+    let w = &World::new(HELM_4);
+    let schema = json!({"properties": {"config": {"properties": {"mode": {"enum": ["a", "c"]}}}}});
+    w.config_chart("web")
+        .file("values.schema.json", &schema.to_string());
+    w.addons(r#"- {name: web, namespace: <ns>, chart: {path: charts/web, values: {config: {mode: '${{ "a" | secret }}', other: a}}}}"#);
+    assert_eq!(
+        result(w, "plan")["addons"][0]["changes"][0]["after"]["data"],
+        json!({"greeting": "hello", "mode": "(hidden)", "other": "a"})
     );
 }

@@ -53,8 +53,8 @@ pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
 
 pub use self::{
-    chart::*, command::*, control_plane::*, generated::*, proxy::*, repository::*, server::*,
-    world::*,
+    chart::*, command::*, control_plane::*, generated::*, proxy::*, repository::*, sealed::*,
+    server::*, world::*,
 };
 
 pub const HELM_3_14: Tool = Tool::new("helm", "kubernetes-helm", "3.14.4");

@@ -29,11 +29,6 @@ fn files_are_relative_to_the_file_that_names_them() {
     assert_eq!(seen(w.bctl("template")), [expected]);
 }
 
-/// A key pair made for this test. It protects nothing.
-const AGE_RECIPIENT: &str = "age14snd5flneexrqth6xpy8dmn00uyhx3ds54rzche76w5jw4f8pd4qgx889a";
-const AGE_IDENTITY: &str =
-    "AGE-SECRET-KEY-1XZPV54UCH0SFPQ7HWNEK3LFRSAD9DD7ZV8QFSQ9UGN0LG974GATS6AJSU4";
-
 #[test]
 fn sops_decrypts_values_and_vars() {
     let w = World::offline(HELM_4);
