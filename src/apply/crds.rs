@@ -40,9 +40,10 @@ impl Task<'_> {
         let (crds, others): (Vec<_>, Vec<_>) =
             objects.into_iter().partition(|object| Crd::is(&object.id));
         if !crds.is_empty() {
+            let _slots = self.slots.take(crds.len()).await?;
             self.say("applying CRDs");
+            try_join_all(crds.iter().map(|crd| self.cluster.apply(crd, manager))).await?;
         }
-        try_join_all(crds.iter().map(|crd| self.cluster.apply(crd, manager))).await?;
         let mut kinds = kinds_of(others.iter().copied());
         kinds.extend(crds.into_iter().flat_map(served_by));
         self.await_kinds(kinds).await?;

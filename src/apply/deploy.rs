@@ -151,7 +151,7 @@ impl Task<'_> {
             validate: rendered.has_list,
             stop: self.stop(),
         };
-        let _slot = self.slots.0.acquire().await?;
+        let _slot = self.slots.take(1).await?;
         self.check_stop()?;
         self.say(doing);
         for warning in self.helm.deploy(self.release, deploy).await? {

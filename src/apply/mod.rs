@@ -18,7 +18,7 @@ mod schedule;
 use std::num::NonZero;
 
 use anyhow::{Context, Result};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -43,12 +43,24 @@ pub struct Operator<'a> {
     pub slots: Slots,
 }
 
-/// Limits the Helm processes that run at once. An addon that only waits holds none.
-pub struct Slots(Semaphore);
+/// Limits the heavy work that runs at once: Helm processes, and writes of CRDs. An addon that only waits holds none.
+pub struct Slots {
+    free: Semaphore,
+    most: u16,
+}
 
 impl Slots {
-    pub fn new(most: NonZero<usize>) -> Self {
-        Self(Semaphore::new(most.get().min(Semaphore::MAX_PERMITS)))
+    pub fn new(most: NonZero<u16>) -> Self {
+        Self {
+            free: Semaphore::new(most.get().into()),
+            most: most.get(),
+        }
+    }
+
+    /// Takes `wanted` slots, or all of them. They go in order of asking, so the longest chain gets them first.
+    async fn take(&self, wanted: usize) -> Result<SemaphorePermit<'_>> {
+        let count = u16::try_from(wanted).unwrap_or(u16::MAX).min(self.most);
+        Ok(self.free.acquire_many(count.into()).await?)
     }
 }
 

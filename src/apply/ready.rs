@@ -28,7 +28,7 @@ impl Task<'_> {
         }
         self.await_conditions(deadline).await?;
         if options.test {
-            let _slot = self.slots.0.acquire().await?;
+            let _slot = self.slots.take(1).await?;
             self.say("testing");
             let test = self.persist(async || {
                 self.helm

@@ -99,7 +99,7 @@ impl Task<'_> {
                     .chain([Milestone::Uninstalling.at(number)]),
             )
             .await?;
-        let _slot = self.slots.0.acquire().await?;
+        let _slot = self.slots.take(1).await?;
         self.check_stop()?;
         self.say(&format!("uninstalling {name}"));
         self.explaining(

@@ -46,7 +46,7 @@ impl Task<'_> {
         self.records
             .label(name, number, [Milestone::RollingBack.at(number)])
             .await?;
-        let _slot = self.slots.0.acquire().await?;
+        let _slot = self.slots.take(1).await?;
         self.say(&format!("rolling {name} back to revision {to}"));
         self.helm
             .rollback(name, to, self.conduct(latest.is_server_side))

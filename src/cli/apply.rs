@@ -51,7 +51,7 @@ pub struct Pace {
     no_wait: bool,
     /// The most Helm processes that change one cluster at once
     #[arg(long, value_name = "N", default_value = "8")]
-    concurrency: NonZero<usize>,
+    concurrency: NonZero<u16>,
     /// How long to wait for another run to finish
     #[arg(long, value_name = "DURATION", default_value = "5m")]
     pub lock_timeout: humantime::Duration,
