@@ -154,10 +154,7 @@ impl Task<'_> {
         let (deadline, mut backoff) = (self.deadline(), Backoff::retrying());
         loop {
             match operation().await {
-                Err(error)
-                    if error.downcast_ref().is_some_and(Failure::is_passing)
-                        && Instant::now() < deadline =>
-                {
+                Err(error) if is_passing(&error) && Instant::now() < deadline => {
                     self.say(&format!("trying again after {error}"));
                     self.pause(&mut backoff).await?;
                 }
@@ -165,4 +162,8 @@ impl Task<'_> {
             }
         }
     }
+}
+
+fn is_passing(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(Failure::is_passing)
 }

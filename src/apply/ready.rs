@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use tokio::time::{Instant, sleep};
 
-use super::{Interrupted, Task};
+use super::{Interrupted, Task, is_passing};
 use crate::cluster::{Backoff, Detail, Health, Live, Object};
 use crate::helm::Failure;
 use crate::release::{Milestone, Payload};
@@ -147,7 +147,7 @@ impl Task<'_> {
             never = watch => match never as Infallible {},
         };
         match self.troubles_of_present(&watched).await.as_slice() {
-            _ if error.downcast_ref().is_some_and(Failure::is_passing) => Err(error),
+            _ if is_passing(&error) => Err(error),
             [] => Err(error),
             troubles => Err(anyhow!("{error}\n{}", troubles.join("\n"))),
         }

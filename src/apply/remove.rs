@@ -6,13 +6,14 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::event::Setback;
-use super::{Aftermath, Operator, Outcome, Task};
+use super::{Aftermath, Operator, Outcome, Task, is_passing};
 use crate::blueprint::Options;
 use crate::cluster::{Backoff, Detail, Object};
 use crate::helm::{History, ReleaseName};
 use crate::patch::{KEEP, Role, holds_data};
 use crate::plan::{Effect, Fate, Step};
 use crate::release::{Edit, Milestone, Release, Status, holder};
+use crate::render::hook_events;
 
 /// The options that a release was last applied with, as far as an uninstall or a rollback needs them.
 pub fn recorded_options(release: &Release) -> Options {
@@ -102,11 +103,20 @@ impl Task<'_> {
         let _slot = self.slots.take(1).await?;
         self.check_stop()?;
         self.say(&format!("uninstalling {name}"));
-        self.explaining(
-            &payload.hooks,
-            self.helm.uninstall(name, history, self.conduct(false)),
-        )
-        .await?;
+        let helm = self.helm.uninstall(name, history, self.conduct(false));
+        let has_hooks = payload
+            .hooks
+            .iter()
+            .flat_map(hook_events)
+            .any(|event| event.ends_with("-delete"));
+        match self.explaining(&payload.hooks, helm).await {
+            Err(error) if has_hooks && !is_passing(&error) => bail!(
+                "{error:#}\nhint: if the chart's delete hook cannot pass, `helm uninstall {} -n {} --no-hooks` now keeps the same data",
+                name.name,
+                name.namespace
+            ),
+            result => result?,
+        }
         Ok(objects)
     }
 

@@ -69,7 +69,12 @@ impl Invocation<'_> {
 
     async fn output(&self, helm: &Helm) -> Result<Output> {
         if helm.echo {
-            let line = format!("$ helm {}\n", self.args.join(OsStr::new(" ")).display());
+            // The lists of API versions and labels run to pages.
+            let words = self
+                .args
+                .iter()
+                .map(|arg| console::truncate_str(&arg.to_string_lossy(), 200, "…").into_owned());
+            let line = format!("$ helm {}\n", Vec::from_iter(words).join(" "));
             // A closed pipe must not end the run.
             let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
         }

@@ -25,6 +25,7 @@ pub struct Wanted<'a> {
     pub inputs: &'a Inputs,
     pub apis: &'a Digest,
     pub rerender: bool,
+    pub is_manifests: bool,
 }
 
 pub fn decide(wanted: &Wanted<'_>, release: Option<&Release>) -> Verdict {
@@ -52,7 +53,15 @@ pub fn decide(wanted: &Wanted<'_>, release: Option<&Release>) -> Verdict {
     }) = stamp.as_ref().map(|stamp| &stamp.inputs)
     {
         let compared = [
-            (chart, &wanted.inputs.chart, Reason::Chart),
+            (
+                chart,
+                &wanted.inputs.chart,
+                if wanted.is_manifests {
+                    Reason::Manifests
+                } else {
+                    Reason::Chart
+                },
+            ),
             (values, &wanted.inputs.values, Reason::Values),
             (patches, &wanted.inputs.patches, Reason::Patches),
             (options, &wanted.inputs.options, Reason::Options),
@@ -162,6 +171,7 @@ mod tests {
             inputs: &Inputs::default(),
             apis: &Digest::default(),
             rerender: false,
+            is_manifests: false,
         };
         decide(&wanted, release.as_ref())
     }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::decide::{self, Verdict, Wanted};
 use super::{Action, Current, Diffs, Planner, Reason, Step, veil};
+use crate::chart::Reference;
 use crate::release::{Digest, Inputs, Marks, Milestone, Release, Salt, Stamp};
 use crate::render::{Fields, Recipe};
 use crate::resolve::{Addon, MissingSource};
@@ -132,6 +133,7 @@ impl<'a> Planner<'a> {
                 inputs: &draft.inputs,
                 apis,
                 rerender: self.intent.rerender,
+                is_manifests: matches!(addon.chart, Reference::Manifests(_)),
             },
             release,
         ) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use futures::future::join_all;
 
 use super::check::Outlook;
@@ -13,6 +13,7 @@ use super::{Action, Planner, Reason};
 use crate::cluster::{Apis, Crd, Object, Resource};
 use crate::release::Stamp;
 use crate::render::{Kit, Setting};
+use crate::yaml::nearest;
 
 /// An API that an addon in the plan is about to add.
 #[derive(Clone)]
@@ -278,11 +279,32 @@ fn await_kinds(draft: &mut Draft<'_>, apis: &Apis, coming: &[Coming], graph: &mu
         let provides = |coming: &&Coming| matches!(&coming.api, Api::Kind(it) if it.api_version == api_version && it.kind == kind);
         match coming.iter().find(provides) {
             Some(coming) => drop(order_after(draft, &coming.provider, graph)),
+            None if is_built_in(&api_version) => {
+                draft.fault = Some(never_served(apis, &api_version, &kind).into())
+            }
             None => draft.step.notes.push(format!(
                 "the cluster does not serve {kind} in {api_version} yet: apply waits for it"
             )),
         }
     }
+}
+
+/// No CRD can add a kind to a group whose name has no dot.
+fn is_built_in(api_version: &str) -> bool {
+    !api_version.contains('.')
+}
+
+fn never_served(apis: &Apis, api_version: &str, kind: &str) -> anyhow::Error {
+    let nearest = nearest(
+        kind,
+        apis.resources().map(|resource| resource.kind.as_str()),
+    );
+    let hint = match apis.named(kind).or_else(|| apis.named(nearest?)) {
+        Some(served) => format!("it serves {} in {}", served.kind, served.api_version),
+        None => "the kind is misspelt, or the chart was made for another version of Kubernetes"
+            .to_owned(),
+    };
+    anyhow!("the cluster does not serve {kind} in {api_version}\nhint: {hint}")
 }
 
 /// False if that would make a cycle.

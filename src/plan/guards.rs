@@ -1,5 +1,7 @@
 //! What a plan refuses, and what it does only with `--yes`. Pure functions.
 
+use std::collections::BTreeSet;
+
 use super::fate::is_volume;
 use super::{Action, Effect, Reason, Step};
 use crate::release::{Owner, Release};
@@ -65,6 +67,31 @@ pub fn hazards(steps: &[Step<'_>], is_strange: bool) -> Vec<String> {
         ));
     }
     hazards
+}
+
+/// Warns on the removal of an addon that one of the owner's remaining releases depends on.
+pub fn note_dependants(steps: &mut [Step<'_>], releases: &[Release], owner: &Owner) {
+    let destroyed: Vec<_> = steps
+        .iter_mut()
+        .filter(|step| step.reasons.contains(&Reason::Destroyed))
+        .collect();
+    let going: BTreeSet<_> = destroyed.iter().map(|step| step.addon.clone()).collect();
+    let staying = releases
+        .iter()
+        .filter_map(|release| release.marks_of(owner))
+        .filter(|marks| !going.contains(&marks.addon));
+    let staying: Vec<_> = if going.is_empty() {
+        Vec::new()
+    } else {
+        staying.collect()
+    };
+    for step in destroyed {
+        let dependants = staying
+            .iter()
+            .filter(|marks| marks.needs.contains(&step.addon));
+        step.notes
+            .extend(dependants.map(|marks| format!("`{}` depends on it, and stays", marks.addon)));
+    }
 }
 
 /// A warning, if the release has been in Flux's hands.

@@ -93,6 +93,7 @@ impl<'a> Planner<'a> {
         drafts.iter_mut().for_each(Draft::settle);
         let id = self.id(&drafts, &removals, &namespaces).await?;
         faults.extend(drafts.iter_mut().flat_map(|draft| diagnostics(draft)));
+        guards::note_dependants(&mut removals, &releases, owner);
         let steps = self.finish(drafts, removal::order(removals));
         faults.extend(guards::protected(&steps, owner));
         if !faults.is_empty() {

@@ -11,6 +11,7 @@ pub enum Reason {
     /// The latest revision is not `deployed`.
     Unfinished(Status),
     Chart,
+    Manifests,
     Values,
     Patches,
     Options,
@@ -48,6 +49,7 @@ impl fmt::Display for Reason {
             Self::NotInstalled => write!(f, "not installed"),
             Self::Unfinished(status) => write!(f, "the last revision is {status}"),
             Self::Chart => write!(f, "chart changed"),
+            Self::Manifests => write!(f, "manifests changed"),
             Self::Values => write!(f, "values changed"),
             Self::Patches => write!(f, "patches changed"),
             Self::Options => write!(f, "options changed"),

@@ -151,3 +151,35 @@ fn a_kind_and_a_webhook_that_are_not_yet_served_are_waited_for(w: &World) {
     run.wait().exited(0).says("failed calling webhook");
     assert!(w.has("Widget.<id>.test/<ns>/one"));
 }
+
+#[test]
+fn a_kind_that_no_crd_could_add_is_refused_at_once() {
+    let w = World::new(HELM_4);
+    for (api_version, kind, hint) in [
+        ("v1", "Configmap", "ConfigMap in v1"),
+        ("policy/v1beta1", "PodDisruptionBudget", "in policy/v1\n"),
+    ] {
+        w.chart("web").template(
+            "object.yaml",
+            &format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: a}}}}\n"),
+        );
+        web(&w, "", "");
+        w.bctl("apply").fails().says(hint);
+    }
+    assert!(!w.has("Namespace/<ns>"));
+}
+
+on_both_helms!(the_way_past_a_failing_delete_hook_keeps_the_data);
+fn the_way_past_a_failing_delete_hook_keeps_the_data(w: &World) {
+    w.config_chart("web")
+        .template("claim.yaml", super::kills::CLAIM)
+        .hook("pre-delete");
+    web(w, "hookFail: Error", "");
+    w.bctl("apply").ok();
+    w.helm("upgrade web charts/web -n <ns> --reuse-values").ok();
+    w.bctl("destroy --yes")
+        .fails()
+        .says("helm uninstall web -n <ns> --no-hooks");
+    w.helm("uninstall web -n <ns> --no-hooks").ok();
+    assert!(w.object("PersistentVolumeClaim/<ns>/data")["metadata"]["deletionTimestamp"].is_null());
+}

@@ -115,7 +115,10 @@ fn a_terminal_is_asked_before_a_removal() {
         let (terminal, mut keyboard) = terminal();
         let mut apply = w.bctl("apply");
         apply.command.stdin(terminal.try_clone().unwrap());
-        apply.command.stderr(terminal);
+        apply
+            .command
+            .stderr(terminal)
+            .stdout(std::process::Stdio::null());
         let mut child = apply.command.spawn().unwrap();
         drop(apply);
         std::io::Write::write_all(&mut keyboard, answer.as_bytes()).unwrap();
@@ -148,6 +151,9 @@ on_both_helms!(addons_that_left_the_file_go_dependants_first);
 fn addons_that_left_the_file_go_dependants_first(w: &World) {
     addons(w, &["a", "b, dependsOn: [c]", "c, dependsOn: [a]"]);
     w.bctl("apply").ok();
+    w.bctl("destroy --only c --dry-run")
+        .ok()
+        .says("`b` depends on it");
     addons(w, &[]);
     let helm = w.spy_on_helm();
     w.bctl("apply").ok();
