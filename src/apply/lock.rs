@@ -19,7 +19,15 @@ impl Operator<'_> {
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
         let lease = Lease::new(self.cluster, namespace, &owner.slug());
-        self.acquire(&lease, patience).await?;
+        // Discovery overlaps with taking the lock. If it fails, whoever needs it next will say so.
+        let (has_waited, _) = tokio::join!(self.acquire(&lease, patience), self.cluster.apis());
+        let has_waited = has_waited?;
+        let work = async {
+            if has_waited {
+                self.cluster.refresh_apis().await?;
+            }
+            work.await
+        };
         let result = tokio::select! {
             result = work => result,
             cause = lease.keep() => bail!("stopped, because the run lock was lost: {cause:#}\nhint: apply again; it picks up from here"),
@@ -28,7 +36,8 @@ impl Operator<'_> {
         result
     }
 
-    async fn acquire(&self, lease: &Lease, patience: Duration) -> Result<()> {
+    /// Returns whether another run went first.
+    async fn acquire(&self, lease: &Lease, patience: Duration) -> Result<bool> {
         let (start, mut backoff, mut announced) = (Instant::now(), Backoff::polling(), None);
         while let Some(holder) = lease.try_acquire().await? {
             if start.elapsed() >= patience {
@@ -47,6 +56,6 @@ impl Operator<'_> {
                 .await
                 .ok_or(Interrupted)?;
         }
-        Ok(())
+        Ok(announced.is_some())
     }
 }

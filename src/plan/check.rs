@@ -10,7 +10,7 @@ use super::decide::apis_digest;
 use super::draft::{Cure, Draft, Fault};
 use super::{Action, Change, Diffs, Drift, Effect, Planner, Reason, change, size, veil};
 use crate::blueprint::DriftPolicy;
-use crate::cluster::{Apis, Crd, Object};
+use crate::cluster::{Apis, Crd, Detail, Live, Object};
 use crate::helm::Major;
 use crate::patch::{ObjectId, Role};
 use crate::release::Stamp;
@@ -114,14 +114,46 @@ impl<'a> Planner<'a> {
                 .release()
                 .is_some_and(|release| release.was_ever_deployed()),
         );
-        let rendered = self
-            .engine
-            .render(&kit, setting)
-            .await
-            .map_err(unrenderable)?;
+        let rendered = match self.render_fresh(&kit, setting).await {
+            Some(rendered) => rendered,
+            None => self
+                .engine
+                .render(&kit, setting)
+                .await
+                .map_err(unrenderable)?,
+        };
         Ok(self
             .describe(draft, kit, setting, rendered, live_crds)
             .await?)
+    }
+
+    /// Rendering on the server takes up to four times as long. For a first install of which nothing
+    /// exists yet and no diff is shown, `lookup` has no bearing on the checks.
+    async fn render_fresh(&self, kit: &Kit<'a>, setting: Setting<'_>) -> Option<Rendered> {
+        if !setting.on_server || setting.is_upgrade || self.intent.diffs != Diffs::Omitted {
+            return None;
+        }
+        let rendered = self
+            .engine
+            .render(
+                kit,
+                Setting {
+                    on_server: false,
+                    ..setting
+                },
+            )
+            .await
+            .ok()?;
+        let live = self
+            .cluster
+            .read(&rendered.objects, Detail::Metadata)
+            .await
+            .ok()?;
+        let is_fresh = rendered
+            .objects
+            .iter()
+            .all(|object| matches!(live.get(&object.id), Live::Missing));
+        is_fresh.then_some(rendered)
     }
 
     async fn is_as_stored(
@@ -240,7 +272,7 @@ impl<'a> Planner<'a> {
         let mut changes = crds.changes;
         changes.extend(self.changes(draft, &rendered, live_crds).await?);
         draft.step.notes = crds::guard(self.cluster, &changes).await?;
-        if kit.looks_up() && !rendered.on_server {
+        if kit.looks_up() && !rendered.on_server && self.intent.diffs != Diffs::Omitted {
             draft
                 .step
                 .notes

@@ -9,7 +9,7 @@ use super::check::Outlook;
 use super::crds::LiveCrds;
 use super::decide::apis_digest;
 use super::draft::{Cure, Draft};
-use super::{Action, Planner, Reason};
+use super::{Action, Diffs, Planner, Reason};
 use crate::cluster::{Apis, Crd, Object, Resource};
 use crate::release::Stamp;
 use crate::render::{Kit, Setting};
@@ -116,11 +116,19 @@ impl<'a> Planner<'a> {
             .into_iter()
             .filter(|group| kit.asks_about(group))
             .collect();
-        if !groups.is_empty() && (is_stuck || self.reacts(draft, kit, now, future).await?) {
-            return Ok(coming
-                .iter()
-                .filter(|coming| groups.contains(coming.api.group()))
-                .collect());
+        let asked: Vec<_> = coming
+            .iter()
+            .filter(|coming| groups.contains(coming.api.group()))
+            .collect();
+        // Helm's own run sees the chart's `crds/`, so only a diff needs to foresee them.
+        let is_moot = |coming: &&Coming| {
+            coming.is_early
+                && coming.provider == draft.addon.name
+                && draft.step.deployment.is_some()
+                && self.intent.diffs == Diffs::Omitted
+        };
+        if !asked.iter().all(is_moot) && (is_stuck || self.reacts(draft, kit, now, future).await?) {
+            return Ok(asked);
         }
         let apis = Some(apis_digest(future));
         draft.step.stamp = stamp.map(|stamp| Stamp { apis, ..stamp });
