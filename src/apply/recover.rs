@@ -12,7 +12,7 @@ use super::Task;
 use crate::cluster::{Backoff, Detail, Object};
 use crate::helm::ReleaseName;
 use crate::plan::{Fate, leftovers};
-use crate::release::{HELM_MANAGER, Milestone, Release, Status};
+use crate::release::{HELM_MANAGER, Milestone, RawPayload, Release, Status, holder};
 
 /// Nothing in a record tells a live Helm from a dead one, so one that bctl did not start gets at least Helm's default timeout.
 const STRANGERS_GRACE: Duration = Duration::from_mins(5);
@@ -77,7 +77,7 @@ impl Task<'_> {
             Status::Failed
         };
         let description = format!("Interrupted while {}", latest.status);
-        let abandon = |payload: &mut crate::release::RawPayload| {
+        let abandon = |payload: &mut RawPayload| {
             payload.set_status(status, &description);
             Ok(())
         };
@@ -119,7 +119,7 @@ impl Task<'_> {
                 heads
                     .get(id)
                     .present()
-                    .is_some_and(|live| crate::release::holder(&live).is_some())
+                    .is_some_and(|live| holder(&live).is_some())
             };
             let deleted = fates
                 .iter()
