@@ -61,9 +61,9 @@ pub(super) struct Image {
 }
 
 /// What a JSON patch operation does.
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Op {
+pub enum Op {
     Add,
     Remove,
     Replace,

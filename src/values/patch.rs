@@ -1,10 +1,11 @@
 //! `valuesPatch`: RFC 6902 on a tree of values, with `[name=x]` to pick a list item.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::tree::{Shape, Tree};
+use crate::patch::spec::Op;
 use crate::yaml::{self, Diagnostic, MAX_DEPTH, Node, Span, Spanned};
 
 /// How many keys and values one `copy` or `move` may take.
@@ -15,7 +16,7 @@ const MAX_COPIED: usize = 10_000;
 #[serde(deny_unknown_fields)]
 pub struct PatchOperation {
     /// What to do.
-    op: Verb,
+    op: Op,
     /// A JSON pointer, in which a segment `[name=x]` picks a list item by one of its keys.
     path: Spanned<String>,
     /// The place to take from, for `move` and `copy`.
@@ -27,17 +28,6 @@ pub struct PatchOperation {
 
 fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Node>, D::Error> {
     Node::deserialize(deserializer).map(Some)
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Verb {
-    Add,
-    Remove,
-    Replace,
-    Move,
-    Copy,
-    Test,
 }
 
 /// A checked operation.
@@ -70,12 +60,12 @@ impl Operation {
         let value = || value.ok_or_else(|| lacks("value"));
         let from = || Pointer::parse(from.ok_or_else(|| lacks("from"))?);
         let action = match op {
-            Verb::Add => Action::Add(value()?),
-            Verb::Remove => Action::Remove,
-            Verb::Replace => Action::Replace(value()?),
-            Verb::Move => Action::Move(from()?),
-            Verb::Copy => Action::Copy(from()?),
-            Verb::Test => Action::Test(value()?),
+            Op::Add => Action::Add(value()?),
+            Op::Remove => Action::Remove,
+            Op::Replace => Action::Replace(value()?),
+            Op::Move => Action::Move(from()?),
+            Op::Copy => Action::Copy(from()?),
+            Op::Test => Action::Test(value()?),
         };
         Ok(Self {
             path: Pointer::parse(path)?,
@@ -86,12 +76,12 @@ impl Operation {
     /// What it does, without where it was written.
     pub fn meaning(&self) -> Value {
         let (verb, operand) = match &self.action {
-            Action::Add(value) => (Verb::Add, value.to_value()),
-            Action::Remove => (Verb::Remove, Value::Null),
-            Action::Replace(value) => (Verb::Replace, value.to_value()),
-            Action::Move(from) => (Verb::Move, json!(from.text.value)),
-            Action::Copy(from) => (Verb::Copy, json!(from.text.value)),
-            Action::Test(value) => (Verb::Test, value.to_value()),
+            Action::Add(value) => (Op::Add, value.to_value()),
+            Action::Remove => (Op::Remove, Value::Null),
+            Action::Replace(value) => (Op::Replace, value.to_value()),
+            Action::Move(from) => (Op::Move, json!(from.text.value)),
+            Action::Copy(from) => (Op::Copy, json!(from.text.value)),
+            Action::Test(value) => (Op::Test, value.to_value()),
         };
         json!([verb, self.path.text.value, operand])
     }
