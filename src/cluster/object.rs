@@ -42,7 +42,7 @@ impl Object {
     }
 
     pub fn is_secret(&self) -> bool {
-        self.is("", "Secret")
+        self.id.is_secret()
     }
 
     /// Whether a manifest or a live object tells Helm never to delete it.

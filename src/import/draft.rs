@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::values::KeyPath;
+use crate::yaml::pointer::unescape;
 
 /// The makings of a blueprint.
 #[derive(Debug, Default)]
@@ -126,7 +127,7 @@ impl Addon {
                 "`{target}` is set in a list that `values` replaces whole; set it there instead"
             ));
         } else if let Some(Value::Object(map)) = values.pointer_mut(parent) {
-            map.shift_remove(&key.replace("~1", "/").replace("~0", "~"));
+            map.shift_remove(&unescape(key));
         }
     }
 }

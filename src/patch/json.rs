@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::object::{annotations_mut, drop_empty_annotations};
 use super::spec::Op;
+use crate::yaml::pointer::unescape;
 use crate::yaml::{Diagnostic, Node, from_node, nearest};
 
 /// One checked operation.
@@ -204,11 +205,7 @@ impl Pointer {
                     .hint("a path is a JSON pointer, such as `/spec/replicas`"),
             );
         }
-        Ok(Self(
-            segments
-                .map(|segment| segment.replace("~1", "/").replace("~0", "~"))
-                .collect(),
-        ))
+        Ok(Self(segments.map(unescape).collect()))
     }
 }
 

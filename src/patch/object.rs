@@ -19,6 +19,11 @@ pub struct ObjectId {
 }
 
 impl ObjectId {
+    /// Whether it names a Secret of the core group.
+    pub fn is_secret(&self) -> bool {
+        self.group.is_empty() && self.kind == "Secret"
+    }
+
     /// The identity of a manifest, if it has a kind and a name.
     pub fn of(object: &Value) -> Option<Self> {
         let head = Head::of(object);

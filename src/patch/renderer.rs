@@ -8,6 +8,7 @@ use super::edit::Edit;
 use super::json::Operation;
 use super::spec::{Patch, PostRenderer};
 use super::step::{Aim, Change, Name, Step};
+use crate::yaml::pointer::unescape;
 use crate::yaml::{
     Diagnostic, Duplicates, Node, SecretScalar, Source, Span, from_node, load, load_embedded,
 };
@@ -227,7 +228,7 @@ fn written_secrets(document: &Node) -> Vec<SecretScalar> {
     let of = |operation: &Node| {
         let path = operation.get("path")?.text()?.split('/');
         let keys = path.filter(|segment| *segment != "-" && segment.parse::<i64>().is_err());
-        let keys = Vec::from_iter(keys.map(|key| key.replace("~1", "/").replace("~0", "~")));
+        let keys = Vec::from_iter(keys.map(unescape));
         Some(
             operation
                 .get("value")?

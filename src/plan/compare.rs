@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::quantity;
 use crate::cluster::Object;
 use crate::patch::merge_keys;
-use crate::render::escape;
+use crate::yaml::pointer::escape;
 
 /// Below these keys are quantities, which the server or a controller may rewrite.
 const QUANTITY_KEYS: [&str; 8] = [

@@ -65,9 +65,9 @@ pub async fn fates(
         .iter()
         .any(|(id, fate)| is_volume(id) && *fate == Fate::Precious)
     {
-        let secrets = fates.iter_mut().filter(|(id, fate)| {
-            id.group.is_empty() && id.kind == "Secret" && !matches!(fate, Fate::Held(_))
-        });
+        let secrets = fates
+            .iter_mut()
+            .filter(|(id, fate)| id.is_secret() && !matches!(fate, Fate::Held(_)));
         secrets.for_each(|(_, fate)| *fate = Fate::Precious);
     }
     Ok(fates)

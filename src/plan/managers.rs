@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 use super::Difference;
 use crate::cluster::owned_fields;
+use crate::yaml::pointer::unescape;
 
 /// The keys that a manifest sets, down to its scalars and lists. `None` if it sets nothing.
 pub fn outline(manifest: &Value) -> Option<Value> {
@@ -69,7 +70,7 @@ fn covers(mut set: &Value, mut live: &Value, difference: &Difference) -> bool {
                 (member.map_or(&Value::Null, |(_, set)| set), &live[index])
             }
             _ => {
-                let key = segment.replace("~1", "/").replace("~0", "~");
+                let key = unescape(segment);
                 (&set[format!("f:{key}")], &live[key])
             }
         };

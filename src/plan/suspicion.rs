@@ -10,7 +10,8 @@ use crate::cluster::{ApiError, Cluster, Detail, Object, Request};
 use crate::helm::ReleaseName;
 use crate::patch::ObjectId;
 use crate::release::{HELM_MANAGER, ownership};
-use crate::render::{escape, is_under};
+use crate::render::is_under;
+use crate::yaml::pointer::escape;
 
 const REPLICAS: &str = "/spec/replicas";
 

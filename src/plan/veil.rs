@@ -9,8 +9,9 @@ use super::{Change, Drift};
 use crate::cluster::Object;
 use crate::patch::ObjectId;
 use crate::release::{Digest, Payload, Revision, Stamp};
-use crate::render::{Fields, Generated, Kit, Recipe, Rendered, escape, is_under, walk};
+use crate::render::{Fields, Generated, Kit, Recipe, Rendered, is_under, walk};
 use crate::secret::{HIDDEN, Secrets};
+use crate::yaml::pointer::escape;
 
 const GENERATED: &str = "(generated)";
 const GENERATED_ANEW: &str = "(generated anew)";
@@ -155,7 +156,7 @@ pub fn mark_generated(change: &mut Change, generated: &Generated) {
 pub fn hide_change(change: &mut Change, fields: &Fields) {
     let changed = change.places();
     let mut places = fields.get(&change.id).cloned().unwrap_or_default();
-    if is_secret(&change.id) {
+    if change.id.is_secret() {
         for (section, secret) in ["data", "stringData"].into_iter().flat_map(|section| {
             change
                 .before
@@ -210,7 +211,7 @@ pub fn hide_drift(drift: &mut Drift, fields: &Fields) {
         };
         let mut scrubbed = difference.wanted.clone();
         Secrets::global().hide(&mut scrubbed);
-        let is_hidden = (is_secret(&drift.id) && difference.place.starts_with("/data"))
+        let is_hidden = (drift.id.is_secret() && difference.place.starts_with("/data"))
             || secret_places.is_some_and(|places| places.iter().any(overlaps))
             || scrubbed != difference.wanted;
         for value in difference.live.iter_mut().chain([&mut difference.wanted]) {
@@ -221,10 +222,6 @@ pub fn hide_drift(drift: &mut Drift, fields: &Fields) {
         }
         difference.field = Secrets::global().scrub(&difference.field);
     }
-}
-
-fn is_secret(id: &ObjectId) -> bool {
-    id.group.is_empty() && id.kind == "Secret"
 }
 
 fn replace(side: &mut Option<Value>, place: &str, text: &str) {

@@ -5,14 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::patch::ObjectId;
+use crate::yaml::pointer::escape;
 
 /// Some fields of some objects.
 pub type Fields = BTreeMap<ObjectId, BTreeSet<String>>;
-
-/// A key as a segment of a pointer.
-pub fn escape(key: &str) -> String {
-    key.replace('~', "~0").replace('/', "~1")
-}
 
 /// Whether `place` is `outer`, or lies below it.
 pub fn is_under(place: &str, outer: &str) -> bool {

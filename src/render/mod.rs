@@ -13,7 +13,7 @@ use anyhow::{Result, bail};
 use futures::future::join_all;
 use tokio::sync::Semaphore;
 
-pub use fields::{Fields, differing, escape, is_under, walk};
+pub use fields::{Fields, differing, is_under, walk};
 pub use kit::{Kit, Recipe};
 pub use probe::Generated;
 

@@ -6,9 +6,10 @@ use anyhow::{Error, anyhow};
 use serde_json::Value;
 
 use super::probe::{note, pairs};
-use super::{Engine, Fields, Kit, Rendered, Setting, differing, escape, walk};
+use super::{Engine, Fields, Kit, Rendered, Setting, differing, walk};
 use crate::cluster::Crd;
 use crate::secret::{HIDDEN, MIN_SECRET_BYTES, Secrets};
+use crate::yaml::pointer::escape;
 use crate::yaml::{self, SecretScalar};
 
 /// The length of the shortest checksum that charts make, in hex.

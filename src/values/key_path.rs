@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
+use crate::yaml::pointer::escape;
 use crate::yaml::{Diagnostic, MAX_DEPTH, Node, Span};
 
 /// One step of a [`KeyPath`].
@@ -37,7 +38,7 @@ impl KeyPath {
     /// The same place as a JSON pointer.
     pub fn pointer(&self) -> String {
         let step = |segment: &Segment| match segment {
-            Segment::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
+            Segment::Key(key) => format!("/{}", escape(key)),
             Segment::Index(index) => format!("/{index}"),
         };
         self.0.iter().map(step).collect()

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::tree::{Shape, Tree};
 use crate::patch::spec::Op;
+use crate::yaml::pointer::unescape;
 use crate::yaml::{self, Diagnostic, MAX_DEPTH, Node, Span, Spanned};
 
 /// How many keys and values one `copy` or `move` may take.
@@ -154,7 +155,6 @@ impl Pointer {
             .at(&text.span)
             .hint("write it like `/ingress/hosts/0`, with `~1` for a slash inside a key"));
         };
-        let unescape = |segment: &str| segment.replace("~1", "/").replace("~0", "~");
         Ok(Self {
             segments: rest.split('/').map(unescape).collect(),
             text,

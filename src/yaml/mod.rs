@@ -6,6 +6,7 @@ mod embedded;
 mod load;
 mod node;
 mod parse;
+pub mod pointer;
 mod scalar;
 mod source;
 mod spanned;
