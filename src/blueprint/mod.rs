@@ -7,6 +7,7 @@ mod environment;
 mod extends;
 mod field;
 mod file;
+mod fingerprint;
 pub mod format;
 mod graph;
 mod mirantis;

@@ -14,12 +14,12 @@ use crate::yaml::{Diagnostic, Node, from_node, nearest};
 /// One checked operation.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Operation {
-    path: Pointer,
-    action: Action,
+    pub path: Pointer,
+    pub action: Action,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-enum Action {
+pub(super) enum Action {
     Add(Value),
     Replace(Value),
     Test(Value),
@@ -30,7 +30,7 @@ enum Action {
 
 /// The unescaped segments of a JSON pointer.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-struct Pointer(Vec<String>);
+pub(super) struct Pointer(pub Vec<String>);
 
 impl Operation {
     pub fn read(node: &Node) -> Result<Self, Diagnostic> {

@@ -4,6 +4,7 @@
 
 mod blocks;
 mod edit;
+mod fingerprint;
 mod images;
 mod job;
 mod json;

@@ -21,7 +21,7 @@ type Render<'a> = &'a dyn Fn(&Node) -> Result<Node, Diagnostic>;
 pub struct Renderer {
     pub(super) steps: Vec<Step>,
     #[serde(skip)]
-    secrets: Vec<SecretScalar>,
+    pub(super) secrets: Vec<SecretScalar>,
 }
 
 impl Renderer {

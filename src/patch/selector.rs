@@ -31,6 +31,10 @@ enum Test {
 }
 
 impl Selector {
+    pub(super) fn as_str(&self) -> &str {
+        &self.text
+    }
+
     /// Whether the labels meet every requirement.
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         self.holds(|key| labels.get(key).map(|value| value.as_str().into()))

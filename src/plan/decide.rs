@@ -1,11 +1,10 @@
 //! Decides from labels alone what an addon needs. Pure functions.
 
 use anyhow::Result;
-use serde_json::Value;
 
 use super::Reason;
-use crate::blueprint::Options;
 use crate::cluster::Apis;
+use crate::patch::Renderer;
 use crate::release::{Digest, Inputs, Milestone, Owner, Release, Salt, Status};
 use crate::render::Recipe;
 
@@ -89,34 +88,13 @@ pub fn decide(wanted: &Wanted<'_>, release: Option<&Release>) -> Verdict {
 }
 
 pub fn inputs(recipe: &Recipe<'_>, salt: &Salt) -> Result<Inputs> {
+    let renderers = recipe.addon.post_renderers.iter();
     Ok(Inputs {
         chart: salt.digest(recipe.pinned.identity.as_str().into()),
         values: salt.digest(recipe.layers.fingerprint()),
-        patches: salt.digest(serde_json::to_value(&recipe.addon.post_renderers)?),
-        options: salt.digest(options(&recipe.addon.options)?),
+        patches: salt.digest(renderers.map(Renderer::fingerprint).collect()),
+        options: salt.digest(recipe.addon.options.fingerprint()),
     })
-}
-
-/// Only what differs from the defaults, so that an option added in a later release upgrades nothing.
-/// The guards have no bearing on a revision.
-fn options(options: &Options) -> Result<Value> {
-    let Options {
-        protect,
-        drift,
-        ignore_drift,
-        ..
-    } = Options::default();
-    let defaults = serde_json::to_value(Options::default())?;
-    let mut given = serde_json::to_value(Options {
-        protect,
-        drift,
-        ignore_drift,
-        ..options.clone()
-    })?;
-    if let Some(given) = given.as_object_mut() {
-        given.retain(|name, value| *value != defaults[name]);
-    }
-    Ok(given)
 }
 
 pub fn apis_digest(apis: &Apis) -> Digest {
@@ -219,22 +197,8 @@ mod tests {
     }
 
     #[test]
-    fn guards_are_no_inputs() {
-        assert_eq!(
-            options(&Options {
-                protect: true,
-                ..Options::default()
-            })
-            .unwrap(),
-            serde_json::json!({})
-        );
-        assert_ne!(
-            options(&Options {
-                force: true,
-                ..Options::default()
-            })
-            .unwrap(),
-            serde_json::json!({})
-        );
+    fn the_format_1_digest_of_an_api_list_does_not_change() {
+        let apis = Apis::assumed("v1.34.3".into(), ["v1".into(), "apps/v1".into()]);
+        assert_eq!(apis_digest(&apis).to_string(), "113b53eaa18aa59683d41e9c");
     }
 }

@@ -11,10 +11,10 @@ use crate::yaml::{self, Diagnostic, Duplicates, Node, SecretScalar};
 
 /// An addon's values, with templates already run. Add the weakest first.
 #[derive(Debug, Clone, Default)]
-pub struct Layers(Vec<Step>);
+pub struct Layers(pub(super) Vec<Step>);
 
 #[derive(Debug, Clone)]
-enum Step {
+pub(super) enum Step {
     Merge(Node),
     Set(Assignment),
     Patch(Vec<Operation>),
@@ -93,21 +93,6 @@ impl Layers {
         self.0.iter().any(Step::is_patch)
     }
 
-    /// What the layers mean, however they are written or split. It holds secrets.
-    pub fn fingerprint(&self) -> Value {
-        let mut tree = Tree::empty_map(None);
-        let mut steps = self.0.iter().peekable();
-        while let Some(step) = steps.next_if(|step| !step.is_patch()) {
-            // Only a patch can fail.
-            let _ = step.apply(&mut tree, &Value::Null);
-        }
-        let mut meaning: Value = std::iter::once(tree.to_value())
-            .chain(steps.map(Step::meaning))
-            .collect();
-        meaning.sort_all_objects();
-        meaning
-    }
-
     /// The secret scalars of every layer, overridden or not.
     pub fn secrets(&self) -> Vec<SecretScalar> {
         let of = |step: &Step| match step {
@@ -139,11 +124,11 @@ fn note_secrets(node: &Node) {
 }
 
 impl Step {
-    fn is_patch(&self) -> bool {
+    pub fn is_patch(&self) -> bool {
         matches!(self, Self::Patch(_))
     }
 
-    fn apply(&self, tree: &mut Tree, defaults: &Value) -> Result<(), Diagnostic> {
+    pub fn apply(&self, tree: &mut Tree, defaults: &Value) -> Result<(), Diagnostic> {
         match self {
             Self::Merge(values) => tree.merge(Tree::of(values)),
             Self::Set(Assignment { path, value }) => tree.set(&path.0, value),
@@ -156,15 +141,5 @@ impl Step {
             }
         }
         Ok(())
-    }
-
-    fn meaning(&self) -> Value {
-        match self {
-            Self::Merge(values) => values.to_value(),
-            Self::Set(Assignment { path, value }) => {
-                json!(["set", path.to_string(), value.to_value()])
-            }
-            Self::Patch(operations) => operations.iter().map(Operation::meaning).collect(),
-        }
     }
 }

@@ -3,6 +3,7 @@
 //! [`Vars`] and the facts about a cluster make a [`Scope`], in which templates run. What they
 //! yield is added to an addon's [`Layers`], which are [`Merged`] once the chart is known.
 
+mod fingerprint;
 mod functions;
 mod input;
 mod key_path;

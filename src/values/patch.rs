@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::tree::{Shape, Tree};
 use crate::patch::spec::Op;
@@ -34,12 +34,12 @@ fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option
 /// A checked operation.
 #[derive(Debug, Clone)]
 pub(super) struct Operation {
-    path: Pointer,
-    action: Action,
+    pub path: Pointer,
+    pub action: Action,
 }
 
 #[derive(Debug, Clone)]
-enum Action {
+pub(super) enum Action {
     Add(Node),
     Remove,
     Replace(Node),
@@ -72,19 +72,6 @@ impl Operation {
             path: Pointer::parse(path)?,
             action,
         })
-    }
-
-    /// What it does, without where it was written.
-    pub fn meaning(&self) -> Value {
-        let (verb, operand) = match &self.action {
-            Action::Add(value) => (Op::Add, value.to_value()),
-            Action::Remove => (Op::Remove, Value::Null),
-            Action::Replace(value) => (Op::Replace, value.to_value()),
-            Action::Move(from) => (Op::Move, json!(from.text.value)),
-            Action::Copy(from) => (Op::Copy, json!(from.text.value)),
-            Action::Test(value) => (Op::Test, value.to_value()),
-        };
-        json!([verb, self.path.text.value, operand])
     }
 
     /// The secrets that it brings in.
@@ -136,8 +123,8 @@ fn claimed(tree: &Tree, span: &Span, depth: usize, allowance: &mut usize) -> Opt
 }
 
 #[derive(Debug, Clone)]
-struct Pointer {
-    text: Spanned<String>,
+pub(super) struct Pointer {
+    pub text: Spanned<String>,
     /// There is at least one.
     segments: Vec<String>,
 }

@@ -11,5 +11,6 @@ mod patches;
 mod plan;
 mod safety;
 mod sandbox;
+mod stored;
 mod support;
 mod values;

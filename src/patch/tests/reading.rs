@@ -73,7 +73,7 @@ fn faults_have_a_line_and_a_way_out() {
 
 #[test]
 fn the_form_of_a_patch_is_no_part_of_its_digest() {
-    let digest = |text| serde_json::to_string(&renderer(text).unwrap()).unwrap();
+    let digest = |text| renderer(text).unwrap().fingerprint();
     let structure = digest("patches: [{target: {kind: A}, patch: {a: 1}}]");
     assert_eq!(
         structure,
