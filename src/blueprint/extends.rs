@@ -1,12 +1,13 @@
 //! Follows `extends`, and merges the files into one blueprint.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
+use super::clashes::{Lineage, clashes};
 use super::file::{self, Faults, File};
 use super::format::Cluster;
 use super::mirantis::Provider;
@@ -21,27 +22,29 @@ const MAX_DEPTH: usize = 20;
 pub fn read(path: &Path, faults: &mut Faults) -> Option<Blueprint> {
     let mut walk = Walk {
         open: Vec::new(),
-        seen: HashSet::new(),
+        seen: HashMap::new(),
         files: Vec::new(),
         faults,
     };
     walk.visit(path, None);
     let files = walk.files;
+    faults.general.extend(clashes(&files));
+    let files = files.into_iter().map(|(file, _)| file).collect();
     faults.general.is_empty().then(|| merge(path, files))?
 }
 
 struct Walk<'a> {
     /// The files on the way to the current one: their real paths, and their names as shown.
     open: Vec<(PathBuf, String)>,
-    seen: HashSet<PathBuf>,
+    seen: HashMap<PathBuf, Lineage>,
     /// Each file after those that it extends.
-    files: Vec<File>,
+    files: Vec<(File, Lineage)>,
     faults: &'a mut Faults,
 }
 
 impl Walk<'_> {
-    fn visit(&mut self, path: &Path, named_at: Option<&Span>) {
-        if let Err(fault) = self.try_visit(path) {
+    fn visit(&mut self, path: &Path, named_at: Option<&Span>) -> Lineage {
+        self.try_visit(path).unwrap_or_else(|fault| {
             let yml = path.with_extension("yml");
             self.faults.general.push(match named_at {
                 Some(span) => fault.at(span),
@@ -53,10 +56,11 @@ impl Walk<'_> {
                     fault.hint("name the blueprint with `--file`, or write one with `bctl init`")
                 }
             });
-        }
+            Lineage::new()
+        })
     }
 
-    fn try_visit(&mut self, path: &Path) -> Result<(), Diagnostic> {
+    fn try_visit(&mut self, path: &Path) -> Result<Lineage, Diagnostic> {
         // A pipe has no real path, and a missing file fails below.
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         if let Some(start) = self.open.iter().position(|(open, _)| *open == real) {
@@ -70,20 +74,24 @@ impl Walk<'_> {
             return Err(Diagnostic::new(message));
         }
         // A base that is reached twice counts once, or its patches would be applied twice.
-        if !self.seen.insert(real.clone()) {
-            return Ok(());
+        if let Some(lineage) = self.seen.get(&real) {
+            return Ok(lineage.clone());
         }
+        let mut lineage = Lineage::new();
+        self.seen.insert(real.clone(), Lineage::new());
         let source = Source::read(path).map_err(Diagnostic::from_error)?;
         if let Some(file) = file::read(&source, self.faults) {
-            self.open.push((real, source.name().to_owned()));
+            self.open.push((real.clone(), source.name().to_owned()));
             for base in file.spec.extends.iter().flatten() {
                 let path = file_at(&base.span.dir().join(base.as_str()));
-                self.visit(&path, Some(&base.span));
+                lineage.extend(self.visit(&path, Some(&base.span)));
             }
             self.open.pop();
-            self.files.push(file);
+            lineage.insert(self.files.len());
+            self.seen.insert(real, lineage.clone());
+            self.files.push((file, lineage.clone()));
         }
-        Ok(())
+        Ok(lineage)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Nothing here runs a template: a [`Blueprint`] is what the files say, for every cluster at once.
 
 mod accidents;
+mod clashes;
 mod environment;
 mod extends;
 mod field;

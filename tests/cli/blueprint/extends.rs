@@ -1,6 +1,6 @@
 //! Blueprints that build on others.
 
-use super::{world, write_base};
+use super::{errors, world, write_base};
 use crate::support::*;
 
 #[test]
@@ -103,4 +103,94 @@ fn depth_is_limited_and_a_base_reached_twice_is_read_once() {
     w.bctl("graph -f 0.yaml")
         .fails()
         .says("more than 20 levels deep");
+}
+
+/// Writes a base with these bases of its own, and the addon `cache` with these fields on line 6.
+fn write_cache(w: &World, path: &str, extends: &str, fields: &str) {
+    let addon = format!("{{name: cache, namespace: <ns>, {fields}}}");
+    let extends = match extends {
+        "" => "vars: {}".to_owned(),
+        bases => format!("extends: [{bases}]"),
+    };
+    write_base(
+        w,
+        path,
+        &format!("{extends}\ncomponents: {{addons: [{addon}]}}"),
+    );
+}
+
+const CHART: &str = "chart: {path: charts/web}";
+
+on_both_helms!(two_addons_of_one_name_are_not_merged);
+fn two_addons_of_one_name_are_not_merged(w: &World) {
+    let greeting = || w.object("ConfigMap/<ns>/cache")["data"]["greeting"].take();
+    w.config_chart("web");
+    w.blueprint("extends: [a.yaml, b.yaml]");
+    let chart = "chart: {path: charts/web, values: {config: {greeting: team-a}}}";
+    write_cache(w, "a.yaml", "", chart);
+    write_cache(w, "b.yaml", "", CHART);
+    for command in ["validate", "apply"] {
+        w.bctl(command)
+            .fails()
+            .says("`cache`")
+            .says("a.yaml:6")
+            .says("b.yaml:6")
+            .says("have b.yaml extend a.yaml");
+    }
+    assert!(!w.has("ConfigMap/<ns>/cache"));
+
+    write_cache(w, "b.yaml", "a.yaml", CHART);
+    w.bctl("apply").ok();
+    assert_eq!(greeting(), "team-a");
+
+    write_cache(
+        w,
+        "b.yaml",
+        "",
+        "chart: {values: {config: {greeting: overlay}}}",
+    );
+    w.bctl("apply").ok();
+    assert_eq!(greeting(), "overlay");
+}
+
+#[test]
+fn every_kind_of_source_clashes_at_any_depth() {
+    let w = world();
+    // A source in a file that builds on both would still get the values of both.
+    write_cache(&w, "blueprint.yaml", "left.yaml, right.yaml", CHART);
+    write_base(&w, "left.yaml", "extends: [a.yaml]");
+    write_base(&w, "right.yaml", "extends: [b.yaml]");
+    write_cache(&w, "a.yaml", "", CHART);
+    for source in [
+        "chart: {name: redis, repo: 'https://charts.example.test'}",
+        "chart: {url: 'https://charts.example.test/redis.tgz'}",
+        "manifest: {path: charts}",
+        "manifest: {url: 'https://charts.example.test/redis.yaml'}",
+        "manifest: {objects: []}",
+        "overrides: [{clusterSelector: env=prod, chart: {path: charts/web}}]",
+    ] {
+        write_cache(&w, "b.yaml", "", source);
+        let output = w.bctl("validate").fails();
+        assert_eq!(errors(output.says("a.yaml:6").says("b.yaml:6")), 1);
+    }
+}
+
+#[test]
+fn a_shared_base_is_no_clash() {
+    let w = world();
+    let chart = "chart: {name: redis, repo: 'https://charts.example.test'}";
+    write_cache(&w, "base.yaml", "", chart);
+    write_base(&w, "middle.yaml", "extends: [base.yaml]");
+    write_cache(&w, "a.yaml", "base.yaml", "wait: false");
+    write_cache(&w, "b.yaml", "middle.yaml", chart);
+    let pinned = "chart: {repo: 'https://mirror.example.test', version: 1.0.0}";
+    write_cache(&w, "pins.yaml", "", pinned);
+    for bases in ["a.yaml, b.yaml, pins.yaml", "b.yaml, a.yaml, base.yaml"] {
+        w.blueprint(&format!("extends: [{bases}]"));
+        w.bctl("validate").ok();
+    }
+
+    // Each now replaces the base's chart, unaware of the other.
+    write_cache(&w, "a.yaml", "base.yaml", CHART);
+    w.bctl("validate").fails().says("b.yaml and a.yaml each");
 }
