@@ -19,7 +19,7 @@ pub struct Global {
     /// The kubeconfig to use [default: $KUBECONFIG, then ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context to use
+    /// The kubeconfig context to use; that of another cluster entry is refused
     #[arg(long, global = true, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     pub context: Option<String>,
     /// Use the throwaway local control plane, and start it if need be
@@ -75,6 +75,7 @@ impl Global {
         let mut access = self.access().await?;
         if !self.sandbox {
             self.require_explicit(entry)?;
+            self.refuse_foreign_context(blueprint, entry)?;
             access.kubeconfig = access.kubeconfig.or_else(|| entry.kubeconfig.clone());
             access.context = access.context.or_else(|| entry.kube_context.clone());
         }
@@ -112,6 +113,21 @@ impl Global {
             resolve::desired(blueprint, entry, overrides, cluster.as_ref()).await?,
             cluster,
         ))
+    }
+
+    /// Entries may share a context, so an entry's own is never foreign.
+    fn refuse_foreign_context(&self, blueprint: &Blueprint, entry: &ClusterEntry) -> Result<()> {
+        let has = |entry: &ClusterEntry| entry.kube_context == self.context;
+        if let Some(context) = self.context.as_ref().filter(|_| !has(entry))
+            && let Some(other) = blueprint.clusters.iter().find(|other| has(other))
+        {
+            let (name, other) = (&entry.name, &other.name);
+            bail!(
+                "--context {context} is the context of the cluster entry `{other}`, not of `{name}`\n\
+                 hint: to work on `{other}`, pass --cluster {other}; if `{name}` is reached by that name too, give it `kubeContext: {context}`"
+            );
+        }
+        Ok(())
     }
 
     fn require_explicit(&self, entry: &ClusterEntry) -> Result<()> {

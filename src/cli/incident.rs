@@ -51,7 +51,7 @@ pub async fn run(
 ) -> Result<ExitCode> {
     let workspace = Workspace::open(&input, global).await?;
     let (stop, progress) = (signals::watch()?, global.progress());
-    for entry in input.entries(&workspace.blueprint)? {
+    for entry in workspace.entries(&input)? {
         let session = workspace.connect(entry).await?;
         let events = |event: Event<'_>| progress.event(&session.site, event);
         let (operator, owner) = (pace.operator(&session, &stop, &events), &session.site.owner);

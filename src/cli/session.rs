@@ -77,6 +77,18 @@ impl<'a> Workspace<'a> {
         })
     }
 
+    /// The clusters to act on. One `--context` would send them all to the same place.
+    pub fn entries(&self, input: &Input) -> Result<Vec<&ClusterEntry>> {
+        let entries = input.entries(&self.blueprint)?;
+        if entries.len() > 1 && self.global.context.is_some() {
+            bail!(
+                "--context names one cluster, and {} are chosen\nhint: give each entry a `kubeContext`, or choose one with --cluster",
+                entries.len()
+            );
+        }
+        Ok(entries)
+    }
+
     /// For commands that render, and need a cluster only for values.
     pub async fn offline(&self, entry: &ClusterEntry) -> Result<(Desired, Engine)> {
         let (desired, cluster) = self
@@ -169,13 +181,7 @@ impl Fleet {
         let mut listed = Vec::new();
         let visit_all = async {
             let workspace = Workspace::open(&self.input, global).await?;
-            let entries = self.input.entries(&workspace.blueprint)?;
-            if entries.len() > 1 && global.context.is_some() {
-                bail!(
-                    "--context names one cluster, and {} are chosen\nhint: give each entry a `kubeContext`, or choose one with --cluster",
-                    entries.len()
-                );
-            }
+            let entries = workspace.entries(&self.input)?;
             listed.extend(entries.iter().map(|entry| entry.name.clone()));
             let visit = async |entry| {
                 if has_failed.get() && after_failure == AfterFailure::Stop {

@@ -171,6 +171,16 @@ impl World {
         file.persist(self.kubeconfig_path()).unwrap();
     }
 
+    /// Gives this world's cluster these context names and no other. The first is current.
+    pub fn use_contexts(&self, names: &[&str]) {
+        let mut config = self.plane().kubeconfig();
+        let context = config["contexts"][0]["context"].take();
+        let named = |name| serde_json::json!({"name": name, "context": context});
+        config["contexts"] = names.iter().map(named).collect();
+        config["current-context"] = names[0].into();
+        self.use_kubeconfig(&config);
+    }
+
     /// A path in the working folder.
     pub fn path(&self, relative: &str) -> PathBuf {
         self.dir.join(self.expand(relative))

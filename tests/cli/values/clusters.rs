@@ -74,12 +74,14 @@ fn a_fleet_is_applied_cluster_by_cluster() {
     w.bctl("plan --all-clusters --var release=3 --detailed-exitcode")
         .ok();
 
+    w.edit("blueprint.yaml", "kubeContext: west", "kubeContext: east");
     for command in ["apply", "plan", "destroy --yes"] {
-        w.bctl(&format!("{command} --cluster prod --context east"))
+        w.bctl(&format!("{command} --cluster prod"))
             .fails()
             .says("<uid>");
     }
     assert_eq!(greetings(), settled);
+    w.edit("blueprint.yaml", "east, uid", "west, uid");
 
     w.edit(
         "blueprint.yaml",
@@ -90,4 +92,57 @@ fn a_fleet_is_applied_cluster_by_cluster() {
         .fails()
         .says("staging is broken");
     assert_eq!(greetings(), settled);
+}
+
+on_both_helms!(the_context_of_another_entry_is_refused);
+fn the_context_of_another_entry_is_refused(w: &World) {
+    w.use_contexts(&["staging", "prod", "spare"]);
+    w.config_chart("web");
+    w.blueprint(
+        "
+        varsFrom: [{configMapKeyRef: {name: vars, namespace: <ns>}, optional: true}]
+        clusters:
+          - {name: staging, kubeContext: staging}
+          - {name: prod, kubeContext: prod}
+          - {name: canary, kubeContext: prod}
+          - {name: loose}
+        components:
+          addons:
+            - name: web
+              namespace: <ns>
+              releaseName: ${{ cluster.name }}
+              chart: {path: charts/web}
+        ",
+    );
+    let refused = |command: &str, cluster: &str| {
+        w.bctl(&format!("{command} --cluster {cluster} --context prod"))
+            .fails()
+            .says(&format!("cluster entry `prod`, not of `{cluster}`"))
+            .says("--cluster prod");
+    };
+    for cluster in ["staging", "loose"] {
+        refused("apply", cluster);
+        assert!(!w.has(&format!("ConfigMap/<ns>/{cluster}")));
+    }
+
+    w.bctl("apply --cluster staging --context spare").ok();
+    w.bctl("apply --cluster canary --context prod").ok();
+    assert!(w.has("ConfigMap/<ns>/staging") && w.has("ConfigMap/<ns>/canary"));
+
+    let commands = "plan, status, destroy --yes, suspend web, resume web, rollback web, disown web, \
+        template, images, values web, graph, outdated";
+    for command in commands.split(", ") {
+        refused(command, "staging");
+    }
+    w.bctl("lock --context prod")
+        .fails()
+        .says("not of `staging`");
+    for command in ["apply", "suspend web"] {
+        w.bctl(&format!("{command} --all-clusters --context staging"))
+            .fails()
+            .says("--context names one cluster");
+    }
+    w.bctl("plan --cluster staging --context staging --detailed-exitcode")
+        .ok()
+        .never_says("suspended");
 }
