@@ -35,6 +35,9 @@ enum From {
         /// Saved output of `helmfile build` [default: stdin]
         #[arg(value_name = "BUILD")]
         builds: Vec<PathBuf>,
+        /// The environment that was built, for its kubeContext; needed if the environments differ in that
+        #[arg(short, long, value_name = "NAME")]
+        environment: Option<String>,
         #[command(flatten)]
         output: Output,
     },
@@ -83,9 +86,14 @@ fn valid<R: Rule>(text: &str) -> Result<String, String> {
 pub async fn run(Args { from }: Args, global: &Global) -> Result<ExitCode> {
     let home = env::current_dir().context("cannot find the current folder")?;
     let (draft, output): (Draft, _) = match from {
-        From::Helmfile { builds, output } => {
-            (import::helmfile::read(&read(&builds)?, &home)?, output)
-        }
+        From::Helmfile {
+            builds,
+            environment,
+            output,
+        } => (
+            import::helmfile::read(&read(&builds)?, environment.as_deref(), &home)?,
+            output,
+        ),
         From::Flux {
             paths,
             namespace,
@@ -107,7 +115,10 @@ pub async fn run(Args { from }: Args, global: &Global) -> Result<ExitCode> {
             let cluster = Cluster::connect(&global.access().await?)
                 .await?
                 .within(&namespace);
-            (import::cluster::read(&cluster).await?, output)
+            (
+                import::cluster::read(&cluster, global.context.clone()).await?,
+                output,
+            )
         }
     };
     let name = output.name.unwrap_or_else(|| blueprint::name_for(&home));

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::draft::{Addon, Chart, Draft, Note, listed};
+use super::draft::{Addon, Chart, Context, Draft, Note, listed};
 use super::flux;
 use crate::chart::AddedRepositories;
 use crate::cluster::Cluster;
@@ -13,7 +13,8 @@ use crate::release::{Payload, Records, Release, Status};
 const AT_ONCE: usize = 8;
 
 /// Reads every release in the cluster's scope that no blueprint owns.
-pub async fn read(cluster: &Cluster) -> Result<Draft> {
+/// If the user named a `context`, the blueprint keeps to it.
+pub async fn read(cluster: &Cluster, context: Option<String>) -> Result<Draft> {
     let records = Records::new(cluster)?;
     let (mut releases, mut notes) = (Vec::new(), Vec::new());
     for release in records.releases().await? {
@@ -42,7 +43,11 @@ pub async fn read(cluster: &Cluster) -> Result<Draft> {
         .collect();
     let offers = repositories.offering(&charts)?;
     let found = releases.iter().zip(&payloads).zip(&offers);
-    let addons = found.map(|((release, payload), repos)| addon(release, payload, repos));
+    let context = context.map_or(Context::Current, Context::Named);
+    let addons = found.map(|((release, payload), repos)| Addon {
+        context: context.clone(),
+        ..addon(release, payload, repos)
+    });
     notes.push(Note::Remark(
         "Helm records no post-renderers, options or order; `bctl plan --adopt` shows what a lost patch would change".into(),
     ));

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::draft::{Addon, Draft, Note, listed};
+use super::draft::{Addon, Context, Draft, Note, listed};
 use super::literal::{Literals, Variable};
 use super::{defaults, names};
 use crate::yaml::to_readable;
@@ -36,7 +36,7 @@ pub struct Imported {
 }
 
 /// The name of the cluster entry for each kubeconfig context, or for the lack of one.
-type Clusters = IndexMap<Option<String>, String>;
+type Clusters = IndexMap<Context, String>;
 
 struct Writer {
     literals: Literals,
@@ -66,9 +66,11 @@ impl Draft {
             &json!({"apiVersion": "bctl/v1", "kind": "Blueprint", "metadata": {"name": name}}),
         );
         text += "spec:\n";
-        if writer.clusters.keys().any(Option::is_some) {
-            let entry =
-                |(context, name)| without_blanks(json!({"name": name, "kubeContext": context}));
+        // A listed entry never falls back on the current context.
+        if writer.clusters.keys().any(|it| *it != Context::Current) {
+            let entry = |(context, name): (&Context, _)| {
+                without_blanks(json!({"name": name, "kubeContext": context.name()}))
+            };
             let entries: Vec<_> = writer.clusters.iter().map(entry).collect();
             text += &indent(&to_readable(&json!({"clusters": entries})), 2);
         }
@@ -200,10 +202,7 @@ fn clusters(addons: &[Addon]) -> Clusters {
     let (mut clusters, mut taken) = (Clusters::new(), HashSet::new());
     for addon in addons {
         // A cloud's context is a path or an ARN, with the cluster's name at its end.
-        let last_part = addon
-            .context
-            .as_deref()
-            .and_then(|it| it.rsplit('/').next());
+        let last_part = addon.context.name().and_then(|it| it.rsplit('/').next());
         let name = || names::claim_valid(last_part.unwrap_or("default"), &mut taken);
         clusters.entry(addon.context.clone()).or_insert_with(name);
     }

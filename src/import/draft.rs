@@ -56,7 +56,7 @@ pub(super) struct Addon {
     pub name: String,
     pub release_name: String,
     pub namespace: Option<String>,
-    pub context: Option<String>,
+    pub context: Context,
     pub disabled: bool,
     pub labels: Map<String, Value>,
     /// The `id` of each dependency.
@@ -68,6 +68,25 @@ pub(super) struct Addon {
     pub manifests: Option<String>,
     pub post_renderers: Vec<Value>,
     pub notes: Vec<Note>,
+}
+
+/// The kubeconfig context that a release goes to.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(super) enum Context {
+    #[default]
+    Current,
+    Named(String),
+    /// The input does not say, and the current one may be the wrong one.
+    Unknown,
+}
+
+impl Context {
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Named(name) => Some(name),
+            Self::Current | Self::Unknown => None,
+        }
+    }
 }
 
 /// An addon's `chart`.

@@ -218,7 +218,7 @@ fn damaged_input_is_refused_or_gives_yaml() {
         let draft = if is_flux {
             flux::read(&input, &[], None)
         } else {
-            helmfile::read(&input, "/nowhere".as_ref())
+            helmfile::read(&input, None, "/nowhere".as_ref())
         };
         match draft {
             Ok(draft) => !addons_of(&draft.write("x", SecretValues::Withhold).text).is_empty(),

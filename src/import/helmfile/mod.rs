@@ -1,5 +1,6 @@
 //! The output of `helmfile build`, in which helmfile has already run its own templates.
 
+mod environment;
 mod release;
 mod state;
 mod values;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use indexmap::{IndexMap, IndexSet};
 
+use self::environment::Environments;
 use self::release::Release;
 use self::state::State;
 use super::draft::{Draft, Note};
@@ -19,11 +21,11 @@ use crate::yaml::{self, Diagnostic, Duplicates, Source};
 /// How to make the input.
 pub const USAGE: &str = "(helmfile build; helmfile build --embed-values) | bctl import helmfile";
 
-/// Reads builds for a blueprint that will be saved in the folder `home`.
+/// Reads builds of one environment for a blueprint that will be saved in the folder `home`.
 ///
 /// A plain build names the values and secrets files, and one with `--embed-values` has the
 /// rendered templates. A release that is in both gets the best of each.
-pub fn read(builds: &[Arc<Source>], home: &Path) -> Result<Draft> {
+pub fn read(builds: &[Arc<Source>], environment: Option<&str>, home: &Path) -> Result<Draft> {
     let mut states = Vec::new();
     for build in builds {
         for document in yaml::load(build, Duplicates::LastWins)? {
@@ -50,15 +52,19 @@ pub fn read(builds: &[Arc<Source>], home: &Path) -> Result<Draft> {
         bail!(Diagnostic::new("found no release to import").hint(format!("run `{USAGE}`")));
     }
 
+    let environments = Environments::new(&states, environment)?;
     let repositories = AddedRepositories::read()?;
     let addons = releases
         .values()
-        .map(|release| release.addon(&repositories));
+        .map(|release| release.addon(&environments, &repositories));
     let addons = addons.collect::<Result<_, _>>()?;
     let mut seen = IndexSet::new();
     let mut notes: Vec<_> = (states.iter().filter(|state| seen.insert(&state.file)))
         .flat_map(State::notes)
         .collect();
+    if environment.is_none() {
+        notes.extend(environments.assumption(&states));
+    }
     if seen.len() > 1 {
         notes.push(Note::Remark(
             "helmfile applied its files one after another; bctl orders addons by `dependsOn` alone"

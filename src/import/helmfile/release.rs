@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::environment::{Environments, Undecided};
 use super::state::State;
 use super::values;
 use crate::chart::AddedRepositories;
 use crate::import::document::without_blanks;
-use crate::import::draft::{Addon, spelt};
+use crate::import::draft::{Addon, Context, spelt};
 use crate::import::fields::Fields;
 use crate::yaml::{self, Diagnostic, Duplicates, Node, Source};
 
@@ -87,10 +88,10 @@ impl<'a> Release<'a> {
         self.embedded = Some(other.fields);
     }
 
-    /// As `needs` spells it.
+    /// As `needs` spells it, which is without the environment's context.
     pub fn id(&self) -> String {
         let namespace = self.fields.text("namespace");
-        match (self.context(), namespace) {
+        match (self.setting("kubeContext").and_then(Node::text), namespace) {
             (Some(context), _) => {
                 format!("{context}/{}/{}", namespace.unwrap_or_default(), self.name)
             }
@@ -99,8 +100,17 @@ impl<'a> Release<'a> {
         }
     }
 
-    fn context(&self) -> Option<&str> {
-        self.setting("kubeContext")?.text()
+    /// In helmfile's order: the release's, the environment's, that of `helmDefaults`.
+    fn context(&self, environments: &Environments) -> Context {
+        let named = match self.fields.text("kubeContext") {
+            Some(own) => Ok(Some(own)),
+            None => environments.context(self.state),
+        };
+        match named.map(|it| it.or(self.state.fields.text("helmDefaults.kubeContext"))) {
+            Ok(Some(name)) => Context::Named(name.to_owned()),
+            Ok(None) => Context::Current,
+            Err(Undecided) => Context::Unknown,
+        }
     }
 
     /// The release's own setting, or else that of `helmDefaults`.
@@ -113,7 +123,11 @@ impl<'a> Release<'a> {
         self.setting(key).map(Node::to_value).unwrap_or_default()
     }
 
-    pub fn addon(&self, repositories: &AddedRepositories) -> Result<Addon, Diagnostic> {
+    pub fn addon(
+        &self,
+        environments: &Environments,
+        repositories: &AddedRepositories,
+    ) -> Result<Addon, Diagnostic> {
         let mut labels = without_blanks(self.fields.value("labels"));
         labels.retain(|key, _| !BUILT_IN_LABELS.contains(&key.as_str()));
         let needs = self.fields.items("needs").iter().filter_map(Node::text);
@@ -122,12 +136,15 @@ impl<'a> Release<'a> {
             name: self.name.clone(),
             release_name: self.name.clone(),
             namespace: self.fields.string("namespace"),
-            context: self.context().map(str::to_owned),
+            context: self.context(environments),
             disabled: (self.fields.flag("installed") == Some(false)) | !self.meets_condition(),
             labels,
             needs: needs.map(str::to_owned).collect(),
             ..Addon::default()
         };
+        if addon.context == Context::Unknown {
+            addon.todo(environments.todo());
+        }
         if addon.namespace.is_none() {
             addon.remark(
                 "it names no namespace: helmfile used the context's, and bctl uses `default`",

@@ -10,11 +10,10 @@ use crate::yaml::Node;
 const SOURCE: &str = "#  Source: ";
 
 /// What helmfile has already worked into the releases, or needs only for its own running.
-const SPENT: [&str; 17] = [
+const SPENT: [&str; 16] = [
     "helmBinary",
     "kustomizeBinary",
     "values",
-    "environments",
     "bases",
     "helmfiles",
     "templates",
@@ -69,6 +68,15 @@ impl State {
         relative(&self.locate(path), &self.home)
             .display()
             .to_string()
+    }
+
+    /// The name of each environment that it defines, with its context.
+    pub fn environments(&self) -> impl Iterator<Item = (String, Option<&str>)> {
+        let defined = self.fields.get("environments").into_iter();
+        defined.flat_map(Node::entries).map(|(name, environment)| {
+            let context = environment.get("kubeContext").and_then(Node::text);
+            (name.key().to_string(), context)
+        })
     }
 
     /// The address of the repository called `name`.

@@ -118,3 +118,18 @@ fn a_release_whose_records_flux_kept_elsewhere_is_adopted_once_they_are_copied(w
     w.write_bytes("blueprint.yaml", settled.collect::<String>());
     adopts_in_place(w, &["ConfigMap/<ns>/app"]);
 }
+
+on_both_helms!(the_blueprint_keeps_to_the_context_that_was_imported);
+fn the_blueprint_keeps_to_the_context_that_was_imported(w: &World) {
+    w.use_contexts(&["staging", "prod"]);
+    w.config_chart("web");
+    w.helm("install web charts/web -n <ns> --create-namespace")
+        .ok();
+
+    let imported = w.bctl("import cluster -n <ns> --context prod").ok();
+
+    assert_eq!(
+        keep(w, &imported)["spec"]["clusters"],
+        json!([{"name": "prod", "kubeContext": "prod"}])
+    );
+}

@@ -199,3 +199,96 @@ fn anything_but_a_build_is_refused_with_the_way_out() {
         assert_eq!(output.says("helmfile build --embed-values").stdout, "");
     }
 }
+
+/// Imports the build of one environment.
+fn import_environment<'w>(w: &'w World, built: &str, flags: &str) -> Cmd<'w> {
+    let import = IMPORT.replace("helmfile build", &format!("helmfile -e {built} build"));
+    w.sh(&format!("{import} --name <id> {flags}"))
+}
+
+on_both_helms!(a_release_goes_to_the_context_of_its_environment);
+fn a_release_goes_to_the_context_of_its_environment(w: &World) {
+    provide_helmfile(w);
+    w.config_chart("app");
+    w.write(
+        "helmfile.yaml",
+        "
+        environments:
+          live: {kubeContext: production}
+        ---
+        releases:
+          - {name: app, namespace: <ns>, chart: ./charts/app, needs: [db]}
+          - {name: db, namespace: <ns>, chart: ./charts/app}
+        ",
+    );
+
+    let imported = import_environment(w, "live", "").ok();
+
+    let blueprint = keep(w, imported.says("--environment default"));
+    assert_eq!(addon(&blueprint, "app")["dependsOn"], json!(["db"]));
+    w.bctl("apply").fails().says("no context `production`");
+    assert!(!w.has("ConfigMap/<ns>/db"));
+    w.use_contexts(&["production"]);
+    w.bctl("apply").ok();
+    assert!(w.has("ConfigMap/<ns>/app"));
+}
+
+const ENVIRONMENTS: &str = "
+    environments:
+      live.eu: {kubeContext: production}
+      stage: {kubeContext: staging}
+      local: {}
+    ---
+    releases:
+      - {name: app, namespace: x, chart: ./charts/app}
+";
+
+#[test]
+fn the_context_is_the_one_that_helmfile_gives_helm() {
+    let w = building(ENVIRONMENTS);
+    w.wrap_helm(
+        r#"case " $* " in *" version "*) ;; *" upgrade "*) echo "$*" > <dir>/call; exit;; *) exit;; esac"#,
+    );
+    let contexts = || {
+        ["live.eu", "stage", "local", "default"].map(|name| {
+            w.tool(HELMFILE, &format!("-e {name} sync")).ok();
+            let call = w.read("call");
+            let flag = call.rsplit_once("--kube-context ");
+            let given = json!(flag.and_then(|(_, rest)| rest.split_whitespace().next()));
+            let imported = import_environment(&w, name, &format!("-e {name}")).ok();
+            assert_eq!(
+                keep(&w, &imported)["spec"]["clusters"][0]["kubeContext"],
+                given
+            );
+            given
+        })
+    };
+    assert_eq!(
+        json!(contexts()),
+        json!(["production", "staging", null, null])
+    );
+    w.edit(
+        "helmfile.yaml",
+        "releases:",
+        "helmDefaults: {kubeContext: usual}\nreleases:",
+    );
+    assert_eq!(contexts()[2], "usual");
+    w.edit("helmfile.yaml", "name: app", "name: app, kubeContext: own");
+    assert_eq!(contexts(), ["own"; 4]);
+}
+
+#[test]
+fn an_unknown_environment_never_means_the_current_context() {
+    let w = building(ENVIRONMENTS);
+    let misspelt = import_environment(&w, "stage", "--environment stgae").fails();
+    assert_eq!(misspelt.says("did you mean `stage`?").stdout, "");
+
+    let imported = import_environment(&w, "stage", "").ok();
+
+    keep(&w, imported.says("app: TODO:").says("`--environment`"));
+    w.bctl("validate").fails().says("settle the TODO");
+    w.sh("grep -v 'fail(' blueprint.yaml > hasty.yaml").ok();
+    w.bctl("apply -f hasty.yaml")
+        .fails()
+        .says("does not say which cluster it is");
+}

@@ -1,0 +1,64 @@
+//! The kubeconfig context of the environment that a build is for, which the build does not name.
+
+use indexmap::IndexSet;
+
+use super::state::State;
+use crate::import::draft::{Note, listed};
+use crate::yaml::Diagnostic;
+
+/// The environment of a run without `--environment`, which needs no definition.
+const DEFAULT: &str = "default";
+
+/// The environments that the builds may be for.
+pub(super) struct Environments(IndexSet<String>);
+
+/// The environments name different contexts.
+pub(super) struct Undecided;
+
+impl Environments {
+    pub fn new(states: &[State], chosen: Option<&str>) -> Result<Self, Diagnostic> {
+        let defined = states.iter().flat_map(State::environments);
+        let defined = IndexSet::from_iter(defined.map(|(name, _)| name));
+        match chosen {
+            None => Ok(Self(defined)),
+            Some(name) if name == DEFAULT || defined.contains(name) => {
+                Ok(Self([name.to_owned()].into()))
+            }
+            Some(name) => Err(
+                Diagnostic::new(format!("the helmfile has no environment `{name}`"))
+                    .suggest(name, defined.iter().map(String::as_str))
+                    .hint("give `--environment` the name that `helmfile build` was given"),
+            ),
+        }
+    }
+
+    /// The context that they all give the releases of one helmfile, if they give any.
+    pub fn context<'a>(&self, state: &'a State) -> Result<Option<&'a str>, Undecided> {
+        let of = |wanted: &String| state.environments().find(|(name, _)| name == wanted)?.1;
+        let mut contexts = self.0.iter().map(of);
+        let first = contexts.next().flatten();
+        match contexts.all(|context| context == first) {
+            true => Ok(first),
+            false => Err(Undecided),
+        }
+    }
+
+    /// What to do about a release whose context is [`Undecided`].
+    pub fn todo(&self) -> String {
+        format!(
+            "its `kubeContext` depends on the environment; import again with `--environment` and one of {}",
+            listed(&self.0)
+        )
+    }
+
+    /// A build for `default` looks the same as one for the environments that the helmfile defines.
+    pub fn assumption(&self, states: &[State]) -> Option<Note> {
+        let gives_context = |state| matches!(self.context(state), Ok(Some(_)));
+        (!self.0.contains(DEFAULT) && states.iter().any(gives_context)).then(|| {
+            Note::Remark(format!(
+                "the `kubeContext` of the environment {} is carried over; if helmfile ran without `-e`, import again with `--environment {DEFAULT}`",
+                listed(&self.0)
+            ))
+        })
+    }
+}
