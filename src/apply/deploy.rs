@@ -6,8 +6,9 @@ use super::event::Setback;
 use super::{Aftermath, Event, Interrupted, Task};
 use crate::blueprint::OnFailure;
 use crate::helm::{Deploy, Verb};
+use crate::patch::ObjectId;
 use crate::plan::{Deployment, Step};
-use crate::release::{Milestone, Release};
+use crate::release::{Milestone, Release, Status};
 use crate::render::hook_events;
 
 impl Task<'_> {
@@ -20,14 +21,13 @@ impl Task<'_> {
         let Err(error) = self.release_and_await(step, deployment).await else {
             return Ok(());
         };
-        // Going back is new work, which a run that is stopping does not start.
-        if self.stop.is_cancelled() {
-            return Err(Interrupted.into());
-        }
-        let aftermath = self
-            .retreat(step)
-            .await
-            .unwrap_or_else(|error| Aftermath::Stranded(format!("{error:#}")));
+        let aftermath = self.retreat(step, deployment).await;
+        let aftermath = aftermath.unwrap_or_else(|error| Aftermath::Stranded(format!("{error:#}")));
+        let error = if self.stop.is_cancelled() {
+            Interrupted.into()
+        } else {
+            error
+        };
         Err(Setback { error, aftermath })
     }
 
@@ -53,15 +53,15 @@ impl Task<'_> {
         deployment: &Deployment<'_>,
     ) -> Result<()> {
         let Deployment {
-            takes,
-            inherits,
-            rendered,
-            ..
+            takes, rendered, ..
         } = deployment;
-        tokio::try_join!(
-            self.take(self.release, takes),
-            self.take(self.release, inherits)
-        )?;
+        self.check_stop()?;
+        self.take(self.release, takes.iter().map(|take| &take.id))
+            .await?;
+        for old in &step.replaces {
+            self.pin_claims(self.release, &old.payload.objects, &rendered.objects)
+                .await?;
+        }
         let helm = self.persist(async || self.run_helm(step, deployment).await);
         // Without hooks, Helm waits for nothing.
         let has_hooks = self.options.chart_hooks
@@ -81,8 +81,13 @@ impl Task<'_> {
             Some(before) => self.sweep(&before, &payload.objects).await?,
             None => false,
         };
-        // Helm 3 leaves drift in custom resources as it is.
-        if was_unfinished || !step.drift.is_empty() {
+        for old in &step.replaces {
+            self.unset_leftovers(&old.payload.objects, &payload.objects)
+                .await?;
+        }
+        // Helm 3 leaves drift in custom resources as it is, and one that it takes over.
+        let mut taken = takes.iter().map(|take| &take.id).chain(&step.takes_back);
+        if was_unfinished || !step.drift.is_empty() || taken.any(ObjectId::is_custom) {
             self.find_and_repair(&payload.objects).await?;
         }
         self.await_ready(revision, &payload).await
@@ -164,18 +169,32 @@ impl Task<'_> {
     }
 
     /// After a failure, goes back to the last good revision if the addon wants that and has one.
-    async fn retreat(&self, step: &Step<'_>) -> Result<Aftermath> {
+    async fn retreat(&self, step: &Step<'_>, deployment: &Deployment<'_>) -> Result<Aftermath> {
         let known = step
             .current
             .as_ref()
-            .filter(|current| !current.release.is_uninstalled())
-            .map(|current| current.release.latest.number);
-        let Some(release) = self.records.release(self.release).await? else {
+            .filter(|it| !it.release.is_uninstalled())
+            .map(|it| it.release.latest.number);
+        let release = self.records.release(self.release).await?;
+        let is_new = |it: &Release| {
+            Some(it.latest.number) != known
+                && it.latest.has(Milestone::Made)
+                && !it.is_uninstalled()
+        };
+        let Some(release) = release.filter(is_new) else {
+            self.give_back(&deployment.takes).await?;
             return Ok(Aftermath::AsBefore);
         };
-        let latest = &release.latest;
-        if Some(latest.number) == known || !latest.has(Milestone::Made) {
-            return Ok(Aftermath::AsBefore);
+        // Going back is new work, which a run that is stopping does not start.
+        let (latest, goes_on) = (&release.latest, !self.stop.is_cancelled());
+        let good = release
+            .last_good(latest.number - 1)
+            .filter(|_| goes_on && self.options.on_failure == OnFailure::Rollback);
+        if good.is_some() || latest.status != Status::Deployed {
+            self.give_back(&deployment.takes).await?;
+        }
+        if !goes_on {
+            return Ok(Aftermath::Left);
         }
         self.records
             .label(
@@ -184,15 +203,16 @@ impl Task<'_> {
                 [Milestone::Failed.at(latest.number)],
             )
             .await?;
-        match release
-            .last_good(latest.number - 1)
-            .filter(|_| self.options.on_failure == OnFailure::Rollback)
-        {
-            Some(good) => self
-                .roll_back(self.release, good.number)
-                .await
-                .map(|()| Aftermath::RolledBack { to: good.number }),
-            None => self.settle(self.release).await.map(|_| Aftermath::Left),
+        let Some(good) = good else {
+            return self.settle(self.release).await.map(|_| Aftermath::Left);
+        };
+        let taken = Vec::from_iter(deployment.takes.iter().map(|take| take.id.clone()));
+        Task {
+            spared: &taken,
+            ..*self
         }
+        .roll_back(self.release, good.number)
+        .await?;
+        Ok(Aftermath::RolledBack { to: good.number })
     }
 }

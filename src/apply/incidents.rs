@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::{Operator, Task, remove};
+use super::{OnSignal, Operator, Task, remove};
 use crate::blueprint;
 use crate::helm::ReleaseName;
 use crate::plan::learn_secrets;
@@ -115,7 +115,9 @@ impl Incident<'_> {
             operator: self.operator,
             release: &release.name,
             options: &options,
-            must_finish: false,
+            addon: &self.marks.addon,
+            spared: &[],
+            on_signal: OnSignal::Stop,
         };
         task.roll_back(&release.name, target.number).await?;
         Ok(target.number)

@@ -29,8 +29,10 @@ impl Operator<'_> {
             work.await
         };
         let result = tokio::select! {
-            result = work => result,
+            // After a standstill, the loss must be seen before the work goes on.
+            biased;
             cause = lease.keep() => bail!("stopped, because the run lock was lost: {cause:#}\nhint: apply again; it picks up from here"),
+            result = work => result,
         };
         lease.release().await;
         result

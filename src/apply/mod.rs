@@ -5,6 +5,7 @@ mod deploy;
 mod event;
 mod incidents;
 mod lock;
+mod purge;
 mod ready;
 mod recover;
 mod relocate;
@@ -28,10 +29,12 @@ pub use incidents::Incident;
 use crate::blueprint::Options;
 use crate::cluster::{Backoff, Cluster};
 use crate::helm::{Conduct, Failure, Helm, ReleaseName};
-use crate::release::{Records, Release};
+use crate::patch::ObjectId;
+use crate::release::{Owner, Records, Release};
 
 /// Makes changes to one cluster.
 pub struct Operator<'a> {
+    pub owner: &'a Owner,
     pub cluster: &'a Cluster,
     pub records: &'a Records,
     pub helm: &'a Helm,
@@ -76,8 +79,20 @@ struct Task<'a> {
     /// The release under which progress is reported.
     release: &'a ReleaseName,
     options: &'a Options,
-    /// Set where stopping would leave the addon in neither its old place nor its new one.
-    must_finish: bool,
+    addon: &'a str,
+    /// Objects that another release wants, which must outlast their leaving this one.
+    spared: &'a [ObjectId],
+    on_signal: OnSignal,
+}
+
+/// How much of a task a signal cuts short.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum OnSignal {
+    Stop,
+    /// Helm runs to its end, but is not tried again, and nothing is waited for.
+    FinishHelm,
+    /// Stopping would leave the addon in neither its old state nor its new one.
+    Finish,
 }
 
 impl<'a> std::ops::Deref for Task<'a> {
@@ -105,7 +120,7 @@ impl Task<'_> {
     }
 
     fn stop(&self) -> Option<&CancellationToken> {
-        (!self.must_finish).then_some(self.stop)
+        (self.on_signal == OnSignal::Stop).then_some(self.stop)
     }
 
     fn check_stop(&self) -> Result<(), Interrupted> {
@@ -117,6 +132,10 @@ impl Task<'_> {
     }
 
     async fn pause(&self, backoff: &mut Backoff) -> Result<(), Interrupted> {
+        if self.on_signal == OnSignal::Finish {
+            backoff.pause().await;
+            return Ok(());
+        }
         self.stop
             .run_until_cancelled(backoff.pause())
             .await

@@ -9,9 +9,9 @@ use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::Task;
-use crate::cluster::{Backoff, Detail, Object};
+use crate::cluster::{Backoff, Crd, Detail, Object};
 use crate::helm::ReleaseName;
-use crate::plan::{Fate, leftovers};
+use crate::plan::leftovers;
 use crate::release::{HELM_MANAGER, Milestone, RawPayload, Release, Status, holder};
 
 /// Nothing in a record tells a live Helm from a dead one, so one that bctl did not start gets at least Helm's default timeout.
@@ -92,10 +92,6 @@ impl Task<'_> {
         if before.latest.status == Status::Deployed {
             return Ok(false);
         }
-        let wanted: HashMap<_, _> = objects
-            .iter()
-            .map(|object| (&object.id, &object.value))
-            .collect();
         // Helm may have pruned old revisions meanwhile.
         let now = self.existing(self.release).await?;
         for revision in before.standing().filter(|old| {
@@ -106,37 +102,39 @@ impl Task<'_> {
                 .payload(self.release, revision.number)
                 .await?
                 .objects;
-            let (staying, orphans): (Vec<_>, Vec<_>) = abandoned
-                .iter()
-                .partition(|object| wanted.contains_key(&object.id));
-            let fates = self.shield(self.release, &orphans).await?;
-            let heads = self
-                .cluster
-                .read(orphans.iter().copied(), Detail::Metadata)
-                .await?;
+            let orphans = Vec::from_iter(
+                abandoned
+                    .iter()
+                    .filter(|old| objects.iter().all(|it| it.id != old.id)),
+            );
+            let departures = self.shield(self.release, &orphans).await?;
             // An object that Helm failed on because it was someone else's has no holder.
-            let is_ours = |id| {
-                heads
-                    .get(id)
-                    .present()
-                    .is_some_and(|live| holder(&live).is_some())
-            };
-            let deleted = fates
-                .iter()
-                .filter(|(id, fate)| **fate == Fate::Deleted && is_ours(*id));
-            try_join_all(deleted.map(|(id, _)| self.cluster.delete(id))).await?;
-            let changed: Vec<_> = staying
-                .into_iter()
-                .filter(|object| *wanted[&object.id] != object.value)
-                .collect();
-            let snapshot = self
-                .cluster
-                .read(changed.iter().copied(), Detail::Whole)
-                .await?;
-            for object in changed {
-                let Some(live) = snapshot.get(&object.id).present() else {
-                    continue;
-                };
+            let ours = departures
+                .values()
+                .filter(|it| self.deletes(it) && holder(&it.live.value).is_some());
+            try_join_all(ours.map(|it| self.cluster.delete(&it.live.id))).await?;
+            self.unset_leftovers(&abandoned, objects).await?;
+        }
+        Ok(true)
+    }
+
+    /// Removes the fields that only the `abandoned` manifests set, of which Helm knew nothing when it applied `wanted`.
+    pub(super) async fn unset_leftovers(
+        &self,
+        abandoned: &[Object],
+        wanted: &[Object],
+    ) -> Result<()> {
+        let wanted: HashMap<_, _> = wanted.iter().map(|it| (&it.id, &it.value)).collect();
+        // A field of a CRD may hold data.
+        let is_changed = |old: &&Object| {
+            !Crd::is(&old.id) && wanted.get(&old.id).is_some_and(|new| **new != old.value)
+        };
+        let snapshot = self
+            .cluster
+            .read(abandoned.iter().filter(is_changed), Detail::Whole)
+            .await?;
+        for object in abandoned.iter().filter(is_changed) {
+            if let Some(live) = snapshot.known(&object.id)? {
                 self.cluster
                     .unset(
                         &object.id,
@@ -146,6 +144,6 @@ impl Task<'_> {
                     .await?;
             }
         }
-        Ok(true)
+        Ok(())
     }
 }

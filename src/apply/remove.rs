@@ -1,18 +1,16 @@
-//! Uninstalls, leaving all that holds data, and purges that on request.
+//! Uninstalls, leaving all that holds data.
 
 use anyhow::{Result, bail};
 use futures::future::try_join_all;
-use serde_json::json;
 use tokio::time::Instant;
 
-use super::event::Setback;
-use super::{Aftermath, Operator, Outcome, Task, is_passing};
+use super::{Task, is_passing};
 use crate::blueprint::Options;
-use crate::cluster::{Backoff, Detail, Object};
-use crate::helm::{History, ReleaseName};
-use crate::patch::{KEEP, Role, holds_data};
-use crate::plan::{Effect, Fate, Step};
-use crate::release::{Edit, Milestone, Release, Status, holder};
+use crate::cluster::{Backoff, Detail, Live, Object};
+use crate::helm::ReleaseName;
+use crate::patch::{ObjectId, holds_data};
+use crate::plan::{Fate, Step};
+use crate::release::{Edit, KeepMark, Milestone, Release, Status, holder};
 use crate::render::hook_events;
 
 /// The options that a release was last applied with, as far as an uninstall or a rollback needs them.
@@ -42,52 +40,72 @@ pub fn options_of(step: &Step<'_>) -> Options {
 }
 
 impl Task<'_> {
-    pub(super) async fn remove(&self) -> Result<(), Setback> {
-        self.uninstall(self.release, History::Delete)
-            .await
-            .map_err(|error| Setback {
-                error,
-                aftermath: Aftermath::Left,
-            })
+    /// The release's records go last, so that the next apply takes up a removal that did not finish.
+    pub(super) async fn remove(&self) -> Result<()> {
+        let terminating = self.uninstall(self.release).await?;
+        // An operator that goes next must outlive the resources that it finalizes.
+        if !self.waits && !terminating.is_empty() && !terminating.iter().any(ObjectId::is_custom) {
+            return Ok(());
+        }
+        self.await_gone(terminating).await?;
+        match self.records.release(self.release).await? {
+            Some(release) => self.records.forget(&release).await,
+            None => Ok(()),
+        }
     }
 
-    /// Returns once the objects are gone, so that a controller outlives the objects that it must finalize.
-    pub(super) async fn uninstall(&self, name: &ReleaseName, history: History) -> Result<()> {
+    /// Returns the objects that have yet to finish being deleted.
+    pub(super) async fn uninstall(&self, name: &ReleaseName) -> Result<Vec<ObjectId>> {
         let deleted = self
-            .persist(async || self.try_uninstall(name, history).await)
+            .persist(async || self.try_uninstall(name).await)
             .await?;
-        self.await_gone(deleted).await
+        let mut left = self.cluster.metadata_of(&deleted).await?;
+        // Helm skips an object that has any resource policy, even `delete`. One that names no release was made anew.
+        let is_skipped = |it: &Object| {
+            !Object::is_terminating(&it.value) && holder(&it.value).as_ref() == Some(name)
+        };
+        try_join_all(
+            left.iter()
+                .filter(|it| is_skipped(it))
+                .map(|it| self.cluster.delete(&it.id)),
+        )
+        .await?;
+        left.retain(|it| is_skipped(it) || Object::is_terminating(&it.value));
+        Ok(left.into_iter().map(|it| it.id).collect())
     }
 
-    async fn try_uninstall(&self, name: &ReleaseName, history: History) -> Result<Vec<Object>> {
+    async fn try_uninstall(&self, name: &ReleaseName) -> Result<Vec<ObjectId>> {
         let Some(release) = self.settle(name).await? else {
             return Ok(Vec::new());
         };
-        if release.is_uninstalled() {
-            if history == History::Delete {
-                self.records.forget(&release).await?;
-            }
-            return Ok(Vec::new());
-        }
         let number = release.latest.number;
         let (mut objects, payload) = tokio::try_join!(
             self.records.standing_objects(&release),
             self.records.payload(name, number)
         )?;
-        let fates = self
-            .shield(name, &objects.iter().collect::<Vec<_>>())
-            .await?;
+        let departures = self.shield(name, &Vec::from_iter(&objects)).await?;
+        objects.retain(|object| {
+            departures
+                .get(&object.id)
+                .is_some_and(|it| self.deletes(it))
+        });
+        let deleted = Vec::from_iter(objects.iter().map(|object| object.id.clone()));
+        if release.is_uninstalled() {
+            return Ok(deleted);
+        }
         // An uninstall reads keep marks from the latest manifest alone, and deletes nothing else.
-        let edit = |object: &Object| match fates.get(&object.id) {
-            Some(Fate::Held(_)) => Edit::Drop,
-            None | Some(Fate::Deleted) if !holds_data(&object.id) => Edit::Leave,
-            _ => {
-                let mut kept = object.value.clone();
-                Object::set_metadata(&mut kept, "annotations", json!({KEEP: "keep"}));
-                Edit::Replace(kept)
+        let edit = |object: &Object| {
+            let mark = match departures.get(&object.id) {
+                Some(departure) if matches!(departure.fate, Fate::Held(_)) => return Edit::Drop,
+                Some(departure) => self.mark_for(departure),
+                None if holds_data(&object.id) => KeepMark::Lasting,
+                None => KeepMark::None,
+            };
+            match mark {
+                KeepMark::None if KeepMark::of(&object.value) != KeepMark::InTransit => Edit::Leave,
+                mark => Edit::Replace(mark.onto(&object.value)),
             }
         };
-        objects.retain(|object| fates.get(&object.id) == Some(&Fate::Deleted));
         self.rewrite(name, number, edit, &objects).await?;
         let failed =
             (release.latest.status == Status::Failed).then(|| Milestone::Failed.at(number));
@@ -103,7 +121,7 @@ impl Task<'_> {
         let _slot = self.slots.take(1).await?;
         self.check_stop()?;
         self.say(&format!("uninstalling {name}"));
-        let helm = self.helm.uninstall(name, history, self.conduct(false));
+        let helm = self.helm.uninstall(name, self.conduct(false));
         let has_hooks = payload
             .hooks
             .iter()
@@ -117,91 +135,33 @@ impl Task<'_> {
             ),
             result => result?,
         }
-        Ok(objects)
+        Ok(deleted)
     }
 
-    async fn await_gone(&self, mut objects: Vec<Object>) -> Result<()> {
-        if !self.waits || self.stop.is_cancelled() {
-            return Ok(());
-        }
+    /// Waits until none of these objects is being deleted.
+    pub(super) async fn await_gone(&self, ids: Vec<ObjectId>) -> Result<()> {
+        let mut objects = Vec::from_iter(ids.into_iter().map(Object::named));
         let (deadline, mut backoff) = (self.deadline(), Backoff::polling());
-        loop {
+        while !objects.is_empty() {
             let snapshot = self.cluster.read(&objects, Detail::Metadata).await?;
-            let is_going =
-                |live: serde_json::Value| live["metadata"]["deletionTimestamp"].is_string();
-            objects.retain(|object| snapshot.get(&object.id).present().is_some_and(is_going));
-            let Some(Object { id, .. }) = objects.first() else {
-                return Ok(());
+            let obstacle = |Object { id, .. }: &Object| match snapshot.get(id) {
+                Live::Present(live) if Object::is_terminating(&live) => Some(format!(
+                    "{id} is still being deleted after {}\nhint: it waits for the finalizers {}",
+                    self.timeout(),
+                    live["metadata"]["finalizers"]
+                )),
+                Live::Unreadable(why) => Some(format!("cannot tell whether {id} is gone: {why}")),
+                Live::Present(_) | Live::Absent => None,
             };
-            if Instant::now() >= deadline {
-                bail!(
-                    "{id} is still being deleted after {}\nhint: see its finalizers",
-                    self.timeout()
-                );
-            }
-            self.say(&format!("waiting for {id} to be deleted"));
-            if self.pause(&mut backoff).await.is_err() {
-                return Ok(());
-            }
-        }
-    }
-
-    async fn purge_step(&self, step: &Step<'_>) -> Result<()> {
-        let purged = step
-            .changes
-            .iter()
-            .filter(|change| change.effect == Effect::Purged && change.role != Role::Hook);
-        let purged: Vec<_> = purged
-            .map(|change| Object::named(change.id.clone()))
-            .collect();
-        if purged.is_empty() {
-            return Ok(());
-        }
-        let snapshot = self.cluster.read(&purged, Detail::Metadata).await?;
-        let is_former = |holder: &ReleaseName| {
-            step.current
-                .iter()
-                .chain(&step.replaces)
-                .any(|old| old.release.name == *holder)
-        };
-        let mut unclaimed = Vec::new();
-        for object in purged {
-            let Some(live) = snapshot.get(&object.id).present() else {
-                continue;
-            };
-            // A step that was planned late may have taken it over.
-            match holder(&live).filter(|holder| !is_former(holder)) {
-                Some(other) if self.records.still_holds(&other, &object.id).await? => {}
-                _ => unclaimed.push(object),
-            }
-        }
-        try_join_all(
-            unclaimed
-                .iter()
-                .map(|object| self.cluster.delete(&object.id)),
-        )
-        .await?;
-        // Otherwise the next install would take over a volume or a CRD that is on its way out.
-        self.await_gone(unclaimed).await
-    }
-}
-
-impl Operator<'_> {
-    /// Deletes what the plan showed as purged. It comes last, when nothing that is being removed can still need a CRD.
-    pub(super) async fn purge(&self, steps: &[Step<'_>], outcomes: &mut [Outcome]) {
-        for (step, outcome) in steps
-            .iter()
-            .zip(outcomes)
-            .filter(|(_, outcome)| outcome.is_done())
-        {
-            let options = options_of(step);
-            if let Err(error) = self.task(step, &options).purge_step(step).await {
-                *outcome = Setback {
-                    error,
-                    aftermath: Aftermath::Left,
+            objects.retain(|object| obstacle(object).is_some());
+            if let Some(first) = objects.first() {
+                if Instant::now() >= deadline {
+                    bail!(obstacle(first).unwrap_or_default());
                 }
-                .into();
+                self.say(&format!("waiting for {} to be deleted", first.id));
+                self.pause(&mut backoff).await?;
             }
         }
+        Ok(())
     }
 }

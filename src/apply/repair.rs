@@ -17,6 +17,13 @@ impl Task<'_> {
             return Ok(false);
         }
         self.say("repairing");
+        let terminating = curable
+            .iter()
+            .filter(|it| it.is_terminating)
+            .map(|it| it.id.clone());
+        self.await_gone(terminating.collect()).await?;
+        let remedies = curable.iter().filter_map(|it| it.remedy.as_ref());
+        self.pin_claims(self.release, &[], remedies).await?;
         let (namespaces, others) = curable
             .iter()
             .filter_map(|drift| drift.remedy.as_ref().filter(|_| drift.patch.is_none()))

@@ -4,25 +4,33 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 
-use super::Task;
+use super::{OnSignal, Task};
 use crate::cluster::{Crd, Detail, Object};
 use crate::helm::ReleaseName;
 use crate::patch::holds_data;
 use crate::plan::differences;
-use crate::release::{Edit, Milestone, holder};
+use crate::release::{Edit, KeepMark, Milestone, holder};
 
 impl Task<'_> {
     /// Rolls back, and waits until the old workloads are ready again.
     pub(super) async fn roll_back(&self, name: &ReleaseName, to: u32) -> Result<()> {
+        let objects = self.revert(name, to).await?;
+        self.await_reverted(&objects).await
+    }
+
+    /// Rolls back, and returns the release's objects.
+    pub(super) async fn revert(&self, name: &ReleaseName, to: u32) -> Result<Vec<Object>> {
         let task = Task {
-            must_finish: true,
+            on_signal: OnSignal::Finish,
             ..*self
         };
-        let objects = task
-            .persist(async || task.try_roll_back(name, to).await)
-            .await?;
+        task.persist(async || task.try_roll_back(name, to).await)
+            .await
+    }
+
+    pub(super) async fn await_reverted(&self, objects: &[Object]) -> Result<()> {
         if self.waits && self.options.wait && !self.stop.is_cancelled() {
-            self.await_workloads(&objects, self.deadline()).await?;
+            self.await_workloads(objects, self.deadline()).await?;
         }
         Ok(())
     }
@@ -64,40 +72,44 @@ impl Task<'_> {
     ) -> Result<Vec<Object>> {
         let newer: HashMap<_, _> = standing.iter().map(|object| (&object.id, object)).collect();
         let moved_on = |object: &&Object| {
-            holds_data(&object.id)
-                && newer
-                    .get(&object.id)
-                    .is_none_or(|newer| newer.value != object.value)
+            Crd::is(&object.id)
+                || (holds_data(&object.id)
+                    && newer
+                        .get(&object.id)
+                        .is_none_or(|newer| newer.value != object.value))
         };
         let (heads, precious) = tokio::try_join!(
-            self.cluster.read(&objects, Detail::Metadata),
+            self.cluster.existing(&objects, Detail::Metadata),
             self.cluster
-                .read(objects.iter().filter(moved_on), Detail::Whole)
+                .existing(objects.iter().filter(moved_on), Detail::Whole)
         )?;
         let edit = |object: &Object| {
+            let is_twin = |live: &&Object| live.id == object.id;
             if heads
-                .get(&object.id)
-                .present()
-                .and_then(|live| holder(&live))
+                .iter()
+                .find(is_twin)
+                .and_then(|live| holder(&live.value))
                 .is_some_and(|holder| holder != *name)
             {
                 return Edit::Drop;
             }
-            let Some(live) = precious.get(&object.id).present() else {
-                return Edit::Leave;
+            let Some(Object { value: live, .. }) = precious.iter().find(is_twin) else {
+                return match KeepMark::of(&object.value) {
+                    KeepMark::InTransit => Edit::Replace(KeepMark::None.onto(&object.value)),
+                    _ => Edit::Leave,
+                };
             };
-            match newer.get(&object.id) {
-                Some(newer) if differences(newer, &live).is_empty() => {
-                    Edit::Replace(newer.value.clone())
+            let mut manifest = match newer.get(&object.id) {
+                Some(newer) if differences(newer, live).is_empty() => newer.value.clone(),
+                None if Crd::is(&object.id) && !differences(object, live).is_empty() => {
+                    return Edit::Drop;
                 }
-                None if Crd::is(&object.id)
-                    && !(differences(object, &live).is_empty()
-                        && Crd(&live).fields_not_in(Crd(&object.value)).is_empty()) =>
-                {
-                    Edit::Drop
-                }
-                _ => Edit::Leave,
+                _ => object.value.clone(),
+            };
+            if Crd::is(&object.id) && !Crd(&manifest).covers(Crd(live)) {
+                manifest["spec"] = live["spec"].clone();
             }
+            Edit::Replace(manifest)
         };
         self.rewrite(name, revision, edit, &[]).await?;
         Ok(self.records.payload(name, revision).await?.objects)

@@ -7,9 +7,9 @@ use anyhow::Result;
 use futures::future::try_join_all;
 
 use super::event::Setback;
-use super::{Aftermath, Applied, Event, Operator, Outcome, Skip, Task, remove, schedule};
+use super::{Aftermath, Applied, Event, OnSignal, Operator, Outcome, Skip, Task, remove, schedule};
 use crate::blueprint::Options;
-use crate::plan::{Action, Plan, Planner, Step};
+use crate::plan::{Action, Effect, Plan, Planner, Step};
 use crate::release::Milestone;
 
 /// Starting Helm costs about as much as applying this many objects.
@@ -29,19 +29,15 @@ impl Operator<'_> {
                 .map(|change| self.cluster.apply(&change.object, &manager)),
         )
         .await?;
-        let heirs = plan
-            .steps
-            .iter()
-            .filter_map(|step| Some(self.take(&step.release, &step.deployment.as_ref()?.inherits)));
-        try_join_all(heirs).await?;
         let (addons, removals) = plan
             .steps
             .split_at(plan.steps.partition_point(|step| step.wanted.is_some()));
-        let mut results = self.phase(planner, addons, None).await;
+        let complete = async |step: &Step<'p>| planner.complete(step, removals).await;
+        let mut results = self.phase(&complete, addons, None).await;
         let has_failed = !results.iter().all(|(outcome, _)| outcome.is_done());
         results.extend(
             self.phase(
-                planner,
+                &complete,
                 removals,
                 has_failed.then_some(Skip::EarlierFailure),
             )
@@ -54,13 +50,22 @@ impl Operator<'_> {
             }
             outcomes.push(outcome);
         }
-        self.purge(&plan.steps, &mut outcomes).await;
+        self.purge(&mut plan.steps, &mut outcomes).await;
+        if let Some(step) = plan.steps.iter().find(|step| step.action.is_change())
+            && let Err(error) = self.update_kept().await
+        {
+            // Whoever reads the records holds them against the cluster, so one that is out of date misleads nobody.
+            (self.events)(Event::Warned {
+                step,
+                warning: &format!("{error:#}"),
+            });
+        }
         Ok(Applied { plan, outcomes })
     }
 
     async fn phase<'p>(
         &self,
-        planner: &Planner<'p>,
+        complete: &impl AsyncFn(&Step<'p>) -> Result<Step<'p>>,
         steps: &[Step<'p>],
         skip: Option<Skip>,
     ) -> Vec<(Outcome, Option<Step<'p>>)> {
@@ -96,7 +101,7 @@ impl Operator<'_> {
             let result = match skip {
                 Some(_) if is_idle(step) => return (false, (Outcome::Done, None)),
                 Some(skip) => (Outcome::Skipped(skip), None),
-                None => self.step(planner, step).await,
+                None => self.step(complete, step).await,
             };
             (result.0.is_done(), result)
         })
@@ -105,18 +110,20 @@ impl Operator<'_> {
 
     async fn step<'p>(
         &self,
-        planner: &Planner<'p>,
+        complete: &impl AsyncFn(&Step<'p>) -> Result<Step<'p>>,
         step: &Step<'p>,
     ) -> (Outcome, Option<Step<'p>>) {
         let start = Instant::now();
-        let is_silent = is_idle(step) || (step.action == Action::Wait && !self.waits);
+        let is_silent = is_idle(step)
+            || step.action == Action::Purge
+            || (step.action == Action::Wait && !self.waits);
         if !is_silent {
             (self.events)(Event::Started(step));
         }
         let mut completed = None;
         let result = async {
             if !step.known_after.is_empty() {
-                completed = Some(planner.complete(step).await?);
+                completed = Some(complete(step).await?);
             }
             self.act(completed.as_ref().unwrap_or(step)).await
         };
@@ -136,16 +143,41 @@ impl Operator<'_> {
             operator: self,
             release: &step.release,
             options,
-            must_finish: false,
+            addon: &step.addon,
+            spared: &[],
+            on_signal: OnSignal::Stop,
         }
     }
 
     async fn act(&self, step: &Step<'_>) -> Result<(), Setback> {
         let options = remove::options_of(step);
-        let task = self.task(step, &options);
+        let left = step
+            .changes
+            .iter()
+            .filter(|it| matches!(it.effect, Effect::LeftTo(_)));
+        let spared = Vec::from_iter(left.map(|it| it.id.clone()));
+        let task = Task {
+            spared: &spared,
+            ..self.task(step, &options)
+        };
+        if !step.terminating.is_empty() {
+            task.await_gone(step.terminating.clone()).await?;
+            self.cluster.refresh_apis().await?;
+        }
+        Box::pin(task.remember_crds(step)).await?;
         match (step.action, &step.deployment) {
-            (Action::Suspended | Action::Keep, _) => Ok(()),
-            (Action::Remove, _) => Box::pin(task.remove()).await,
+            (Action::Suspended | Action::Keep | Action::Purge, _) => Ok(()),
+            (Action::Remove, _) => {
+                let remove = async {
+                    task.await_gone(task.delete_unless_held(&step.delete_first).await?)
+                        .await?;
+                    task.remove().await
+                };
+                Box::pin(remove).await.map_err(|error| Setback {
+                    error,
+                    aftermath: Aftermath::Left,
+                })
+            }
             (Action::Move, Some(deployment)) => Box::pin(task.relocate(step, deployment)).await,
             (_, Some(deployment)) => Box::pin(task.deploy(step, deployment)).await,
             (_, None) => Box::pin(task.keep_in_place(step)).await,

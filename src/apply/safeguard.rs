@@ -4,28 +4,61 @@ use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::Operator;
-use crate::cluster::{Detail, Object};
+use super::Task;
+use crate::cluster::Object;
 use crate::helm::ReleaseName;
-use crate::patch::{KEEP, ObjectId, holds_data};
-use crate::plan::{Fate, fates};
-use crate::release::{self, Edit, HELM_MANAGER, RawPayload, ownership};
+use crate::patch::{ObjectId, Role, holds_data};
+use crate::plan::{Departure, Effect, Fate, Step, Take, fates, scaled_off_claims};
+use crate::release::{
+    self, Edit, HELM_MANAGER, KeepMark, KeptObject, KeptRecord, RawPayload, ownership,
+};
 
 /// A manager of its own, so that nothing that Helm applies strips the mark.
-const KEEP_MANAGER: &str = "bctl-keep";
+pub const KEEP_MANAGER: &str = "bctl-keep";
 
-impl Operator<'_> {
+impl Task<'_> {
     /// Makes `release` the holder of live objects, so that Helm takes them as its own.
-    pub(super) async fn take(&self, release: &ReleaseName, ids: &[ObjectId]) -> Result<()> {
+    pub(super) async fn take<'i>(
+        &self,
+        release: &ReleaseName,
+        ids: impl IntoIterator<Item = &'i ObjectId>,
+    ) -> Result<()> {
         let patch = ownership(release);
         try_join_all(
-            ids.iter()
+            ids.into_iter()
                 .map(|id| self.cluster.merge(id, &patch, HELM_MANAGER)),
         )
         .await
         .map(drop)
+    }
+
+    /// Returns objects to their former releases. Such a release may have let go meanwhile, so they stay in transit.
+    pub(super) async fn give_back(&self, takes: &[Take]) -> Result<()> {
+        let former: HashMap<_, _> = takes
+            .iter()
+            .filter_map(|it| Some((&it.id, it.from.as_ref()?)))
+            .collect();
+        for live in self.cluster.metadata_of(former.keys().copied()).await? {
+            let (id, release) = (live.id.clone(), former[&live.id]);
+            if KeepMark::of(&live.value) == KeepMark::None && !holds_data(&id) {
+                self.remember(
+                    self.release,
+                    [&Departure {
+                        live,
+                        fate: Fate::Deleted,
+                        owner: None,
+                    }],
+                )
+                .await?;
+                self.cluster
+                    .merge(&id, &KeepMark::InTransit.patch(), KEEP_MANAGER)
+                    .await?;
+            }
+            self.take(release, [&id]).await?;
+        }
+        Ok(())
     }
 
     /// Readies the stored revision `from` for an upgrade or rollback to the objects `to`.
@@ -36,114 +69,181 @@ impl Operator<'_> {
         from: &[Object],
         to: &[Object],
     ) -> Result<()> {
-        let staying: BTreeSet<_> = to.iter().map(|object| &object.id).collect();
-        let leaving: Vec<_> = from
-            .iter()
-            .filter(|object| !staying.contains(&object.id))
-            .collect();
+        let wanted: BTreeSet<_> = to.iter().map(|object| &object.id).collect();
+        let (staying, leaving): (Vec<_>, Vec<_>) =
+            from.iter().partition(|it| wanted.contains(&it.id));
         // Helm's own rendering may yet drop what the plan's did not.
-        let precious = from
-            .iter()
-            .map(|object| &object.id)
-            .filter(|id| holds_data(id) && staying.contains(id));
-        let (fates, (), apis) = tokio::try_join!(
+        let mark_staying = async {
+            let precious = self
+                .cluster
+                .metadata_of(staying.iter().map(|it| &it.id).filter(|id| holds_data(id)))
+                .await?;
+            try_join_all(
+                precious
+                    .iter()
+                    .map(|live| self.mark(live, KeepMark::Lasting)),
+            )
+            .await
+        };
+        let (departures, _, apis) = tokio::try_join!(
             self.shield(name, &leaving),
-            self.mark_keep(precious.cloned()),
+            mark_staying,
             self.cluster.apis()
         )?;
-        let is_held = |object: &Object| matches!(fates.get(&object.id), Some(Fate::Held(_)));
-        if from.iter().any(|object| {
-            is_held(object) || apis.exact(object.api_version(), &object.id.kind).is_none()
-        }) {
-            self.rewrite(
-                name,
-                revision,
-                |object| {
-                    if is_held(object) {
-                        Edit::Drop
-                    } else {
-                        Edit::Leave
-                    }
-                },
-                &[],
-            )
-            .await?;
+        self.pin_claims(name, from, to).await?;
+        let is_held = |object: &Object| {
+            departures
+                .get(&object.id)
+                .is_some_and(|it| matches!(it.fate, Fate::Held(_)))
+        };
+        if from
+            .iter()
+            .any(|it| is_held(it) || apis.exact(it.api_version(), &it.id.kind).is_none())
+        {
+            let edit = |object: &Object| {
+                if is_held(object) {
+                    Edit::Drop
+                } else {
+                    Edit::Leave
+                }
+            };
+            self.rewrite(name, revision, edit, &[]).await?;
         }
         Ok(())
     }
 
-    /// Marks the live objects that must outlast their leaving, and returns every fate.
+    /// Records and marks the live objects that must outlast their leaving, and returns every departure.
     pub(super) async fn shield(
         &self,
         name: &ReleaseName,
         leaving: &[&Object],
-    ) -> Result<HashMap<ObjectId, Fate>> {
-        let fates: HashMap<_, _> = fates(self.cluster, name, leaving)
-            .await?
-            .into_iter()
-            .collect();
-        let is_manifest = |id: &ObjectId| leaving.iter().any(|object| object.id == *id);
-        let (manifests, claims): (Vec<_>, Vec<_>) = fates
-            .iter()
-            .filter(|(_, fate)| matches!(fate, Fate::Precious | Fate::Marked))
-            .map(|(id, _)| id.clone())
-            .partition(is_manifest);
-        self.mark_keep(manifests).await?;
-        if !claims.is_empty() {
-            let sets = leaving.iter().filter(|object| {
-                object.is("apps", "StatefulSet") && fates.get(&object.id) == Some(&Fate::Deleted)
-            });
-            self.retain_claims(sets.copied().collect(), claims).await?;
+    ) -> Result<HashMap<ObjectId, Departure>> {
+        let departures = fates(self.cluster, name, leaving).await?;
+        let ours = || {
+            departures
+                .iter()
+                .filter(|it| !matches!(it.fate, Fate::Held(_)))
+        };
+        self.remember(name, ours().filter(|it| !self.deletes(it)))
+            .await?;
+        let marks = ours()
+            .filter(|it| it.owner.is_none())
+            .map(|it| self.mark(&it.live, self.mark_for(it)));
+        try_join_all(marks).await?;
+        for set in ours().filter(|it| it.live.is("apps", "StatefulSet") && self.deletes(it)) {
+            let claims = ours().filter(|it| it.owner.as_ref() == Some(&set.live.id));
+            self.retain_claims(&set.live.id, Vec::from_iter(claims.map(|it| &it.live.id)))
+                .await?;
         }
-        Ok(fates)
+        Ok(departures
+            .into_iter()
+            .map(|it| (it.live.id.clone(), it))
+            .collect())
+    }
+
+    pub(super) fn deletes(&self, departure: &Departure) -> bool {
+        departure.fate == Fate::Deleted && !self.spared.contains(&departure.live.id)
+    }
+
+    pub(super) fn mark_for(&self, Departure { live, fate, .. }: &Departure) -> KeepMark {
+        let is_lasting = holds_data(&live.id) || KeepMark::of(&live.value) == KeepMark::Lasting;
+        match fate {
+            Fate::Deleted | Fate::Precious if self.spared.contains(&live.id) && !is_lasting => {
+                KeepMark::InTransit
+            }
+            Fate::Precious | Fate::Marked => KeepMark::Lasting,
+            Fate::Deleted | Fate::Held(_) => KeepMark::None,
+        }
     }
 
     /// An upgrade or a rollback reads the mark from the live object alone.
-    async fn mark_keep(&self, ids: impl IntoIterator<Item = ObjectId>) -> Result<()> {
-        let objects: Vec<_> = ids.into_iter().map(Object::named).collect();
-        let snapshot = self.cluster.read(&objects, Detail::Metadata).await?;
-        let unmarked = objects.iter().filter(|object| {
-            !snapshot
-                .get(&object.id)
-                .present()
-                .is_some_and(|live| Object::is_marked_keep(&live))
-        });
-        let patch = json!({"metadata": {"annotations": {KEEP: "keep"}}});
-        try_join_all(unmarked.map(|object| self.cluster.merge(&object.id, &patch, KEEP_MANAGER)))
+    async fn mark(&self, live: &Object, mark: KeepMark) -> Result<()> {
+        if mark.is_set_on(&live.value) {
+            return Ok(());
+        }
+        self.cluster
+            .merge(&live.id, &mark.patch(), KEEP_MANAGER)
             .await
-            .map(drop)
     }
 
     /// With `whenDeleted: Delete`, a StatefulSet owns its claims, and Kubernetes would delete them with it.
-    async fn retain_claims(&self, sets: Vec<&Object>, claims: Vec<ObjectId>) -> Result<()> {
-        let claims: Vec<_> = claims.into_iter().map(Object::named).collect();
+    async fn retain_claims(&self, set: &ObjectId, claims: Vec<&ObjectId>) -> Result<()> {
+        if claims.is_empty() {
+            return Ok(());
+        }
         let retain = json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"}}});
-        try_join_all(
-            sets.iter()
-                .map(|set| self.cluster.merge(&set.id, &retain, HELM_MANAGER)),
-        )
-        .await?;
-        let snapshot = self.cluster.read(&claims, Detail::Metadata).await?;
-        for Object { id, .. } in &claims {
-            let live = snapshot.get(id).present().unwrap_or_default();
-            let owners = live["metadata"]["ownerReferences"]
-                .as_array()
-                .map_or(&[][..], Vec::as_slice);
-            let others: Vec<&Value> = owners
-                .iter()
-                .filter(|owner| owner["kind"] != "StatefulSet" && owner["kind"] != "Pod")
-                .collect();
+        self.cluster.merge(set, &retain, HELM_MANAGER).await?;
+        for claim in self.cluster.metadata_of(claims).await? {
+            let owners = claim.owner_references();
+            let others = Vec::from_iter(
+                owners
+                    .iter()
+                    .filter(|it| it["kind"] != "StatefulSet" && it["kind"] != "Pod"),
+            );
             if others.len() < owners.len() {
-                self.cluster
-                    .merge(
-                        id,
-                        &json!({"metadata": {"ownerReferences": others}}),
-                        KEEP_MANAGER,
-                    )
-                    .await?;
+                let patch = json!({"metadata": {"ownerReferences": others}});
+                self.cluster.merge(&claim.id, &patch, KEEP_MANAGER).await?;
             }
         }
         Ok(())
+    }
+
+    /// With `whenScaled: Delete`, a pod that is scaled off becomes the owner of its claims. Kubernetes deletes an
+    /// object once all its owners are gone, so a claim that also owns itself stays, whenever the pod goes.
+    pub(super) async fn pin_claims<'o>(
+        &self,
+        name: &ReleaseName,
+        from: &[Object],
+        to: impl IntoIterator<Item = &'o Object>,
+    ) -> Result<()> {
+        let claims =
+            scaled_off_claims(self.cluster, &Vec::from_iter(from), &Vec::from_iter(to)).await?;
+        self.remember(name, &claims).await?;
+        for Departure { live, .. } in claims.iter().filter(|it| !it.live.owns_itself()) {
+            let itself = json!({"apiVersion": "v1", "kind": live.id.kind, "name": live.id.name, "uid": live.uid()});
+            self.cluster
+                .add_owner(&live.id, &itself, KEEP_MANAGER)
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// The CRDs of `crds/` are in no manifest, so they leave without Helm's doing.
+    pub(super) async fn remember_crds(&self, step: &Step<'_>) -> Result<()> {
+        let staying = step.changes.iter().filter(|it| {
+            it.role == Role::Crd && matches!(it.effect, Effect::Kept | Effect::Purged)
+        });
+        let crds = self
+            .cluster
+            .metadata_of(staying.map(|it| &it.id))
+            .await?
+            .into_iter();
+        let crds = Vec::from_iter(crds.map(|live| Departure {
+            live,
+            fate: Fate::Precious,
+            owner: None,
+        }));
+        self.remember(self.release, &crds).await
+    }
+
+    async fn remember<'d>(
+        &self,
+        name: &ReleaseName,
+        departures: impl IntoIterator<Item = &'d Departure>,
+    ) -> Result<()> {
+        let kept = |Departure { live, fate, owner }: &Departure| KeptObject {
+            id: live.id.clone(),
+            uid: live.uid().to_owned(),
+            owner: owner.clone(),
+            is_stateful: *fate == Fate::Precious,
+        };
+        let objects = departures.into_iter().map(kept).collect();
+        let record = KeptRecord {
+            addon: self.addon.to_owned(),
+            namespace: name.namespace.clone(),
+            objects,
+        };
+        self.records.remember(self.owner, record).await
     }
 
     /// Edits a stored manifest, and adds those of `wanted` that it lacks.

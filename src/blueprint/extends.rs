@@ -102,6 +102,7 @@ fn merge(path: &Path, files: Vec<File>) -> Option<Blueprint> {
     let mut mirrors = BTreeMap::new();
     let mut clusters = IndexMap::<String, ClusterEntry>::new();
     let mut addons = IndexMap::<String, AddonEntry>::new();
+    let lists = Vec::from_iter(files.iter().filter_map(|file| file.lists_addons));
     for file in files {
         let spec = file.spec;
         metadata = Some(file.metadata);
@@ -145,6 +146,7 @@ fn merge(path: &Path, files: Vec<File>) -> Option<Blueprint> {
         vars,
         namespaces,
         defaults,
+        says_no_addons: addons.is_empty() && !lists.is_empty() && !lists.contains(&false),
         addons: addons.into_values().collect(),
     })
 }

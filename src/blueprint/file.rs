@@ -22,6 +22,8 @@ pub struct File {
     pub provider: Option<Provider>,
     pub defaults: Option<Part>,
     pub addons: Vec<AddonEntry>,
+    /// Whether its `components` has a list of addons. `None` if it has no such key.
+    pub lists_addons: Option<bool>,
 }
 
 /// The faults found so far.
@@ -73,6 +75,10 @@ pub fn read(source: &Arc<Source>, faults: &mut Faults) -> Option<File> {
         provider: converted.provider,
         defaults,
         addons,
+        lists_addons: root
+            .get("spec")
+            .and_then(|it| it.entry("components"))
+            .map(|_| listed.is_some()),
     })
 }
 

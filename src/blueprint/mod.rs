@@ -73,6 +73,8 @@ pub struct Blueprint {
     pub defaults: Vec<Arc<Part>>,
     /// The addons, in the order in which they are first named.
     pub addons: Vec<AddonEntry>,
+    /// Whether it has none because it says `addons: []`, and no file ends before its list.
+    pub says_no_addons: bool,
 }
 
 /// A cluster that the blueprint serves.

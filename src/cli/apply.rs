@@ -32,7 +32,7 @@ pub struct Args {
 /// Whether a plan goes ahead.
 #[derive(Debug, clap::Args)]
 pub struct Approval {
-    /// Do not ask before uninstalling
+    /// Do not ask before uninstalling or purging
     #[arg(short, long)]
     pub yes: bool,
     /// Show the plan and change nothing
@@ -65,12 +65,14 @@ impl Pace {
         events: &'a dyn Fn(Event<'_>),
     ) -> Operator<'a> {
         let Session {
+            site,
             cluster,
             records,
             engine,
             ..
         } = session;
         Operator {
+            owner: &site.owner,
             cluster,
             records,
             helm: &engine.helm,
@@ -83,6 +85,16 @@ impl Pace {
 }
 
 impl Approval {
+    /// For a command whose whole point is to delete.
+    pub fn require(&self, command: &str) -> Result<()> {
+        if !(self.yes || self.dry_run || confirm::can_ask()) {
+            bail!(
+                "{command} needs --yes when there is no terminal to ask on\nhint: see what it would remove with --dry-run"
+            );
+        }
+        Ok(())
+    }
+
     fn check_expected(&self, plan: &Plan<'_>) -> Result<()> {
         if !self.expect.is_empty() && !self.expect.iter().any(|id| plan.id.is(id)) {
             bail!(
@@ -117,6 +129,10 @@ pub async fn carry_out(
     if approval.dry_run {
         return plan::show(fleet, intent, false, global).await;
     }
+    let intent = Intent {
+        accepts_hazards: approval.yes,
+        ..intent
+    };
     let (stop, progress) = (signals::watch()?, global.progress());
     let code = fleet.each(
         global,
@@ -133,7 +149,7 @@ pub async fn carry_out(
                     .during(&session.site, "planning", planner.plan())
                     .await?;
                 approval.check_expected(&plan)?;
-                let asks = !approval.yes && confirm::can_ask() && plan.has_removals();
+                let asks = !approval.yes && confirm::can_ask() && plan.needs_confirmation();
                 progress.plan(&plan, asks);
                 if !approval.yes {
                     confirm::removals(&plan).await?;

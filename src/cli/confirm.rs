@@ -1,4 +1,4 @@
-//! Asks before anything is uninstalled.
+//! Asks before anything is uninstalled or purged.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -26,7 +26,7 @@ pub async fn removals(plan: &Plan<'_>) -> Result<()> {
             plan.hazards.join("; ")
         );
     }
-    if !plan.has_removals() {
+    if !plan.needs_confirmation() {
         return Ok(());
     }
     let _turn = TERMINAL.lock().await;
@@ -37,12 +37,12 @@ pub async fn removals(plan: &Plan<'_>) -> Result<()> {
         .flat_map(|step| step.uninstalled())
         .map(|old| old.release.name.to_string())
         .collect();
-    write!(
-        io::stderr(),
-        "Uninstall {} from {}? [y/N] ",
-        releases.join(", "),
-        plan.site.context.as_deref().unwrap_or("this cluster")
-    )?;
+    let place = plan.site.context.as_deref().unwrap_or("this cluster");
+    let question = match releases.as_slice() {
+        [] => format!("Go ahead on {place}?"),
+        releases => format!("Uninstall {} from {place}?", releases.join(", ")),
+    };
+    write!(io::stderr(), "{question} [y/N] ")?;
     let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose())
         .await??
         .unwrap_or_default();

@@ -2,11 +2,11 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
+use super::Global;
 use super::apply::{self, Approval, Pace};
 use super::session::Fleet;
-use super::{Global, confirm};
 use crate::plan::{Intent, Removal};
 
 /// Uninstall all that the blueprint owns, keeping CRDs, volumes and namespaces
@@ -16,7 +16,7 @@ use crate::plan::{Intent, Removal};
     after_help = "Example:\n  bctl destroy -f blueprint.yaml --yes"
 )]
 pub struct Args {
-    /// Also delete the CRDs, volumes and Secrets that would be kept
+    /// Also delete the CRDs, volumes and Secrets that would be kept, and those that earlier runs kept
     #[arg(long)]
     purge: bool,
     #[command(flatten)]
@@ -36,11 +36,7 @@ pub async fn run(
     }: Args,
     global: &Global,
 ) -> Result<ExitCode> {
-    if !(approval.yes || approval.dry_run || confirm::can_ask()) {
-        bail!(
-            "destroy needs --yes when there is no terminal to ask on\nhint: see what it would remove with --dry-run"
-        );
-    }
+    approval.require("destroy")?;
     let intent = Intent {
         selection: fleet.pick.selection(),
         removal: Removal::Everything,

@@ -16,6 +16,7 @@ mod lock;
 mod outdated;
 mod plan;
 mod post_render;
+mod purge;
 mod sandbox;
 mod schema;
 mod session;
@@ -48,6 +49,7 @@ enum Command {
     Plan(plan::Args),
     Status(status::Args),
     Destroy(destroy::Args),
+    Purge(purge::Args),
     /// Have apply leave an addon alone until it is resumed
     #[command(after_help = "Example:\n  bctl suspend ingress --cluster prod")]
     Suspend(incident::Args),
@@ -115,6 +117,7 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
         Command::Plan(args) => plan::run(args, &global).await,
         Command::Status(args) => status::run(args, &global).await,
         Command::Destroy(args) => destroy::run(args, &global).await,
+        Command::Purge(args) => purge::run(args, &global).await,
         Command::Suspend(args) => incident::run(args, incident::Deed::Suspend, &global).await,
         Command::Resume(args) => incident::run(args, incident::Deed::Resume, &global).await,
         Command::Rollback(args) => incident::roll_back(args, &global).await,

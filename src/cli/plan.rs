@@ -61,7 +61,7 @@ impl Choices {
             adopt,
             purge,
             rerender,
-            diffs: Diffs::Omitted,
+            ..Intent::default()
         }
     }
 }

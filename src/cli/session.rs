@@ -153,7 +153,7 @@ impl Session {
         Planner {
             site: site.clone(),
             desired,
-            intent,
+            intent: intent.clone(),
             engine,
             cluster,
             records,

@@ -1,6 +1,7 @@
-//! Ctrl-C and SIGTERM: the first asks the run to wind up, the second ends it.
+//! Ctrl-C and SIGTERM: the first asks the run to wind up, the second ends it. Ctrl-Z and a hangup do not stop it.
 
 use anyhow::Result;
+use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
@@ -12,6 +13,14 @@ pub fn watch() -> Result<CancellationToken> {
         signal(SignalKind::interrupt())?,
         signal(SignalKind::terminate())?,
     );
+    // A run that stood still would lose its lock, and one that died with its terminal could leave a move half done.
+    let mut suspend = signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?;
+    drop(signal(SignalKind::hangup())?);
+    tokio::spawn(async move {
+        while suspend.recv().await.is_some() {
+            notice("a run that holds the lock cannot be suspended; Ctrl-C stops it");
+        }
+    });
     let stop = CancellationToken::new();
     let token = stop.clone();
     tokio::spawn(async move {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{ApiError, Cluster, Detail, Object, Request, Resource};
+use super::{ApiError, Cluster, Detail, Object, Read, Request, Resource};
 use crate::patch::ObjectId;
 
 const GROUP: &str = "apiextensions.k8s.io";
@@ -32,6 +32,11 @@ impl<'a> Crd<'a> {
             namespace: None,
             name: name.into(),
         }
+    }
+
+    /// The CRD that would define this kind.
+    pub fn id_for(resource: &Resource) -> ObjectId {
+        Self::id(&format!("{}.{}", resource.plural, resource.group))
     }
 
     /// The kind in each version that the cluster will serve.
@@ -80,7 +85,7 @@ impl<'a> Crd<'a> {
         fields
     }
 
-    fn versions(self) -> impl Iterator<Item = &'a Value> {
+    pub(super) fn versions(self) -> impl Iterator<Item = &'a Value> {
         self.0["spec"]["versions"].as_array().into_iter().flatten()
     }
 }
@@ -108,11 +113,29 @@ impl Cluster {
         self.list_cached(request, Detail::Metadata).await
     }
 
-    /// The metadata of every CRD, without the megabytes of schema. `None` if the account may not list them.
-    pub async fn crd_metadata(&self) -> Result<Option<Vec<Value>>> {
+    /// The objects that a live CRD has stored, in all namespaces.
+    pub async fn custom_objects(&self, crd: Crd<'_>, detail: Detail) -> Result<Vec<Object>> {
+        // Any other version may need a conversion webhook that is not running.
+        let stored = format!(
+            "/{}",
+            crd.storage_version()
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+        );
+        match crd
+            .served()
+            .max_by_key(|it| it.api_version.ends_with(&stored))
+        {
+            Some(resource) => self.objects_of(&resource, None, detail).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// The metadata of every CRD, without the megabytes of schema. An account may be forbidden to list them.
+    pub async fn crd_metadata(&self) -> Result<Read<Vec<Value>>> {
         match self.list_crds().await {
-            Err(error) if error.is_forbidden() => Ok(None),
-            listed => Ok(Some(listed?)),
+            Err(error) if error.is_forbidden() => Ok(Read::Unreadable(error.to_string())),
+            listed => Ok(Read::Present(listed?)),
         }
     }
 }

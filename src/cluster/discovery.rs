@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::{Cluster, Request};
+use crate::patch::ObjectId;
 
 /// One answer covers every group, and a broken aggregated API only marks its own group as stale.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
@@ -98,6 +99,16 @@ impl Apis {
 
     pub fn is_stale(&self, api_version: &str) -> bool {
         self.stale.contains(api_version)
+    }
+
+    /// Why it is unknown whether the object's kind is served, if its group's server does not answer.
+    pub fn why_unreachable(&self, id: &ObjectId) -> Option<String> {
+        let is_its_group = |it: &&String| {
+            it.split_once('/')
+                .is_some_and(|(group, _)| group == id.group)
+        };
+        let stale = self.stale.iter().find(is_its_group)?;
+        Some(format!("the server of {stale} does not answer"))
     }
 
     pub fn resources(&self) -> impl Iterator<Item = &Resource> {

@@ -26,19 +26,25 @@ impl Health {
             return Self::Ready;
         };
         match live {
+            Live::Present(live) if id.kind != "Job" && Object::is_terminating(live) => {
+                Self::Progressing("it is being deleted".into())
+            }
             Live::Present(live) if id.group == "apps" && is_unobserved(live) => {
                 Self::Progressing("its controller has not seen the change yet".into())
             }
             Live::Present(live) => rule(live),
             // A finished Job may be cleaned away.
-            Live::Missing if id.kind == "Job" => Self::Ready,
-            Live::Missing => Self::Progressing("it is missing".into()),
-            Live::Unknown(why) => Self::Progressing(why.clone()),
+            Live::Absent if id.kind == "Job" => Self::Ready,
+            Live::Absent => Self::Progressing("it is missing".into()),
+            Live::Unreadable(why) => Self::Progressing(why.clone()),
         }
     }
 
     /// By one of the object's conditions: `Ready`, or `Degraded=False`.
     pub fn by_condition(live: &Value, wanted: &str) -> Self {
+        if Object::is_terminating(live) {
+            return Self::Progressing("it is being deleted".into());
+        }
         let (name, status) = wanted.split_once('=').unwrap_or((wanted, "True"));
         let Some(condition) = condition(live, name) else {
             return Self::Progressing(format!("it has no condition {name} yet"));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use futures::future::try_join_all;
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,23 +15,17 @@ use crate::patch::ObjectId;
 const FEW: usize = 3;
 const MANAGED_BY_HELM: &str = "app.kubernetes.io/managed-by=Helm";
 
-/// What the cluster says of one object.
-#[derive(Debug)]
-pub enum Live {
-    Present(Value),
-    Missing,
-    /// It may exist, and this is why it cannot be read.
-    Unknown(String),
+/// The answer to a read. What cannot be read may well exist, so nothing turns that into "absent".
+#[derive(Debug, Clone)]
+pub enum Read<T> {
+    Present(T),
+    Absent,
+    /// With the reason.
+    Unreadable(String),
 }
 
-impl Live {
-    pub fn present(self) -> Option<Value> {
-        match self {
-            Self::Present(value) => Some(value),
-            _ => None,
-        }
-    }
-}
+/// What the cluster says of one object.
+pub type Live = Read<Value>;
 
 /// Live objects at one moment. They stay as text, a tenth of their parsed size, until asked for.
 #[derive(Debug, Default)]
@@ -42,10 +36,19 @@ type Answer = Result<Box<RawValue>, String>;
 impl Snapshot {
     pub fn get(&self, id: &ObjectId) -> Live {
         match self.0.get(id) {
-            None => Live::Missing,
-            Some(Err(why)) => Live::Unknown(why.clone()),
+            None => Live::Absent,
+            Some(Err(why)) => Live::Unreadable(why.clone()),
             Some(Ok(text)) => serde_json::from_str(text.get())
-                .map_or_else(|why| Live::Unknown(why.to_string()), Live::Present),
+                .map_or_else(|why| Live::Unreadable(why.to_string()), Live::Present),
+        }
+    }
+
+    /// For a step that cannot go on without knowing whether the object exists.
+    pub fn known(&self, id: &ObjectId) -> Result<Option<Value>> {
+        match self.get(id) {
+            Live::Present(live) => Ok(Some(live)),
+            Live::Absent => Ok(None),
+            Live::Unreadable(why) => bail!("cannot read {id}: {why}"),
         }
     }
 }
@@ -73,14 +76,8 @@ impl Cluster {
         let mut by_kind = BTreeMap::<&Resource, BTreeSet<&ObjectId>>::new();
         for object in objects {
             let Object { id, .. } = object;
-            if apis.is_stale(object.api_version()) {
-                snapshot.0.insert(
-                    id.clone(),
-                    Err(format!(
-                        "the server of {} does not answer",
-                        object.api_version()
-                    )),
-                );
+            if let Some(why) = apis.why_unreachable(id) {
+                snapshot.0.insert(id.clone(), Err(why));
             } else if let Some(resource) = apis
                 .exact(object.api_version(), &id.kind)
                 .or_else(|| apis.preferred(&id.group, &id.kind))
@@ -95,6 +92,57 @@ impl Cluster {
             .0
             .extend(try_join_all(reads).await?.into_iter().flatten());
         Ok(snapshot)
+    }
+
+    /// The live twins of those `objects` that exist. Fails unless all can be read.
+    pub async fn existing<'a>(
+        &self,
+        objects: impl IntoIterator<Item = &'a Object> + Clone,
+        detail: Detail,
+    ) -> Result<Vec<Object>> {
+        let snapshot = self.read(objects.clone(), detail).await?;
+        let twin = |Object { id, .. }: &Object| {
+            let value = snapshot.known(id).transpose()?;
+            Some(value.map(|value| Object {
+                id: id.clone(),
+                value,
+            }))
+        };
+        objects.into_iter().filter_map(twin).collect()
+    }
+
+    /// The metadata of those objects that exist. Fails unless all can be read.
+    pub async fn metadata_of<'a>(
+        &self,
+        ids: impl IntoIterator<Item = &'a ObjectId>,
+    ) -> Result<Vec<Object>> {
+        let objects = Vec::from_iter(ids.into_iter().cloned().map(Object::named));
+        self.existing(&objects, Detail::Metadata).await
+    }
+
+    /// Every object of a kind: in one namespace, or in all.
+    pub async fn objects_of(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        detail: Detail,
+    ) -> Result<Vec<Object>> {
+        let request = Request::get(resource.collection(namespace)).dispensable();
+        let listed: Vec<Value> = self
+            .list(request, detail)
+            .await
+            .with_context(|| format!("cannot list {}", resource.plural))?;
+        let object = |value: Value| {
+            let text = |key| value["metadata"][key].as_str().map(String::from);
+            let id = ObjectId {
+                group: resource.group.clone(),
+                kind: resource.kind.clone(),
+                namespace: text("namespace"),
+                name: text("name")?,
+            };
+            Some(Object { id, value })
+        };
+        Ok(listed.into_iter().filter_map(object).collect())
     }
 
     async fn read_kind(

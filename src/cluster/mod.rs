@@ -3,6 +3,7 @@
 mod access;
 mod backoff;
 mod crd;
+mod crd_schema;
 mod credentials;
 mod discovery;
 mod health;
@@ -11,6 +12,7 @@ mod live;
 mod object;
 mod request;
 mod trouble;
+mod volumes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,9 +29,10 @@ pub use crd::Crd;
 pub use discovery::{Apis, Resource};
 pub use health::Health;
 pub use lease::{Holder, Lease};
-pub use live::{Live, Snapshot};
+pub use live::{Live, Read, Snapshot};
 pub use object::{Object, owned_fields};
 pub use request::{ApiError, Detail, Request};
+pub use volumes::{StatefulSet, is_claim, is_volume};
 
 /// Each request in flight takes a connection of its own.
 const REQUESTS_IN_FLIGHT: usize = 48;

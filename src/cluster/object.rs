@@ -1,10 +1,10 @@
 //! A Kubernetes object from a manifest, and writing it to the cluster.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use super::{ApiError, Apis, Cluster, Detail, Request};
-use crate::patch::{KEEP, ObjectId};
+use crate::patch::ObjectId;
 
 /// A manifest whose identity is settled: its namespace is the one that it lands in.
 #[derive(Debug, Clone)]
@@ -45,11 +45,28 @@ impl Object {
         self.id.is_secret()
     }
 
-    /// Whether a manifest or a live object tells Helm never to delete it.
-    pub fn is_marked_keep(object: &Value) -> bool {
-        object["metadata"]["annotations"][KEEP]
-            .as_str()
-            .is_some_and(|policy| policy.trim().eq_ignore_ascii_case("keep"))
+    /// Whether it is a live object that only its finalizers still hold.
+    pub fn is_terminating(live: &Value) -> bool {
+        live["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    pub fn uid(&self) -> &str {
+        self.value["metadata"]["uid"].as_str().unwrap_or_default()
+    }
+
+    pub fn owner_references(&self) -> &[Value] {
+        let owners = self.value["metadata"]["ownerReferences"].as_array();
+        owners.map_or(&[], Vec::as_slice)
+    }
+
+    pub fn owns_itself(&self) -> bool {
+        self.owner_references()
+            .iter()
+            .any(|owner| owner["uid"] == self.uid())
+    }
+
+    pub fn has_finalizers(&self) -> bool {
+        self.value["metadata"]["finalizers"][0].is_string()
     }
 
     /// Sets entries of an object's `labels` or `annotations`.
@@ -101,6 +118,28 @@ impl Cluster {
             .send(request.query("dryRun", "All").dispensable())
             .await?
             .json()?)
+    }
+
+    /// Whether the live object can become `object`, or has a field that Kubernetes never changes.
+    pub async fn can_update_to(&self, object: &Object, manager: &str) -> Result<bool> {
+        let Err(error) = self.rehearse(object, None, manager).await else {
+            return Ok(true);
+        };
+        match error.downcast_ref::<ApiError>() {
+            Some(refusal) if refusal.is_immutable() => Ok(false),
+            // Any other objection is for Helm to meet, and costs no object.
+            Some(ApiError::Refused { .. }) | None => Ok(true),
+            Some(_) => Err(error),
+        }
+    }
+
+    /// Adds an owner to a built-in object, and leaves those that others add meanwhile.
+    pub async fn add_owner(&self, id: &ObjectId, owner: &Value, manager: &str) -> Result<()> {
+        let patch = json!({"metadata": {"ownerReferences": [owner]}});
+        let request = |path| Request::strategic(path, &patch).query("fieldManager", manager);
+        self.change(id, request)
+            .await
+            .with_context(|| format!("cannot update {id}"))
     }
 
     /// Sends a JSON merge patch, unless the object is gone.
@@ -163,6 +202,9 @@ impl Cluster {
 
     async fn change(&self, id: &ObjectId, request: impl FnOnce(String) -> Request) -> Result<()> {
         let apis = self.apis().await?;
+        if let Some(why) = apis.why_unreachable(id) {
+            bail!(why);
+        }
         let Some(resource) = apis.preferred(&id.group, &id.kind) else {
             return Ok(());
         };

@@ -63,6 +63,18 @@ impl ApiError {
             || matches!(self, Self::Refused { message, .. } if message.contains("failed to create typed"))
     }
 
+    /// The update changes a field that is fixed once the object is created.
+    pub fn is_immutable(&self) -> bool {
+        const WORDINGS: [&str; 5] = [
+            "immutable",
+            "may not change",
+            "may not be changed",
+            "cannot change",
+            "updates to",
+        ];
+        self.is_invalid() && WORDINGS.iter().any(|it| self.to_string().contains(it))
+    }
+
     /// The server's answer, if it gave one.
     pub fn status(&self) -> Option<StatusCode> {
         match self {
@@ -126,6 +138,16 @@ impl Request {
             Method::PATCH,
             path,
             "application/merge-patch+json",
+            Some(patch),
+        )
+    }
+
+    /// A strategic merge patch, which only built-in kinds take.
+    pub fn strategic(path: impl Into<String>, patch: &Value) -> Self {
+        Self::new(
+            Method::PATCH,
+            path,
+            "application/strategic-merge-patch+json",
             Some(patch),
         )
     }

@@ -63,13 +63,6 @@ pub enum Verb {
     Upgrade,
 }
 
-/// What an uninstall does with the release's records.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum History {
-    Keep,
-    Delete,
-}
-
 /// An install or an upgrade.
 #[derive(Debug)]
 pub struct Deploy<'a> {
@@ -179,14 +172,10 @@ impl Helm {
         call.run(self).await.map(drop)
     }
 
-    pub async fn uninstall(
-        &self,
-        release: &ReleaseName,
-        history: History,
-        conduct: Conduct,
-    ) -> Result<()> {
+    /// Leaves the release's records, since Helm is done before the objects are gone.
+    pub async fn uninstall(&self, release: &ReleaseName, conduct: Conduct) -> Result<()> {
         let mut call = on_release("uninstall", release);
-        call.arg_if(history == History::Keep, "--keep-history");
+        call.arg("--keep-history");
         conduct.spell_hooks(&mut call);
         call.run(self).await.map(drop)
     }
@@ -267,6 +256,7 @@ impl Conduct {
 fn on_release<'a>(verb: &str, release: &ReleaseName) -> Invocation<'a> {
     let mut call = Invocation::new([verb, &release.name]);
     call.flag("namespace", &release.namespace);
+    call.writes = verb != "template";
     call
 }
 

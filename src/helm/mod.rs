@@ -16,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Result, anyhow};
 use tokio::sync::OnceCell;
 
-pub use commands::{Conduct, Deploy, History, Package, ReleaseName, Rendering, Verb};
+pub use commands::{Conduct, Deploy, Package, ReleaseName, Rendering, Verb};
 pub use error::Failure;
 use process::Invocation;
 use scratch::Scratch;

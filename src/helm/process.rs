@@ -27,6 +27,8 @@ pub struct Invocation<'a> {
     pub stdin: &'a str,
     /// Once cancelled, Helm is told to record the release as failed and end.
     pub stop: Option<&'a CancellationToken>,
+    /// Whether it changes the cluster, which it may only do while bctl holds the run lock.
+    pub writes: bool,
 }
 
 impl Invocation<'_> {
@@ -88,8 +90,10 @@ impl Invocation<'_> {
             }
         };
         let finish = async { tokio::join!(feed, child.wait_with_output()).1 };
+        let scratch = helm.guarded()?;
         let output = tokio::select! {
             output = finish => output?,
+            never = scratch.heartbeat(), if self.writes => match never {},
             never = self.terminate_when_stopped(pid) => match never {},
         };
         if output.status.success() {

@@ -1,7 +1,7 @@
 //! Running renderers over everything that Helm rendered.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
@@ -87,6 +87,16 @@ impl Job {
             keep_data: true,
             ..self
         }
+    }
+
+    /// Also gives these CRDs of `templates/` another `spec`, after every patch.
+    pub fn with_crd_specs(mut self, specs: &BTreeMap<String, Value>) -> Self {
+        self.renderers.extend(
+            specs
+                .iter()
+                .map(|(name, spec)| Renderer::setting_crd_spec(name, spec)),
+        );
+        self
     }
 
     /// Patches the output of `helm template --include-crds`, made with no post-renderer.

@@ -24,6 +24,11 @@ impl ObjectId {
         self.group.is_empty() && self.kind == "Secret"
     }
 
+    /// Whether its kind can come from a CRD. Some of those are under `k8s.io`, as the Gateway API is.
+    pub fn is_custom(&self) -> bool {
+        self.group.contains('.') && !schema::is_built_in(&self.group)
+    }
+
     /// The identity of a manifest, if it has a kind and a name.
     pub fn of(object: &Value) -> Option<Self> {
         let head = Head::of(object);

@@ -30,6 +30,27 @@ impl Renderer {
         &self.secrets
     }
 
+    pub(super) fn setting_crd_spec(name: &str, spec: &serde_json::Value) -> Self {
+        let step = Step {
+            aim: Aim::Named(Name {
+                api_version: "apiextensions.k8s.io/v1".into(),
+                kind: "CustomResourceDefinition".into(),
+                namespace: None,
+                name: name.into(),
+            }),
+            change: Change::Json(vec![Operation {
+                path: super::json::Pointer(vec!["spec".into()]),
+                action: super::json::Action::Replace(spec.clone()),
+            }]),
+            optional: true,
+            span: None,
+        };
+        Self {
+            steps: vec![step],
+            secrets: Vec::new(),
+        }
+    }
+
     /// Reads an item that has no templates left to run. With `optional`, its patches may match nothing.
     pub fn read(rendered: &Node, optional: bool) -> Result<Self, Diagnostic> {
         Reader {

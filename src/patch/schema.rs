@@ -69,6 +69,10 @@ impl Table {
     }
 }
 
+pub(super) fn is_built_in(group: &str) -> bool {
+    TABLE.kinds.contains_key(group)
+}
+
 /// A place in an object. The default is one that the table knows nothing about.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Schema {

@@ -1,19 +1,20 @@
 //! Fetches, renders and patches an addon before anything is changed.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow};
 use serde_json::Value;
 
-use super::crds::{self, LiveCrds};
+use super::crds;
 use super::decide::apis_digest;
 use super::draft::{Cure, Draft, Fault};
+use super::live_crds::LiveCrds;
 use super::{Action, Change, Diffs, Drift, Effect, Planner, Reason, change, size, veil};
 use crate::blueprint::DriftPolicy;
-use crate::cluster::{Apis, Crd, Detail, Live, Object};
-use crate::helm::Major;
+use crate::cluster::{Apis, Detail, Live, Object};
+use crate::helm::{Major, ReleaseName};
 use crate::patch::{ObjectId, Role};
-use crate::release::Stamp;
+use crate::release::{CrdState, Digest, Stamp};
 use crate::render::{Generated, Kit, Rendered, Setting, differing, hook_events};
 use crate::secret::Secrets;
 
@@ -22,9 +23,15 @@ pub struct Deployment<'a> {
     pub kit: Kit<'a>,
     pub rendered: Rendered,
     /// Live objects that the release takes over just before Helm runs.
-    pub takes: Vec<ObjectId>,
-    /// Live objects that it takes over at the start, before the release that drops them can delete them.
-    pub inherits: Vec<ObjectId>,
+    pub takes: Vec<Take>,
+}
+
+/// A live object that changes hands.
+#[derive(Debug, Clone)]
+pub struct Take {
+    pub id: ObjectId,
+    /// The release that it names now.
+    pub from: Option<ReleaseName>,
 }
 
 /// The API list to render against.
@@ -104,7 +111,9 @@ impl<'a> Planner<'a> {
             if matches!(doubt, Reason::CrdsTouched | Reason::Secrecy)
                 || self.is_as_stored(draft, &kit, setting, &rendered).await?
             {
-                return Ok(self.vouch(draft, doubt, &kit, setting, &rendered).await?);
+                return Ok(self
+                    .vouch(draft, doubt, &kit, setting, &rendered, live_crds)
+                    .await?);
             }
             draft.deploy(vec![doubt]);
         }
@@ -152,7 +161,7 @@ impl<'a> Planner<'a> {
         let is_fresh = rendered
             .objects
             .iter()
-            .all(|object| matches!(live.get(&object.id), Live::Missing));
+            .all(|object| matches!(live.get(&object.id), Live::Absent));
         is_fresh.then_some(rendered)
     }
 
@@ -213,10 +222,12 @@ impl<'a> Planner<'a> {
         kit: &Kit<'a>,
         setting: Setting<'_>,
         rendered: &Rendered,
+        live_crds: &LiveCrds,
     ) -> Result<()> {
-        let crds = crds::plan(self.cluster, draft.addon, rendered).await?;
+        let crds = crds::plan(self.cluster, &draft.step, draft.addon, rendered, live_crds).await?;
         draft.hidden = self.engine.secret_fields(kit, setting, rendered).await;
-        draft.step.stamp = Some(stamp(draft, kit, setting, rendered));
+        draft.step.stamp = Some(stamp(draft, kit, setting, rendered, crds.states));
+        draft.step.notes.extend(crds.notes);
         draft
             .evidence
             .extend(crds.drift.iter().map(Drift::evidence));
@@ -228,12 +239,12 @@ impl<'a> Planner<'a> {
             step.drift.extend(crds.drift);
         }
         if is_adoption || draft.addon.options.drift == DriftPolicy::Repair {
-            step.notes
-                .extend(crds::guard(self.cluster, &crds.changes).await?);
+            crds::guard(self.cluster, step, &crds.changes, self.intent.purge).await?;
             if !is_adoption && !crds.changes.is_empty() {
                 (step.action, step.reasons) = (Action::Repair, vec![Reason::CrdsTouched]);
             }
             (step.changes, step.crds) = (crds.changes, crds.to_apply);
+            step.terminating.extend(crds.terminating);
         }
         Ok(())
     }
@@ -242,11 +253,16 @@ impl<'a> Planner<'a> {
     async fn describe(
         &self,
         draft: &mut Draft<'a>,
-        kit: Kit<'a>,
+        mut kit: Kit<'a>,
         setting: Setting<'_>,
-        rendered: Rendered,
+        mut rendered: Rendered,
         live_crds: &LiveCrds,
     ) -> Result<()> {
+        kit.crd_specs =
+            crds::extended_specs(self.cluster, &draft.step, &rendered, live_crds).await?;
+        if !kit.crd_specs.is_empty() {
+            rendered = self.engine.render(&kit, setting).await?;
+        }
         veil::learn_data(&Vec::from_iter(rendered.all()));
         for old in draft.step.predecessors() {
             // What is secret now was secret before, whoever released it.
@@ -264,14 +280,20 @@ impl<'a> Planner<'a> {
             }
         };
         let (crds, generated, hidden, ()) = tokio::try_join!(
-            crds::plan(self.cluster, draft.addon, &rendered),
+            crds::plan(self.cluster, &draft.step, draft.addon, &rendered, live_crds),
             generated,
             async { Ok(self.engine.secret_fields(&kit, setting, &rendered).await) },
             size::check(&kit, &rendered),
         )?;
         let mut changes = crds.changes;
         changes.extend(self.changes(draft, &rendered, live_crds).await?);
-        draft.step.notes = crds::guard(self.cluster, &changes).await?;
+        draft.step.notes = crds.notes;
+        draft
+            .step
+            .notes
+            .extend(kit.crd_specs.keys().map(|name| crds::only_extended(name)));
+        draft.step.terminating = crds.terminating;
+        crds::guard(self.cluster, &mut draft.step, &changes, self.intent.purge).await?;
         if kit.looks_up() && !rendered.on_server && self.intent.diffs != Diffs::Omitted {
             draft
                 .step
@@ -282,13 +304,12 @@ impl<'a> Planner<'a> {
             .iter_mut()
             .for_each(|change| veil::mark_generated(change, &generated));
         draft.hidden = hidden;
-        draft.step.stamp = Some(stamp(draft, &kit, setting, &rendered));
+        draft.step.stamp = Some(stamp(draft, &kit, setting, &rendered, crds.states));
         (draft.step.changes, draft.step.crds) = (changes, crds.to_apply);
         draft.step.deployment = Some(Deployment {
             kit,
             rendered,
             takes: Vec::new(),
-            inherits: Vec::new(),
         });
         Ok(())
     }
@@ -307,14 +328,17 @@ impl<'a> Planner<'a> {
             Role::Resource,
         );
         changes.retain(|change| change.effect != Effect::Deleted);
-        let staying: BTreeSet<_> = rendered
-            .objects
-            .iter()
-            .chain(&rendered.crds)
-            .map(|object| &object.id)
-            .collect();
+        let staying = Vec::from_iter(rendered.objects.iter().chain(&rendered.crds));
         for old in step.predecessors() {
-            changes.extend(self.departures(old, &staying, live_crds).await?);
+            let is_uninstall = old.release.name != step.release;
+            changes.extend(
+                self.departures(old, &staying, is_uninstall, live_crds)
+                    .await?,
+            );
+        }
+        let stored = Vec::from_iter(step.predecessors().flat_map(|old| &old.payload.objects));
+        if !stored.is_empty() {
+            changes.extend(self.scaled_off(&stored, &staying).await?);
         }
         let runs = |hook: &&Object| {
             hook_events(hook).any(|event| {
@@ -352,11 +376,14 @@ fn cure(kit: &Kit<'_>, error: &anyhow::Error) -> Cure {
     }
 }
 
-fn stamp(draft: &Draft<'_>, kit: &Kit<'_>, setting: Setting<'_>, rendered: &Rendered) -> Stamp {
+fn stamp(
+    draft: &Draft<'_>,
+    kit: &Kit<'_>,
+    setting: Setting<'_>,
+    rendered: &Rendered,
+    crds: BTreeMap<Digest, CrdState>,
+) -> Stamp {
     let options = &draft.addon.options;
-    let managed = crds::managed(options, rendered)
-        .into_iter()
-        .filter(|object| Crd::is(&object.id));
     Stamp {
         salt: draft.salt.clone(),
         inputs: draft.inputs.clone(),
@@ -366,7 +393,7 @@ fn stamp(draft: &Draft<'_>, kit: &Kit<'_>, setting: Setting<'_>, rendered: &Rend
             .map(apis_digest),
         timeout: options.timeout,
         hooks: options.chart_hooks,
-        crds: managed.map(|crd| crds::name_digest(&crd.id.name)).collect(),
+        crds,
         secrets: (draft.secrecy.as_ref())
             .map(|secrecy| veil::record(secrecy, kit, rendered, &draft.hidden))
             .unwrap_or_default(),

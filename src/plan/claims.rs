@@ -5,17 +5,18 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::{Result, anyhow};
 use serde_json::Value;
 
-use super::crds::LiveCrds;
 use super::draft::Draft;
-use super::{Action, Change, Effect, Planner, Step};
-use crate::cluster::{Crd, Detail, Object};
+use super::live_crds::LiveCrds;
+use super::{Action, Change, Effect, Planner, Step, Take};
+use crate::cluster::{Crd, Detail, Live, Object};
 use crate::patch::{ObjectId, Role, holds_data};
-use crate::release::holder;
+use crate::release::{KeepMark, holder};
 
 enum Claim {
     Needless,
     Take,
-    Inherit,
+    Terminating,
+    Unchecked(String),
     Refused(String),
 }
 
@@ -97,28 +98,43 @@ impl<'a> Planner<'a> {
         for draft in drafts {
             let mut claims = Vec::new();
             for Object { id, .. } in newcomers(&draft.step) {
-                let claim = match (
-                    makers.insert(id.clone(), draft.addon),
-                    snapshot.get(id).present(),
-                ) {
+                let live = snapshot.get(id);
+                let claim = match (makers.insert(id.clone(), draft.addon), &live) {
                     (Some(other), _) if other.name != draft.addon.name => Claim::Refused(format!(
                         "{id} is also made by the addon `{}`\nhint: turn it off in one of them, or delete it there with a patch",
                         other.name
                     )),
                     // bctl may create it first, as the release's namespace.
-                    (_, None) if id.kind == "Namespace" => Claim::Take,
-                    (_, None) => Claim::Needless,
-                    (_, Some(live)) => {
-                        self.judge(&draft.step, id, &live, leaving.contains(id))
+                    (_, Live::Absent) if id.kind == "Namespace" => Claim::Take,
+                    (_, Live::Absent) => Claim::Needless,
+                    // Helm looks for itself, and refuses what is not the release's.
+                    (_, Live::Unreadable(why)) => {
+                        Claim::Unchecked(format!("{id} was not checked for an owner: {why}"))
+                    }
+                    (_, Live::Present(live)) if Object::is_terminating(live) => Claim::Terminating,
+                    (_, Live::Present(live)) => {
+                        self.judge(&draft.step, id, live, leaving.contains(id))
                             .await?
                     }
                 };
-                claims.push((id.clone(), claim));
+                let from = if let Live::Present(live) = &live {
+                    holder(live)
+                } else {
+                    None
+                };
+                claims.push((
+                    Take {
+                        id: id.clone(),
+                        from,
+                    },
+                    claim,
+                ));
             }
-            for (id, claim) in claims {
+            for (take, claim) in claims {
                 match (claim, &mut draft.step.deployment) {
-                    (Claim::Take, Some(deployment)) => deployment.takes.push(id),
-                    (Claim::Inherit, Some(deployment)) => deployment.inherits.push(id),
+                    (Claim::Take, Some(deployment)) => deployment.takes.push(take),
+                    (Claim::Terminating, _) => draft.step.terminating.push(take.id),
+                    (Claim::Unchecked(note), _) => draft.step.notes.push(note),
                     (Claim::Refused(why), _) if draft.fault.is_none() => {
                         draft.fault = Some(anyhow!(why).into())
                     }
@@ -149,15 +165,13 @@ impl<'a> Planner<'a> {
         };
         Ok(if holder == step.release {
             Claim::Needless
-        } else if step.replaces.iter().any(|old| old.release.name == holder) {
+        } else if is_leaving || step.replaces.iter().any(|old| old.release.name == holder) {
             Claim::Take
-        } else if is_leaving {
-            Claim::Inherit
         } else if self.records.still_holds(&holder, id).await? {
             Claim::Refused(format!(
                 "{id} belongs to the release {holder}\nhint: take it out of that release first, or turn it off in this addon"
             ))
-        } else if self.intent.adopt || holds_data(id) || Object::is_marked_keep(live) {
+        } else if self.intent.adopt || holds_data(id) || KeepMark::of(live) != KeepMark::None {
             Claim::Take
         } else {
             Claim::Refused(format!(

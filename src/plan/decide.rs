@@ -1,7 +1,5 @@
 //! Decides from labels alone what an addon needs. Pure functions.
 
-use anyhow::Result;
-
 use super::Reason;
 use crate::cluster::Apis;
 use crate::patch::Renderer;
@@ -87,14 +85,14 @@ pub fn decide(wanted: &Wanted<'_>, release: Option<&Release>) -> Verdict {
     }
 }
 
-pub fn inputs(recipe: &Recipe<'_>, salt: &Salt) -> Result<Inputs> {
+pub fn inputs(recipe: &Recipe<'_>, salt: &Salt) -> Inputs {
     let renderers = recipe.addon.post_renderers.iter();
-    Ok(Inputs {
+    Inputs {
         chart: salt.digest(recipe.pinned.identity.as_str().into()),
         values: salt.digest(recipe.layers.fingerprint()),
         patches: salt.digest(renderers.map(Renderer::fingerprint).collect()),
         options: salt.digest(recipe.addon.options.fingerprint()),
-    })
+    }
 }
 
 pub fn apis_digest(apis: &Apis) -> Digest {

@@ -113,7 +113,7 @@ impl<'a> Planner<'a> {
         }
         match recipe {
             Ok(recipe) => {
-                draft.inputs = decide::inputs(&recipe, &draft.salt)?;
+                draft.inputs = decide::inputs(&recipe, &draft.salt);
                 draft.secrecy = veil::secrecy(&recipe);
                 draft.recipe = Some(recipe);
             }

@@ -22,6 +22,8 @@ pub struct Drift {
     pub id: ObjectId,
     /// None if the whole object is missing.
     pub differences: Vec<Difference>,
+    /// It counts as missing, and can only be made again once its finalizers let it go.
+    pub is_terminating: bool,
     /// What to apply as Helm to put it right. `None` for a CRD from `crds/`, which is applied as a CRD.
     pub remedy: Option<Object>,
     /// A merge patch to send instead, where the server refuses to apply the remedy.
@@ -34,6 +36,7 @@ impl Drift {
         Self {
             id: id.clone(),
             differences,
+            is_terminating: false,
             remedy: None,
             patch: None,
         }
@@ -94,15 +97,23 @@ pub async fn find_drift(cluster: &Cluster, subjects: &[Subject<'_>]) -> Result<V
         .par_iter()
         .map(|subject| suspect(subject, &live))
         .collect();
-    let findings = suspected.into_iter().map(async |(suspicions, unchecked)| {
-        let verdicts = join_all(suspicions.into_iter().map(|it| it.confirm(cluster))).await;
-        let (evidence, drift): (Vec<_>, Vec<_>) = verdicts.into_iter().flatten().unzip();
-        Findings {
-            drift: drift.into_iter().flatten().collect(),
-            evidence,
-            unchecked,
-        }
-    });
+    let findings = suspected
+        .into_iter()
+        .map(async |(suspicions, mut unchecked)| {
+            let mut verdicts = Vec::new();
+            for (verdict, note) in
+                join_all(suspicions.into_iter().map(|it| it.confirm(cluster))).await
+            {
+                verdicts.extend(verdict);
+                unchecked.extend(note);
+            }
+            let (evidence, drift): (Vec<_>, Vec<_>) = verdicts.into_iter().unzip();
+            Findings {
+                drift: drift.into_iter().flatten().collect(),
+                evidence,
+                unchecked,
+            }
+        });
     Ok(join_all(findings).await)
 }
 
@@ -113,7 +124,7 @@ async fn read_touched_crds(
 ) -> Result<(BTreeSet<ObjectId>, Snapshot)> {
     let metadata = cluster.read(crds.iter().copied(), Detail::Metadata).await?;
     let is_intact = |crd: &Object| {
-        let Some(live) = metadata.get(&crd.id).present() else {
+        let Live::Present(live) = metadata.get(&crd.id) else {
             return false;
         };
         let head = Object {
@@ -122,6 +133,7 @@ async fn read_touched_crds(
         };
         differences(&head, &live).is_empty()
             && holder(&live).is_some()
+            && !Object::is_terminating(&live)
             && managers::holds_all(
                 &live,
                 HELM_MANAGER,
@@ -155,17 +167,17 @@ fn suspect(
             continue;
         }
         match live {
-            Live::Unknown(why) => {
+            Live::Unreadable(why) => {
                 unchecked.push(format!("{} was not checked for drift: {why}", object.id))
             }
             Live::Present(live)
                 if holder(&live).is_some_and(|holder| holder != *subject.release) => {}
-            live => suspicions.extend(Suspicion::new(
-                object,
-                subject.release,
-                live.present(),
-                &exempt,
-            )),
+            Live::Present(live) => {
+                suspicions.extend(Suspicion::new(object, subject.release, Some(live), &exempt))
+            }
+            Live::Absent => {
+                suspicions.extend(Suspicion::new(object, subject.release, None, &exempt))
+            }
         }
     }
     (suspicions, unchecked)

@@ -6,9 +6,9 @@ use anyhow::{Result, anyhow};
 use futures::future::join_all;
 
 use super::check::Outlook;
-use super::crds::LiveCrds;
 use super::decide::apis_digest;
 use super::draft::{Cure, Draft};
+use super::live_crds::LiveCrds;
 use super::{Action, Diffs, Planner, Reason};
 use crate::cluster::{Apis, Crd, Object, Resource};
 use crate::release::Stamp;

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::fate::is_volume;
 use super::{Action, Effect, Reason, Step};
+use crate::chart::NO_VERSION;
+use crate::cluster::{Object, StatefulSet, is_claim, is_volume};
+use crate::patch::ObjectId;
 use crate::release::{Owner, Release};
 use crate::resolve::Addon;
 use crate::yaml::Diagnostic;
@@ -40,33 +42,98 @@ pub fn protected(steps: &[Step<'_>], owner: &Owner) -> Vec<Diagnostic> {
         .collect()
 }
 
-/// `is_strange` says that the file has addons, and that none of them is among the owner's releases.
-pub fn hazards(steps: &[Step<'_>], is_strange: bool) -> Vec<String> {
-    let mut hazards = Vec::new();
-    for step in steps.iter().filter(|step| step.action == Action::Move) {
-        let left = step.changes.iter().filter(|change| {
-            is_volume(&change.id) && matches!(change.effect, Effect::Kept | Effect::Purged)
-        });
-        let left: Vec<_> = left.map(|change| change.id.to_string()).collect();
-        if !left.is_empty() {
-            hazards.push(format!(
-                "moving `{}` leaves its volumes behind: {}",
-                step.addon,
-                left.join(", ")
-            ));
-        }
-    }
-    let removed = steps
-        .iter()
-        .filter(|step| step.reasons.contains(&Reason::LeftTheFile))
-        .count();
-    if is_strange && removed >= 2 {
-        hazards.push(format!(
+/// How the file relates to the releases that its owner has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Overlap {
+    /// It keeps one of them, or says that it means to keep none.
+    #[default]
+    Deliberate,
+    /// It has addons, and none of them is among the releases.
+    OtherAddons,
+    /// It would remove them all, and does not say `addons: []`.
+    NoneWanted,
+}
+
+/// Why the removals need `--yes`, if they look like the result of a wrong or damaged file.
+pub fn mass_removal(steps: &[Step<'_>], overlap: Overlap) -> Option<String> {
+    let is_unwanted =
+        |step: &&Step<'_>| matches!(step.reasons[..], [Reason::LeftTheFile | Reason::Disabled]);
+    match (overlap, steps.iter().filter(is_unwanted).count()) {
+        (Overlap::Deliberate, _) | (_, 0 | 1) => None,
+        (Overlap::OtherAddons, removed) => Some(format!(
             "the file shares no addon with the {removed} releases that it would remove: \
              it may be another team's blueprint under the same name"
-        ));
+        )),
+        (Overlap::NoneWanted, removed) => Some(format!(
+            "all {removed} releases would be removed, and the file does not say `addons: []`: it may be cut off"
+        )),
     }
-    hazards
+}
+
+/// Why the step needs `--yes`, if it leaves volumes behind and starts on others. So does a renamed addon, which
+/// is an install beside the removal of the same chart.
+pub fn abandoned_volumes(step: &Step<'_>, removals: &[Step<'_>]) -> Option<String> {
+    let rendered = step
+        .deployment
+        .as_ref()
+        .map_or(&[][..], |it| &it.rendered.objects);
+    let is_same_chart = |old: &&Step<'_>| {
+        let charts = step.deployment.as_ref().zip(old.current.as_ref());
+        step.action == Action::Install
+            && charts.is_some_and(|(new, old)| match new.kit.chart.version() {
+                // Plain manifests are named after their addon.
+                NO_VERSION => {
+                    old.payload.version == NO_VERSION
+                        && old.release.name.namespace == step.release.namespace
+                }
+                _ => old.payload.chart == new.kit.chart.name(),
+            })
+    };
+    [step]
+        .into_iter()
+        .chain(removals.iter().filter(is_same_chart))
+        .find_map(|old| {
+            let is_reused = |id: &ObjectId| {
+                let mut sets = rendered.iter().filter_map(StatefulSet::of);
+                sets.any(|set| set.ordinal_of(id).is_some())
+                    || rendered.iter().any(|it| it.id == *id)
+            };
+            let staying = old
+                .changes
+                .iter()
+                .filter(|it| matches!(it.effect, Effect::Kept | Effect::Purged));
+            let staying = Vec::from_iter(staying.map(|it| &it.id).filter(|id| !is_reused(id)));
+            let makes_volumes = |new: &Object| {
+                let is_created = step
+                    .changes
+                    .iter()
+                    .any(|it| it.id == new.id && it.effect == Effect::Created);
+                let is_operated =
+                    new.id.is_custom() && staying.iter().any(|id| new.is(&id.group, &id.kind));
+                is_created && (is_claim(&new.id) || StatefulSet::of(new).is_some() || is_operated)
+            };
+            let left = Vec::from_iter(
+                staying
+                    .iter()
+                    .filter(|id| is_volume(id))
+                    .map(ToString::to_string),
+            );
+            if left.is_empty()
+                || !(step.action == Action::Move || rendered.iter().any(makes_volumes))
+            {
+                return None;
+            }
+            let mut former = old.uninstalled().map(|it| &it.release.name);
+            let way_out = former
+                .find(|name| name.namespace == step.release.namespace)
+                .map(|name| format!("; with `releaseName: {}` it stays on them", name.name));
+            Some(format!(
+                "`{}` starts on other volumes, and leaves behind {}{}",
+                step.addon,
+                left.join(", "),
+                way_out.unwrap_or_default()
+            ))
+        })
 }
 
 /// Warns on the removal of an addon that one of the owner's remaining releases depends on.

@@ -1,5 +1,6 @@
 //! The digest by which `apply --expect` knows a plan.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use super::draft::Draft;
 use super::{Action, NamespaceChange, Planner, Step, decide};
 use crate::blueprint::DriftPolicy;
 use crate::chart::Reference;
+use crate::cluster::Request;
 use crate::release::{Digest, Salt};
 
 /// Changes whenever an input, a deployed revision or the drift to repair does.
@@ -58,7 +60,7 @@ impl Planner<'_> {
         let plain = Digest::of(&parts.into());
         let has_salt = steps().any(|step| salts(step).next().is_some());
         let key = if !has_salt && drafts.iter().any(may_hold_secrets) {
-            self.key().await
+            self.key().await?
         } else {
             None
         };
@@ -66,13 +68,16 @@ impl Planner<'_> {
         Ok(PlanId { plain, keyed })
     }
 
-    async fn key(&self) -> Option<Salt> {
+    async fn key(&self) -> Result<Option<Salt>> {
         let path = match self.cluster.scope().first() {
             Some(namespace) => format!("/api/v1/namespaces/{namespace}/serviceaccounts/default"),
             None => "/api/v1/namespaces/default".to_owned(),
         };
-        let object = self.cluster.get(&path).await.ok()??;
-        object["metadata"]["uid"].as_str().map(Salt::fixed)
+        let object: Option<Value> = match self.cluster.find(Request::get(path)).await {
+            Err(error) if error.is_forbidden() => None,
+            found => found?,
+        };
+        Ok(object.and_then(|it| it["metadata"]["uid"].as_str().map(Salt::fixed)))
     }
 }
 
@@ -90,7 +95,7 @@ fn wishes(draft: &Draft<'_>) -> Result<Value> {
     // A new release's own salt is another on every run.
     let inputs = match draft.recipe.as_ref().or(draft.recipe_so_far.as_ref()) {
         Some(recipe) if !has_salt || draft.recipe.is_none() => {
-            decide::inputs(recipe, &Salt::default())?
+            decide::inputs(recipe, &Salt::default())
         }
         _ => draft.inputs.clone(),
     };
@@ -123,6 +128,8 @@ fn facts(step: &Step<'_>) -> Value {
         step.action == Action::Suspended,
         Value::from_iter(revisions),
         Vec::from_iter(salts(step)),
+        BTreeSet::from_iter(step.purged()),
+        Vec::from_iter(&step.losses),
     ])
 }
 

@@ -13,10 +13,13 @@ mod fate;
 mod foresight;
 mod guards;
 mod id;
+mod kept;
+mod live_crds;
 mod managers;
 mod namespaces;
 mod pairing;
 mod planner;
+mod purge;
 mod quantity;
 mod reason;
 mod removal;
@@ -29,12 +32,13 @@ mod veil;
 use serde::Serialize;
 
 pub use change::{Change, Effect};
-pub use check::Deployment;
+pub use check::{Deployment, Take};
 pub use compare::{Difference, differences, leftovers};
 pub use crds::CRD_MANAGER;
 pub use drift::{Drift, Subject, find_drift};
-pub use fate::{Fate, fates};
+pub use fate::{Departure, Fate, fates, scaled_off_claims};
 pub use id::PlanId;
+pub use kept::review;
 pub use namespaces::NamespaceChange;
 pub use planner::Planner;
 pub use reason::Reason;
@@ -54,6 +58,8 @@ pub struct Intent {
     pub adopt: bool,
     /// Delete CRDs and volumes along with their release.
     pub purge: bool,
+    /// `--yes`: go ahead even with a hazard that only shows once a dependency is applied.
+    pub accepts_hazards: bool,
     /// Render and compare even where the inputs are as last applied.
     pub rerender: bool,
     pub diffs: Diffs,
@@ -67,6 +73,8 @@ pub enum Removal {
     Unwanted,
     Nothing,
     Everything,
+    /// None, but all that the selected addons have kept is purged.
+    Kept,
 }
 
 /// Whether changes carry the objects before and after.
@@ -105,10 +113,13 @@ impl Plan<'_> {
         !self.namespaces.is_empty() || self.steps.iter().any(|step| step.action.is_change())
     }
 
-    /// Whether apply would uninstall a release, as a move does too.
-    pub fn has_removals(&self) -> bool {
-        self.steps
-            .iter()
-            .any(|step| step.uninstalled().next().is_some())
+    /// Whether apply would uninstall a release, as a move does too, or give up data.
+    pub fn needs_confirmation(&self) -> bool {
+        let is_drastic = |step: &Step<'_>| {
+            step.uninstalled().next().is_some()
+                || step.purged().next().is_some()
+                || !step.losses.is_empty()
+        };
+        !self.hazards.is_empty() || self.steps.iter().any(is_drastic)
     }
 }

@@ -3,20 +3,24 @@
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::future::{join_all, try_join_all};
 
 use super::check::Outlook;
-use super::crds::LiveCrds;
 use super::draft::{self, Draft};
 use super::drift::Findings;
+use super::guards::Overlap;
+use super::live_crds::LiveCrds;
 use super::pairing::{Pair, pair};
-use super::{Action, Current, Intent, NamespaceChange, Plan, Reason, Removal, Site, Step, Subject};
-use super::{decide, find_drift, guards, namespaces, removal};
+use super::{
+    Action, Current, Effect, Intent, NamespaceChange, Plan, Reason, Removal, Site, Step, Subject,
+};
+use super::{crds, decide, find_drift, guards, kept, namespaces, removal};
 use crate::blueprint::DriftPolicy;
 use crate::cluster::{Apis, Cluster};
 use crate::helm::ReleaseName;
-use crate::release::{Milestone, Records, Release};
+use crate::patch::ObjectId;
+use crate::release::{KeptRecord, Milestone, Records, Release};
 use crate::render::{Engine, Fields};
 use crate::resolve::{Addon, Desired};
 use crate::yaml::{Diagnostic, Diagnostics};
@@ -25,7 +29,7 @@ use crate::yaml::{Diagnostic, Diagnostics};
 pub struct Planner<'a> {
     pub site: Site,
     pub desired: &'a Desired,
-    pub intent: &'a Intent,
+    pub intent: Intent,
     pub engine: &'a Engine,
     pub cluster: &'a Cluster,
     pub records: &'a Records,
@@ -36,8 +40,7 @@ pub struct Planner<'a> {
 pub(super) struct Sorted<'a> {
     pub addons: Vec<(&'a Addon, Pair)>,
     pub unwanted: Vec<(Release, Reason)>,
-    /// The file has addons, and none of them is among the owner's releases.
-    is_strange: bool,
+    overlap: Overlap,
 }
 
 pub(super) type Currents = HashMap<ReleaseName, Rc<Current>>;
@@ -57,12 +60,18 @@ impl<'a> Planner<'a> {
             self.namespaces(),
             async { Ok(join_all(chosen.map(|addon| self.engine.recipe(addon))).await) }
         )?;
-        let sorted = self.sort(releases.clone())?;
+        let purges_kept = self.intent.purge && self.wants_nothing();
+        let kept = if purges_kept {
+            self.records.kept(owner).await?
+        } else {
+            Vec::new()
+        };
+        let sorted = self.sort(releases.clone(), &kept)?;
         let mut faults = self.strangers(&sorted);
         if !faults.is_empty() {
             return Err(Diagnostics(faults).into());
         }
-        let (currents, live_crds) = self.open(&sorted).await?;
+        let (currents, live_crds) = self.open(&sorted, &releases).await?;
         let current = |release: &Release| currents.get(&release.name).cloned();
         let apis_digest = decide::apis_digest(&apis);
         let mut drafts = Vec::new();
@@ -89,12 +98,26 @@ impl<'a> Planner<'a> {
         self.find_renames(&mut drafts, &mut removals, &live_crds)
             .await?;
         self.claim(&mut drafts, &removals).await?;
+        for record in self.still_kept(kept, &releases).await? {
+            if self.is_selected(&record.addon) {
+                kept::add_purge(&mut removals, &record, self.intent.removal == Removal::Kept);
+            }
+        }
         removal::spare_what_is_still_used(&mut drafts, &mut removals, &releases);
-        drafts.iter_mut().for_each(Draft::settle);
+        self.conclude(&mut drafts, &removals, &releases).await?;
+        let mut all = Vec::from_iter(
+            drafts
+                .iter_mut()
+                .map(|it| &mut it.step)
+                .chain(&mut removals),
+        );
+        crds::unite_copies(&mut all);
+        faults.extend(self.complete_purges(&mut all, &releases).await?);
+        self.find_finalized(&mut all, &apis).await?;
         let id = self.id(&drafts, &removals, &namespaces).await?;
         faults.extend(drafts.iter_mut().flat_map(|draft| diagnostics(draft)));
         guards::note_dependants(&mut removals, &releases, owner);
-        let steps = self.finish(drafts, removal::order(removals));
+        let steps = self.finish(drafts, removal::order(removals, &apis, self.intent.purge));
         faults.extend(guards::protected(&steps, owner));
         if !faults.is_empty() {
             return Err(Diagnostics(faults).into());
@@ -103,22 +126,85 @@ impl<'a> Planner<'a> {
             site: self.site.clone(),
             id,
             namespaces,
-            hazards: guards::hazards(&steps, sorted.is_strange),
+            hazards: steps
+                .iter()
+                .filter_map(|step| step.hazard.clone())
+                .chain(guards::mass_removal(&steps, sorted.overlap))
+                .collect(),
             steps,
         })
     }
 
-    /// Plans a step that was put off, now that its dependencies are applied.
-    pub async fn complete(&self, step: &Step<'a>) -> Result<Step<'a>> {
+    /// Settles each addon's step, and says what it takes back and what it leaves behind.
+    async fn conclude(
+        &self,
+        drafts: &mut [Draft<'a>],
+        removals: &[Step<'a>],
+        releases: &[Release],
+    ) -> Result<()> {
+        let mut kept = Vec::new();
+        if drafts.iter().any(|draft| draft.step.deployment.is_some()) {
+            kept = self
+                .still_kept(self.records.kept(&self.site.owner).await?, releases)
+                .await?;
+        }
+        for draft in drafts {
+            draft.settle();
+            draft.step.takes_back = kept::taken_back(&draft.step, &kept);
+            draft.step.hazard = guards::abandoned_volumes(&draft.step, removals);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn still_kept(
+        &self,
+        records: Vec<KeptRecord>,
+        releases: &[Release],
+    ) -> Result<Vec<KeptRecord>> {
+        let reviews = records
+            .into_iter()
+            .map(|it| kept::review(self.cluster, self.records, releases, it));
+        let records = try_join_all(reviews).await?.into_iter().map(|it| it.record);
+        Ok(records.filter(|it| !it.objects.is_empty()).collect())
+    }
+
+    /// Plans a step that was put off, now that its dependencies are applied. It loses no more than was approved.
+    pub async fn complete(&self, approved: &Step<'a>, removals: &[Step<'a>]) -> Result<Step<'a>> {
+        let intent = Intent {
+            purge: false,
+            ..self.intent.clone()
+        };
+        let planner = Planner {
+            intent,
+            site: self.site.clone(),
+            ..*self
+        };
+        let mut step = planner.plan_again(approved, removals).await?;
+        for change in step
+            .changes
+            .iter_mut()
+            .filter(|it| it.effect == Effect::Kept)
+        {
+            if approved.purged().any(|id| *id == change.id) {
+                change.effect = Effect::Purged;
+            }
+        }
+        match &step.hazard {
+            Some(hazard) if approved.hazard.is_none() && !self.intent.accepts_hazards => {
+                bail!("{hazard}\nhint: if that is what you want, pass --yes")
+            }
+            _ => Ok(step),
+        }
+    }
+
+    async fn plan_again(&self, step: &Step<'a>, removals: &[Step<'a>]) -> Result<Step<'a>> {
         let addon = step.wanted.context("only an addon's step can be put off")?;
         let stamps = step
             .predecessors()
             .filter_map(|old| old.release.base().stamp());
-        let (apis, releases, live_crds) = tokio::try_join!(
-            self.cluster.refresh_apis(),
-            self.records.releases(),
-            LiveCrds::read(self.cluster, stamps)
-        )?;
+        let (apis, releases) =
+            tokio::try_join!(self.cluster.refresh_apis(), self.records.releases())?;
+        let live_crds = LiveCrds::read(self.cluster, stamps, &releases).await?;
         let recipe = self.engine.recipe(addon).await;
         let mut drafts = [self.draft(
             addon,
@@ -128,10 +214,10 @@ impl<'a> Planner<'a> {
             &decide::apis_digest(&apis),
         )?];
         self.examine(&mut drafts, &apis, &live_crds).await?;
-        self.claim(&mut drafts, &[]).await?;
+        self.claim(&mut drafts, removals).await?;
         removal::spare_what_is_still_used(&mut drafts, &mut [], &releases);
+        self.conclude(&mut drafts, removals, &releases).await?;
         let [mut draft] = drafts;
-        draft.settle();
         match draft.fault.take() {
             Some(fault) => Err(fault.error),
             None => self
@@ -141,8 +227,27 @@ impl<'a> Planner<'a> {
         }
     }
 
+    fn wants_nothing(&self) -> bool {
+        matches!(self.intent.removal, Removal::Everything | Removal::Kept)
+    }
+
+    /// For an addon that need not be in the file.
+    pub(super) fn is_selected(&self, addon: &str) -> bool {
+        let enabled = self.desired.addons.iter().map(|it| (&it.name, &it.labels));
+        let mut all = enabled.chain(
+            self.desired
+                .disabled
+                .iter()
+                .map(|it| (&it.name, &it.labels)),
+        );
+        let labels = all
+            .find(|(name, _)| *name == addon)
+            .map(|(_, labels)| labels);
+        self.intent.selection.includes(addon, labels)
+    }
+
     fn wanted(&self) -> &'a [Addon] {
-        if self.intent.removal == Removal::Everything {
+        if self.wants_nothing() {
             &[]
         } else {
             &self.desired.addons
@@ -156,9 +261,8 @@ impl<'a> Planner<'a> {
                 addon.namespace == name && selection.includes(&addon.name, Some(&addon.labels))
             })
         };
-        let is_whole = self.intent.removal != Removal::Everything
-            && selection.only.is_empty()
-            && selection.selector.is_none();
+        let is_whole =
+            !self.wants_nothing() && selection.only.is_empty() && selection.selector.is_none();
         let wanted = self
             .desired
             .namespaces
@@ -173,7 +277,7 @@ impl<'a> Planner<'a> {
         .collect())
     }
 
-    pub(super) fn sort(&self, releases: Vec<Release>) -> Result<Sorted<'a>> {
+    pub(super) fn sort(&self, releases: Vec<Release>, kept: &[KeptRecord]) -> Result<Sorted<'a>> {
         let (owner, selection) = (&self.site.owner, &self.intent.selection);
         let owned: Vec<_> = releases
             .iter()
@@ -185,8 +289,13 @@ impl<'a> Planner<'a> {
         selection.check(
             self.desired
                 .names()
-                .chain(owned.iter().map(|(_, addon)| addon.as_str())),
+                .chain(owned.iter().map(|(_, addon)| addon.as_str()))
+                .chain(kept.iter().map(|it| it.addon.as_str())),
         )?;
+        if self.intent.removal == Removal::Kept {
+            return Ok(Sorted::default());
+        }
+        let owned_count = owned.len();
         let enabled = self
             .desired
             .addons
@@ -210,8 +319,15 @@ impl<'a> Planner<'a> {
             .map(|addon| (addon.name.as_str(), addon.release()))
             .collect();
         let (pairs, unwanted) = pair(owner, &wanted, releases);
+        let overlap = match unwanted.len() == owned_count {
+            true if is_strange => Overlap::OtherAddons,
+            true if !self.desired.says_no_addons && selection.only.is_empty() => {
+                Overlap::NoneWanted
+            }
+            _ => Overlap::Deliberate,
+        };
         let mut sorted = Sorted {
-            is_strange,
+            overlap,
             ..Sorted::default()
         };
         for (addon, mut pair) in self
@@ -271,7 +387,11 @@ impl<'a> Planner<'a> {
     }
 
     /// Downloads the payloads of all the releases concerned.
-    pub(super) async fn open(&self, sorted: &Sorted<'_>) -> Result<(Currents, LiveCrds)> {
+    pub(super) async fn open(
+        &self,
+        sorted: &Sorted<'_>,
+        all: &[Release],
+    ) -> Result<(Currents, LiveCrds)> {
         let paired = sorted
             .addons
             .iter()
@@ -282,7 +402,7 @@ impl<'a> Planner<'a> {
         let stamps = releases.iter().filter_map(|release| release.base().stamp());
         let (payloads, live_crds) = tokio::try_join!(
             self.records.base_payloads(&self.site.owner, &releases),
-            LiveCrds::read(self.cluster, stamps)
+            LiveCrds::read(self.cluster, stamps, all)
         )?;
         let current = |(release, payload): (&Release, _)| {
             (
@@ -342,7 +462,7 @@ impl<'a> Planner<'a> {
         );
         let (_, findings) = tokio::join!(checks, find_drift(self.cluster, &subjects));
         for (
-            (index, _, options),
+            (index, current, options),
             Findings {
                 drift,
                 evidence,
@@ -358,8 +478,22 @@ impl<'a> Planner<'a> {
             {
                 (step.action, step.reasons) = (Action::Repair, vec![Reason::Drift]);
             }
+            if step.action == Action::Repair {
+                let remedies = Vec::from_iter(drift.iter().filter_map(|it| it.remedy.as_ref()));
+                step.changes.extend(self.scaled_off(&[], &remedies).await?);
+            }
+            let is_written = |id: &&ObjectId| match &step.deployment {
+                Some(deployment) => deployment.rendered.objects.iter().any(|it| it.id == **id),
+                None => step.action == Action::Repair,
+            };
+            let terminating = drift.iter().filter(|it| it.is_terminating).map(|it| &it.id);
+            let terminating = Vec::from_iter(terminating.filter(is_written).cloned());
+            step.terminating.extend(terminating);
             step.drift.extend(drift);
             step.notes.extend(unchecked);
+            let stamp = current.release.latest.stamp();
+            step.notes
+                .extend(stamp.and_then(|stamp| live_crds.unchecked(&stamp)));
         }
         Ok(())
     }

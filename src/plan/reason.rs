@@ -38,8 +38,9 @@ pub enum Reason {
     LeftTheFile,
     Disabled,
     Destroyed,
-    /// What an interrupted move left.
+    /// What an unfinished removal or move left.
     Leftover,
+    KeptEarlier,
     NoPrune,
 }
 
@@ -75,7 +76,8 @@ impl fmt::Display for Reason {
             Self::LeftTheFile => write!(f, "no longer in the blueprint"),
             Self::Disabled => write!(f, "disabled"),
             Self::Destroyed => write!(f, "destroy"),
-            Self::Leftover => write!(f, "left over from a move"),
+            Self::Leftover => write!(f, "left over from a removal or a move"),
+            Self::KeptEarlier => write!(f, "kept by an earlier run"),
             Self::NoPrune => write!(f, "kept by --no-prune"),
         }
     }

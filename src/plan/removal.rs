@@ -1,18 +1,21 @@
 //! Plans what leaves the cluster, and what stays behind.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use anyhow::Result;
 use futures::future::try_join_all;
 
-use super::crds::{LiveCrds, name_digest};
+use super::crds::name_digest;
 use super::draft::Draft;
-use super::fate::is_volume;
-use super::{Action, Change, Current, Effect, Fate, Planner, Reason, Removal, Step, fates};
-use crate::cluster::Crd;
+use super::live_crds::LiveCrds;
+use super::{
+    Action, Change, Current, Departure, Effect, Fate, Planner, Reason, Removal, Step, fates,
+    scaled_off_claims,
+};
+use crate::cluster::{Apis, Crd, Object, StatefulSet, is_volume};
 use crate::patch::{ObjectId, Role};
-use crate::release::Release;
+use crate::release::{Release, holder};
 
 impl<'a> Planner<'a> {
     /// The step for an owned release that is no longer wanted.
@@ -31,11 +34,11 @@ impl<'a> Planner<'a> {
             Removal::Unwanted if marks.as_ref().is_some_and(|marks| marks.suspended) => {
                 (step.action, step.reasons) = (Action::Suspended, vec![Reason::Suspended]);
             }
-            _ if current.release.is_uninstalled() => step.reasons = vec![Reason::Leftover],
             _ => {
-                step.changes = self
-                    .departures(&current, &BTreeSet::new(), live_crds)
-                    .await?
+                if current.release.is_uninstalled() {
+                    step.reasons = vec![Reason::Leftover];
+                }
+                step.changes = self.departures(&current, &[], true, live_crds).await?
             }
         }
         step.current = Some(current);
@@ -51,7 +54,7 @@ impl<'a> Planner<'a> {
         {
             for old in &step.replaces {
                 let leaving = self
-                    .departures(old, &BTreeSet::new(), &LiveCrds::default())
+                    .departures(old, &[], true, &LiveCrds::default())
                     .await?;
                 step.changes
                     .extend(leaving.into_iter().filter(|change| is_volume(&change.id)));
@@ -60,33 +63,63 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
+    /// The claims that stay although their StatefulSets would delete them on the way to `to`.
+    pub(super) async fn scaled_off(&self, from: &[&Object], to: &[&Object]) -> Result<Vec<Change>> {
+        let change = |Departure { live, fate, .. }| {
+            let effect = Effect::of(&live.id, fate, self.intent.purge);
+            Change::bare(live.id, Role::Resource, effect)
+        };
+        Ok(Vec::from_iter(
+            scaled_off_claims(self.cluster, from, to)
+                .await?
+                .into_iter()
+                .map(change),
+        ))
+    }
+
     /// What becomes of a release's objects and CRDs, other than those that are `staying`.
     pub(super) async fn departures(
         &self,
         old: &Current,
-        staying: &BTreeSet<&ObjectId>,
+        staying: &[&Object],
+        is_uninstall: bool,
         live_crds: &LiveCrds,
     ) -> Result<Vec<Change>> {
-        let leaving: Vec<_> = old
-            .payload
-            .objects
-            .iter()
-            .filter(|object| !staying.contains(&object.id))
-            .collect();
+        let sets = Vec::from_iter(staying.iter().filter_map(|object| StatefulSet::of(object)));
+        let staying = BTreeSet::from_iter(staying.iter().map(|object| &object.id));
+        // Even a volume that goes on to the next release keeps the Secrets of an uninstalled one.
+        let leaving = Vec::from_iter(
+            old.payload
+                .objects
+                .iter()
+                .filter(|it| is_uninstall || !staying.contains(&it.id)),
+        );
         let manifests: HashMap<_, _> = leaving
             .iter()
             .map(|object| (&object.id, &object.value))
             .collect();
+        let departs = |Departure { live, owner, .. }: &Departure| match owner {
+            Some(owner) if owner.kind == "StatefulSet" => {
+                !staying.contains(&live.id)
+                    && sets.iter().all(|set| set.ordinal_of(&live.id).is_none())
+            }
+            Some(owner) => !staying.contains(owner),
+            // Once it is uninstalled, an object that does not name it is someone else's.
+            None => {
+                !staying.contains(&live.id)
+                    && (!old.release.is_uninstalled() || holder(&live.value).is_some())
+            }
+        };
         let objects = fates(self.cluster, &old.release.name, &leaving)
             .await?
-            .into_iter()
-            .map(|(id, fate)| (id, Role::Resource, fate));
-        let crds = old
-            .release
-            .base()
-            .stamp()
-            .map(|stamp| live_crds.holders(&stamp))
-            .unwrap_or_default();
+            .into_iter();
+        let objects = objects
+            .filter(departs)
+            .map(|it| (it.live.id, Role::Resource, it.fate));
+        let crds = match old.release.base().stamp() {
+            Some(stamp) => live_crds.holders(&stamp)?,
+            None => BTreeMap::new(),
+        };
         let crds = crds
             .into_iter()
             .filter(|(id, _)| !staying.contains(id))
@@ -152,7 +185,7 @@ pub fn spare_what_is_still_used<'a>(
             .stamp()
             .map(|stamp| stamp.crds)
             .unwrap_or_default();
-        crd_users.extend(crds.into_iter().map(|name| (name, release.name.clone())));
+        crd_users.extend(crds.into_keys().map(|name| (name, release.name.clone())));
     }
     let steps = drafts
         .iter_mut()
@@ -177,43 +210,97 @@ pub fn spare_what_is_still_used<'a>(
     }
 }
 
-/// Puts dependants first, by the `dependsOn` that each release recorded.
-pub fn order(mut removals: Vec<Step<'_>>) -> Vec<Step<'_>> {
-    let mut dependants = HashMap::<String, BTreeSet<String>>::new();
-    for marks in removals
-        .iter()
-        .flat_map(Step::uninstalled)
-        .filter_map(|current| current.release.marks())
-    {
-        for needed in marks.needs {
+/// Whether the release brought the CRD of an object's kind, in either folder.
+pub fn brings_kind_of(release: &Current, id: &ObjectId, apis: &Apis) -> bool {
+    let resource = id.is_custom().then(|| apis.preferred(&id.group, &id.kind));
+    let Some(crd) = resource.flatten().map(Crd::id_for) else {
+        return false;
+    };
+    let stamp = release.release.base().stamp();
+    stamp.is_some_and(|it| it.crds.contains_key(&name_digest(&crd.name)))
+        || release.payload.objects.iter().any(|it| it.id == crd)
+}
+
+/// Puts custom resources before the addon that brought their CRD, and dependants first by the `dependsOn` that
+/// each release recorded. A removal that begins the purge waits for all others that it can.
+pub fn order<'a>(mut removals: Vec<Step<'a>>, apis: &Apis, purges: bool) -> Vec<Step<'a>> {
+    type Earlier = HashMap<String, BTreeSet<String>>;
+    let (mut dependants, mut users) = (Earlier::new(), Earlier::new());
+    let removed = removals.iter().filter(|step| step.action == Action::Remove);
+    let removed =
+        Vec::from_iter(removed.filter_map(|step| Some((&step.addon, step.current.as_ref()?))));
+    for (addon, current) in &removed {
+        for needed in current
+            .release
+            .marks()
+            .into_iter()
+            .flat_map(|marks| marks.needs)
+        {
             dependants
                 .entry(needed)
                 .or_default()
-                .insert(marks.addon.clone());
+                .insert((*addon).clone());
+        }
+        let custom = current
+            .payload
+            .objects
+            .iter()
+            .map(|it| &it.id)
+            .filter(|id| id.is_custom());
+        let kinds = BTreeMap::from_iter(custom.map(|id| ((&id.group, &id.kind), id)));
+        for (other, operator) in removed.iter().filter(|(other, _)| other != addon) {
+            if kinds.values().any(|id| brings_kind_of(operator, id, apis)) {
+                users
+                    .entry((*other).clone())
+                    .or_default()
+                    .insert((*addon).clone());
+            }
         }
     }
-    let (mut ordered, mut placed) = (Vec::new(), BTreeSet::new());
+    let (mut ordered, mut placed) = (Vec::<Step<'_>>::new(), BTreeSet::new());
+    let begins_purge = |step: &Step<'_>| purges && !step.delete_first.is_empty();
     while !removals.is_empty() {
-        let is_free = |step: &mut Step<'_>| {
-            dependants
+        let waits = |earlier: &Earlier, step: &Step<'_>| {
+            earlier
                 .get(&step.addon)
-                .is_none_or(|first| first.is_subset(&placed))
+                .is_some_and(|first| !first.is_subset(&placed))
         };
-        let mut wave: Vec<_> = removals.extract_if(.., is_free).collect();
-        if wave.is_empty() {
-            // Labels from different applies can form a cycle.
-            wave.push(removals.remove(0));
-        }
+        // Labels from different applies can form a cycle, and then the lesser rule gives way.
+        let obstacles = |step: &Step<'_>| {
+            (
+                waits(&users, step),
+                waits(&dependants, step),
+                begins_purge(step),
+            )
+        };
+        let Some((first, least)) = removals
+            .iter()
+            .map(obstacles)
+            .enumerate()
+            .min_by_key(|(_, it)| *it)
+        else {
+            break;
+        };
+        let mut wave = match least {
+            (false, false, false) => {
+                Vec::from_iter(removals.extract_if(.., |step| obstacles(step) == least))
+            }
+            _ => vec![removals.remove(first)],
+        };
         for step in &mut wave {
-            step.after = dependants
-                .get(&step.addon)
+            let earlier = [&dependants, &users]
                 .into_iter()
-                .flatten()
-                .filter(|addon| placed.contains(*addon))
-                .cloned()
-                .collect();
+                .filter_map(|it| it.get(&step.addon))
+                .flatten();
+            let earlier = BTreeSet::from_iter(earlier.cloned());
+            step.after = if begins_purge(step) {
+                placed.clone()
+            } else {
+                &earlier & &placed
+            };
         }
-        placed.extend(wave.iter().map(|step| step.addon.clone()));
+        let is_last = |addon: &String| removals.iter().all(|step| step.addon != *addon);
+        placed.extend(wave.iter().map(|step| step.addon.clone()).filter(is_last));
         ordered.append(&mut wave);
     }
     ordered

@@ -6,20 +6,22 @@ use anyhow::Result;
 use futures::future::{join_all, try_join_all};
 use serde::Serialize;
 
-use super::crds::LiveCrds;
+use super::live_crds::LiveCrds;
 use super::{
     Current, Diffs, Drift, Planner, Reason, Site, Subject, find_drift, learn_secrets, veil,
 };
 use crate::blueprint::DriftPolicy;
-use crate::cluster::{Detail, Health, Object, Snapshot};
+use crate::cluster::{Detail, Health, Live, Object, Snapshot};
 use crate::helm::ReleaseName;
-use crate::release::{Milestone, Status};
+use crate::release::{KeptRecord, Milestone, Status};
 use crate::resolve::Addon;
 
 /// One cluster's addons.
 pub struct Overview {
     pub site: Site,
     pub addons: Vec<AddonStatus>,
+    /// What has outlived its release.
+    pub kept: Vec<KeptRecord>,
 }
 
 pub struct AddonStatus {
@@ -63,9 +65,14 @@ impl Overview {
 
 impl Planner<'_> {
     pub async fn overview(&self) -> Result<Overview> {
-        let (releases, _) = tokio::try_join!(self.records.releases(), self.cluster.apis())?;
-        let sorted = self.sort(releases)?;
-        let (mut currents, live_crds) = self.open(&sorted).await?;
+        let (releases, mut kept, _) = tokio::try_join!(
+            self.records.releases(),
+            self.records.kept(&self.site.owner),
+            self.cluster.apis()
+        )?;
+        let sorted = self.sort(releases.clone(), &kept)?;
+        kept.retain(|record| self.is_selected(&record.addon));
+        let (mut currents, live_crds) = self.open(&sorted, &releases).await?;
         try_join_all(currents.values_mut().map(|it| self.turn_to_latest(it))).await?;
         let mut rows = Vec::new();
         for (addon, pair) in &sorted.addons {
@@ -80,11 +87,7 @@ impl Planner<'_> {
                 self.row(&addon.name, addon.release(), current, None),
             ));
         }
-        for (release, reason) in sorted
-            .unwanted
-            .iter()
-            .filter(|(release, _)| !release.is_uninstalled())
-        {
+        for (release, reason) in &sorted.unwanted {
             let addon = release.marks().map(|marks| marks.addon).unwrap_or_default();
             rows.push((
                 None,
@@ -99,6 +102,7 @@ impl Planner<'_> {
         let watched = rows.iter().flat_map(|(_, row)| row.workloads());
         let snapshot = self.cluster.read(watched, Detail::Whole).await?;
         self.add_drift(&mut rows, &live_crds).await?;
+        self.add_deletions(&mut rows).await?;
         join_all(
             rows.iter_mut()
                 .map(|(addon, row)| self.add_health(*addon, row, &snapshot)),
@@ -107,6 +111,7 @@ impl Planner<'_> {
         Ok(Overview {
             site: self.site.clone(),
             addons: rows.into_iter().map(|(_, row)| row).collect(),
+            kept: self.still_kept(kept, &releases).await?,
         })
     }
 
@@ -141,6 +146,10 @@ impl Planner<'_> {
             Some(_) if marks.is_none() => (
                 Condition::NotOwned,
                 Some("`bctl apply --adopt` takes it over".to_owned()),
+            ),
+            Some(latest) if latest.status == Status::Uninstalled => (
+                Condition::Pending,
+                Some("its removal is not finished".to_owned()),
             ),
             Some(latest) if latest.status != Status::Deployed => {
                 let condition = if latest.status.is_in_flight() {
@@ -196,11 +205,47 @@ impl Planner<'_> {
             }
             row.drift = Some(found.drift);
             row.troubles.extend(found.unchecked);
-            row.has_touched_crds = current
-                .release
-                .latest
-                .stamp()
-                .is_some_and(|stamp| live_crds.any_touched(&stamp, options.crds));
+            if let Some(stamp) = current.release.latest.stamp() {
+                row.has_touched_crds = live_crds.any_touched(&stamp, options.crds);
+                row.troubles.extend(live_crds.unchecked(&stamp));
+            }
+        }
+        Ok(())
+    }
+
+    /// An object that is being deleted makes its addon unhealthy, whatever `drift` says.
+    async fn add_deletions(&self, rows: &mut [(Option<&Addon>, AddonStatus)]) -> Result<()> {
+        // The search for drift has seen the others, and a workload's health covers it.
+        let unseen = |row: &AddonStatus| {
+            let current = row
+                .current
+                .as_ref()
+                .filter(|_| row.drift.is_none() && row.condition != Condition::NotOwned);
+            let objects = current.into_iter().flat_map(|it| &it.payload.objects);
+            Vec::from_iter(
+                objects
+                    .filter(|it| !Health::applies_to(it))
+                    .map(|it| Object::named(it.id.clone())),
+            )
+        };
+        let objects = Vec::from_iter(rows.iter().map(|(_, row)| unseen(row)));
+        let snapshot = self
+            .cluster
+            .read(objects.iter().flatten(), Detail::Metadata)
+            .await?;
+        for ((_, row), objects) in rows.iter_mut().zip(&objects) {
+            let is_terminating = |it: &&Object| matches!(snapshot.get(&it.id), Live::Present(live) if Object::is_terminating(&live));
+            let deleted = Vec::from_iter(
+                objects
+                    .iter()
+                    .filter(is_terminating)
+                    .map(|it| format!("{}: it is being deleted", it.id)),
+            );
+            let has_drifted_so = row.drift.iter().flatten().any(|it| it.is_terminating);
+            if row.condition == Condition::Healthy && (has_drifted_so || !deleted.is_empty()) {
+                row.condition = Condition::NotReady;
+            }
+            row.troubles.extend(deleted);
         }
         Ok(())
     }
@@ -248,7 +293,12 @@ impl Planner<'_> {
 impl AddonStatus {
     /// Hooks count only while they may be the reason that the release is stuck.
     fn workloads(&self) -> impl Iterator<Item = &Object> {
-        let payloads = || self.current.iter().map(|current| &current.payload);
+        let installed = || {
+            self.current
+                .iter()
+                .filter(|it| !it.release.is_uninstalled())
+        };
+        let payloads = || installed().map(|current| &current.payload);
         let is_stuck = matches!(self.condition, Condition::Pending | Condition::Failed);
         let hooks = payloads()
             .flat_map(|payload| &payload.hooks)

@@ -1,13 +1,14 @@
 //! What the plan does with one release.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde::Serialize;
 
-use super::{Change, Deployment, Drift, Reason};
+use super::{Change, Deployment, Drift, Effect, Reason};
 use crate::cluster::Object;
 use crate::helm::ReleaseName;
+use crate::patch::ObjectId;
 use crate::release::{Marks, Payload, Release, Stamp};
 use crate::resolve::Addon;
 
@@ -24,6 +25,8 @@ pub enum Action {
     /// Change only bctl's labels: `protect`, the addon's name, or what is secret.
     Relabel,
     Remove,
+    /// Delete what earlier runs kept.
+    Purge,
     /// Deployed as wanted, but never seen ready.
     Wait,
     Suspended,
@@ -34,7 +37,7 @@ pub enum Action {
 
 impl Action {
     pub fn is_change(self) -> bool {
-        self <= Self::Remove
+        self <= Self::Purge
     }
 
     /// Whether Helm makes a new revision.
@@ -67,6 +70,18 @@ pub struct Step<'a> {
     pub drift: Vec<Drift>,
     /// What a reviewer should know.
     pub notes: Vec<String>,
+    /// Why it needs `--yes` even in a pipeline.
+    pub hazard: Option<String>,
+    /// What earlier runs kept, and this step puts back to use.
+    pub takes_back: Vec<ObjectId>,
+    /// Objects that it is to write, and that must first finish being deleted.
+    pub terminating: Vec<ObjectId>,
+    /// Custom resources that must be gone before this removal takes their operator away.
+    pub delete_first: Vec<ObjectId>,
+    /// The objects of the CRDs that it purges.
+    pub crd_objects: Vec<ObjectId>,
+    /// By CRD, the objects that `--purge` lets it delete or trim, other than those that a controller made.
+    pub losses: BTreeMap<ObjectId, BTreeSet<ObjectId>>,
     /// If there are any, the step cannot be checked until these addons are applied.
     pub known_after: Vec<String>,
     /// The addons whose steps must succeed first.
@@ -95,6 +110,12 @@ impl Step<'_> {
             changes: Vec::new(),
             drift: Vec::new(),
             notes: Vec::new(),
+            hazard: None,
+            takes_back: Vec::new(),
+            terminating: Vec::new(),
+            delete_first: Vec::new(),
+            crd_objects: Vec::new(),
+            losses: BTreeMap::new(),
             known_after: Vec::new(),
             after: BTreeSet::new(),
             wanted: None,
@@ -121,6 +142,11 @@ impl Step<'_> {
             None if self.action.deploys() || self.action == Action::Remove => None,
             None => self.old_version(),
         }
+    }
+
+    pub fn purged(&self) -> impl Iterator<Item = &ObjectId> {
+        let purged = self.changes.iter().filter(|it| it.effect == Effect::Purged);
+        purged.map(|change| &change.id)
     }
 
     /// The releases that the step uninstalls.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::compare::{Difference, differences};
 use super::{Drift, managers};
-use crate::cluster::{ApiError, Cluster, Detail, Object, Request};
+use crate::cluster::{ApiError, Cluster, Crd, Detail, Object, Read};
 use crate::helm::ReleaseName;
 use crate::patch::ObjectId;
 use crate::release::{HELM_MANAGER, ownership};
@@ -19,6 +19,7 @@ const REPLICAS: &str = "/spec/replicas";
 pub struct Suspicion {
     remedy: Object,
     live: Option<Value>,
+    is_terminating: bool,
     differences: Vec<Difference>,
 }
 
@@ -30,9 +31,19 @@ impl Suspicion {
         live: Option<Value>,
         exempt: &[&str],
     ) -> Option<Self> {
+        let mut remedy = as_applied(object, release);
+        let is_terminating = live.as_ref().is_some_and(Object::is_terminating);
+        let live = live.filter(|_| !is_terminating);
+        // What others added to a CRD is no drift, and objects may use it.
+        if let Some((ours, theirs)) = Crd::of(object).zip(live.as_ref().map(Crd))
+            && !ours.covers(theirs)
+        {
+            remedy.value["spec"]["versions"] = theirs.extended_by(ours)["versions"].take();
+        }
         let mut suspicion = Self {
-            remedy: as_applied(object, release),
+            remedy,
             live,
+            is_terminating,
             differences: Vec::new(),
         };
         suspicion.compare();
@@ -51,24 +62,36 @@ impl Suspicion {
         suspicion.stands().then_some(suspicion)
     }
 
-    /// What any account can see, and the drift if there is any.
-    pub async fn confirm(mut self, cluster: &Cluster) -> Option<(Value, Option<Drift>)> {
-        if self.differences.iter().any(|it| it.place == REPLICAS)
-            && is_autoscaled(cluster, &self.remedy.id).await
-        {
-            self.excuse(|place| place == REPLICAS);
+    /// What any account can see and the drift if there is any, and a note on what could not be checked.
+    pub async fn confirm(
+        mut self,
+        cluster: &Cluster,
+    ) -> (Option<(Value, Option<Drift>)>, Option<String>) {
+        let mut note = None;
+        if self.differences.iter().any(|it| it.place == REPLICAS) {
+            let id = &self.remedy.id;
+            let autoscaler = autoscaler_of(cluster, id).await;
+            if let Read::Unreadable(why) = &autoscaler {
+                note = Some(format!(
+                    "the replicas of {id} were not checked for drift: {why}"
+                ));
+            }
+            if !matches!(autoscaler, Read::Absent) {
+                self.excuse(|place| place == REPLICAS);
+            }
         }
         if !self.stands() {
-            return None;
+            return (None, note);
         }
         let mut drift = Drift::without_remedy(&self.remedy.id, self.differences);
+        drift.is_terminating = self.is_terminating;
         let evidence = drift.evidence();
         if let Some(live) = &self.live {
             ask_the_server(cluster, &self.remedy, live, &mut drift).await;
         }
         let is_drift = self.live.is_none() || !drift.differences.is_empty();
         drift.remedy = Some(self.remedy);
-        Some((evidence, is_drift.then_some(drift)))
+        (Some((evidence, is_drift.then_some(drift))), note)
     }
 
     fn stands(&self) -> bool {
@@ -180,31 +203,29 @@ fn as_applied(object: &Object, release: &ReleaseName) -> Object {
     applied
 }
 
-async fn is_autoscaled(cluster: &Cluster, id: &ObjectId) -> bool {
-    let Some(namespace) = &id.namespace else {
-        return false;
-    };
-    let lists = [
-        ("autoscaling/v2", "horizontalpodautoscalers"),
-        ("keda.sh/v1alpha1", "scaledobjects"),
-    ];
-    for (api_version, plural) in lists {
-        let request = Request::get(format!(
-            "/apis/{api_version}/namespaces/{namespace}/{plural}"
-        ))
-        .dispensable();
-        let scalers: Vec<Value> = cluster
-            .list(request, Detail::Whole)
-            .await
-            .unwrap_or_default();
-        let mut targets = scalers
-            .iter()
-            .map(|scaler| &scaler["spec"]["scaleTargetRef"]);
-        if targets.any(|target| {
-            target["name"] == *id.name && target["kind"].as_str().unwrap_or("Deployment") == id.kind
-        }) {
-            return true;
+async fn autoscaler_of(cluster: &Cluster, id: &ObjectId) -> Read<()> {
+    let look = async {
+        let apis = cluster.apis().await?;
+        let kinds = [
+            ("autoscaling", "HorizontalPodAutoscaler"),
+            ("keda.sh", "ScaledObject"),
+        ];
+        for resource in kinds
+            .into_iter()
+            .filter_map(|(group, kind)| apis.preferred(group, kind))
+        {
+            let scalers = cluster
+                .objects_of(resource, id.namespace.as_deref(), Detail::Whole)
+                .await?;
+            let mut targets = scalers.iter().map(|it| &it.value["spec"]["scaleTargetRef"]);
+            if targets.any(|it| {
+                it["name"] == *id.name && it["kind"].as_str().unwrap_or("Deployment") == id.kind
+            }) {
+                return Ok(Read::Present(()));
+            }
         }
-    }
-    false
+        anyhow::Ok(Read::Absent)
+    };
+    look.await
+        .unwrap_or_else(|error| Read::Unreadable(format!("{error:#}")))
 }

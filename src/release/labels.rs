@@ -10,13 +10,13 @@ use anyhow::{Result, bail};
 
 use super::{Digest, Release, Revision, Salt};
 
-const FORMAT_VERSION: &str = "1";
+pub(super) const FORMAT_VERSION: &str = "1";
 
 const DOMAIN: &str = "bctl.io/";
-const FORMAT: &str = "bctl.io/format";
+pub(super) const FORMAT: &str = "bctl.io/format";
 const BLUEPRINT: &str = "bctl.io/blueprint";
 const CLUSTER: &str = "bctl.io/cluster";
-const ADDON: &str = "bctl.io/addon";
+pub(super) const ADDON: &str = "bctl.io/addon";
 const PROTECT: &str = "bctl.io/protect";
 const SUSPENDED: &str = "bctl.io/suspended";
 const NEEDS: &str = "needs.bctl.io/";
@@ -34,6 +34,7 @@ const CRD: &str = "crd.bctl.io/";
 const SECRET: &str = "secret.bctl.io/";
 
 const SET: &str = "true";
+const FOUND: &str = "found-";
 
 type Labels = BTreeMap<String, String>;
 
@@ -77,10 +78,39 @@ pub struct Stamp {
     /// With `hooks`, what an uninstall needs once the addon has left the file.
     pub timeout: Duration,
     pub hooks: bool,
-    /// The names of the CRDs in `crds/`.
-    pub crds: BTreeSet<Digest>,
+    /// The CRDs in `crds/`, by the digest of their names.
+    pub crds: BTreeMap<Digest, CrdState>,
     /// The places in the values and the objects that hold a secret.
     pub secrets: BTreeSet<Digest>,
+}
+
+/// The state in which a revision left a CRD, so that a plan notices any other.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum CrdState {
+    /// The chart's own copy, with this digest.
+    Applied(Digest),
+    /// Someone else's copy, with this digest of its UID and generation.
+    Found(Digest),
+    /// The label has no more than the name.
+    Unrecorded,
+}
+
+impl CrdState {
+    fn label(&self) -> String {
+        match self {
+            Self::Applied(digest) => digest.to_string(),
+            Self::Found(digest) => format!("{FOUND}{digest}"),
+            Self::Unrecorded => SET.into(),
+        }
+    }
+
+    fn of(label: &str) -> Self {
+        match label.strip_prefix(FOUND) {
+            Some(digest) => Self::Found(Digest(digest.into())),
+            None if label == SET => Self::Unrecorded,
+            None => Self::Applied(Digest(label.into())),
+        }
+    }
 }
 
 /// Something that happened to one revision. Its label holds the revision's number, so a copy is void.
@@ -117,6 +147,13 @@ impl Milestone {
 }
 
 impl Owner {
+    pub(super) fn labels(&self) -> Labels {
+        Labels::from([
+            (BLUEPRINT.into(), self.blueprint.clone()),
+            (CLUSTER.into(), self.cluster.clone()),
+        ])
+    }
+
     pub(super) fn selector(&self) -> String {
         format!("{BLUEPRINT}={},{CLUSTER}={}", self.blueprint, self.cluster)
     }
@@ -145,17 +182,12 @@ impl fmt::Display for Owner {
 
 impl Marks {
     fn labels(&self) -> Labels {
-        let named = [
-            (FORMAT, FORMAT_VERSION),
-            (BLUEPRINT, &self.owner.blueprint),
-            (CLUSTER, &self.owner.cluster),
-            (ADDON, &self.addon),
-        ];
         let flags = [(PROTECT, self.protect), (SUSPENDED, self.suspended)];
-        let mut labels: Labels = named
-            .into_iter()
-            .map(|(key, value)| (key.into(), value.into()))
-            .collect();
+        let mut labels = self.owner.labels();
+        labels.extend([
+            (FORMAT.into(), FORMAT_VERSION.into()),
+            (ADDON.into(), self.addon.clone()),
+        ]);
         labels.extend(
             flags
                 .into_iter()
@@ -200,7 +232,12 @@ impl Stamp {
         labels.insert(TIMEOUT.into(), self.timeout.as_secs().max(1).to_string());
         labels.insert(Milestone::Made.key().into(), number.to_string());
         labels.extend((!self.hooks).then(|| (NO_HOOKS.into(), SET.into())));
-        labels.extend(set_of(CRD, &self.crds).chain(set_of(SECRET, &self.secrets)));
+        labels.extend(
+            self.crds
+                .iter()
+                .map(|(name, state)| (format!("{CRD}{name}"), state.label())),
+        );
+        labels.extend(set_of(SECRET, &self.secrets));
         changes(inherited, labels, |key| {
             is_ours(key) && inherited[key] != number.to_string()
         })
@@ -216,6 +253,9 @@ impl Revision {
 
     pub fn stamp(&self) -> Option<Stamp> {
         let digest = |key| self.labels.get(key).cloned().map(Digest);
+        let crd = |(key, state): (&String, &String)| {
+            Some((Digest(key.strip_prefix(CRD)?.into()), CrdState::of(state)))
+        };
         Some(Stamp {
             salt: Salt(self.labels.get(SALT)?.clone()),
             inputs: Inputs {
@@ -227,7 +267,7 @@ impl Revision {
             apis: digest(APIS),
             timeout: Duration::from_secs(self.labels.get(TIMEOUT)?.parse().ok()?),
             hooks: !self.labels.contains_key(NO_HOOKS),
-            crds: self.members(CRD).map(Digest).collect(),
+            crds: self.labels.iter().filter_map(crd).collect(),
             secrets: self.members(SECRET).map(Digest).collect(),
         })
     }

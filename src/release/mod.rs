@@ -2,6 +2,8 @@
 
 mod digest;
 mod holder;
+mod keep;
+mod kept;
 mod labels;
 mod manifest;
 mod payload;
@@ -11,7 +13,9 @@ use std::collections::BTreeMap;
 
 pub use digest::{Digest, Salt};
 pub use holder::{HELM_MANAGER, holder, ownership};
-pub use labels::{Inputs, LabelChanges, Marks, Milestone, Owner, Stamp};
+pub use keep::KeepMark;
+pub use kept::{KeptObject, KeptRecord};
+pub use labels::{CrdState, Inputs, LabelChanges, Marks, Milestone, Owner, Stamp};
 pub use manifest::{Edit, rewrite};
 pub use payload::{MAX_RECORD_BYTES, Payload, RawPayload};
 pub use records::Records;

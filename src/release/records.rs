@@ -7,11 +7,11 @@ use base64::prelude::*;
 use futures::future::try_join_all;
 use rayon::prelude::*;
 use serde::Deserialize;
-use serde::de::IntoDeserializer;
+use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde_json::json;
 
 use super::{LabelChanges, Marks, Owner, Payload, RawPayload, Release, Revision, Status};
-use crate::cluster::{ApiError, Apis, Cluster, Detail, Object, Request};
+use crate::cluster::{ApiError, Apis, Cluster, Detail, Object, Read, Request};
 use crate::helm::ReleaseName;
 use crate::patch::ObjectId;
 
@@ -19,7 +19,7 @@ use crate::patch::ObjectId;
 const FEW: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Driver {
+pub(super) enum Driver {
     Secrets,
     ConfigMaps,
 }
@@ -27,8 +27,8 @@ enum Driver {
 /// Helm's storage in one cluster.
 #[derive(Clone)]
 pub struct Records {
-    cluster: Cluster,
-    driver: Driver,
+    pub(super) cluster: Cluster,
+    pub(super) driver: Driver,
 }
 
 #[derive(Deserialize)]
@@ -132,15 +132,22 @@ impl Records {
 
     /// Whether a release still has an object. Its name stays on a kept object after it lets go.
     pub async fn still_holds(&self, name: &ReleaseName, id: &ObjectId) -> Result<bool> {
-        // A release outside the scope cannot be seen, and may well exist.
+        Ok(match self.objects_of(name).await? {
+            Read::Present(objects) => objects.iter().any(|object| object.id == *id),
+            Read::Absent => false,
+            Read::Unreadable(_) => true,
+        })
+    }
+
+    /// The objects that an installed release may have in the cluster.
+    pub async fn objects_of(&self, name: &ReleaseName) -> Result<Read<Vec<Object>>> {
         if self.cluster.is_scoped() && !self.cluster.scope().contains(&name.namespace) {
-            return Ok(true);
+            return Ok(Read::Unreadable(format!("{name} is outside the scope")));
         }
         let Some(release) = self.release(name).await?.filter(|it| !it.is_uninstalled()) else {
-            return Ok(false);
+            return Ok(Read::Absent);
         };
-        let objects = self.standing_objects(&release).await?;
-        Ok(objects.iter().any(|object| object.id == *id))
+        Ok(Read::Present(self.standing_objects(&release).await?))
     }
 
     /// The payloads of these releases' base revisions, in order. One list brings all of an owner's.
@@ -153,7 +160,7 @@ impl Records {
         if releases.len() > FEW {
             let selector = format!("owner=helm,status=deployed,{}", owner.selector());
             let records = self
-                .list_in_scope(&selector, Detail::Whole)
+                .list_in_scope::<Record>(&selector, Detail::Whole)
                 .await
                 .context("cannot read Helm's releases")?;
             listed.extend(
@@ -288,7 +295,11 @@ impl Records {
             .with_context(|| format!("cannot read revision {revision} of {name}"))
     }
 
-    async fn list_in_scope(&self, selector: &str, detail: Detail) -> Result<Vec<Record>, ApiError> {
+    pub(super) async fn list_in_scope<T: DeserializeOwned>(
+        &self,
+        selector: &str,
+        detail: Detail,
+    ) -> Result<Vec<T>, ApiError> {
         if !self.cluster.is_scoped() {
             return self.list(None, selector, detail).await;
         }
@@ -300,12 +311,12 @@ impl Records {
         Ok(try_join_all(lists).await?.into_iter().flatten().collect())
     }
 
-    async fn list(
+    async fn list<T: DeserializeOwned>(
         &self,
         namespace: Option<&str>,
         selector: &str,
         detail: Detail,
-    ) -> Result<Vec<Record>, ApiError> {
+    ) -> Result<Vec<T>, ApiError> {
         self.cluster
             .list(
                 Request::get(self.collection(namespace)).query("labelSelector", selector),
@@ -314,7 +325,7 @@ impl Records {
             .await
     }
 
-    fn collection(&self, namespace: Option<&str>) -> String {
+    pub(super) fn collection(&self, namespace: Option<&str>) -> String {
         let plural = if self.driver == Driver::Secrets {
             "secrets"
         } else {
@@ -350,8 +361,16 @@ impl Driver {
         })
     }
 
+    pub(super) fn kind(self) -> &'static str {
+        if self == Self::Secrets {
+            "Secret"
+        } else {
+            "ConfigMap"
+        }
+    }
+
     /// A Secret adds a layer of base64.
-    fn unwrap(self, field: &str) -> Result<Vec<u8>> {
+    pub(super) fn unwrap(self, field: &str) -> Result<Vec<u8>> {
         Ok(if self == Self::Secrets {
             BASE64_STANDARD.decode(field)?
         } else {
@@ -359,7 +378,7 @@ impl Driver {
         })
     }
 
-    fn wrap(self, text: String) -> String {
+    pub(super) fn wrap(self, text: String) -> String {
         if self == Self::Secrets {
             BASE64_STANDARD.encode(text)
         } else {

@@ -1,8 +1,10 @@
 //! What an addon is made from, before and after its chart is fetched.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde_json::Value;
 
 use crate::chart::{Chart, Pinned};
 use crate::helm::{Package, ReleaseName};
@@ -40,6 +42,8 @@ pub struct Kit<'a> {
     pub addon: &'a Addon,
     pub chart: Arc<Chart>,
     pub values: Merged,
+    /// By name, the `spec` that a CRD of `templates/` gets, so that it drops nothing that others added.
+    pub crd_specs: BTreeMap<String, Value>,
     pub(super) values_json: String,
 }
 
@@ -54,6 +58,7 @@ impl<'a> Kit<'a> {
         Ok(Self {
             addon: recipe.addon,
             chart,
+            crd_specs: BTreeMap::new(),
             values_json: yaml::to_helm_json(&values.value),
             values,
         })

@@ -202,7 +202,9 @@ impl Engine {
         let has_list = text
             .lines()
             .any(|line| line.starts_with("kind:") && line.contains("List"));
-        let job = Job::new(kit.addon.post_renderers.clone(), namespace).keep_data();
+        let job = Job::new(kit.addon.post_renderers.clone(), namespace)
+            .keep_data()
+            .with_crd_specs(&kit.crd_specs);
         let Checked {
             documents,
             for_helm,

@@ -35,6 +35,8 @@ pub struct Desired {
     pub addons: Vec<Addon>,
     /// The addons that are in the blueprint but must not be installed.
     pub disabled: Vec<Disabled>,
+    /// Whether the blueprint says `addons: []`.
+    pub says_no_addons: bool,
 }
 
 impl Desired {
@@ -79,7 +81,10 @@ pub async fn desired(
     let inputs = sources::Inputs::default();
     let outcome = outcome::evaluate(blueprint, entry, overrides, &inputs, &mut reach).await?;
     if outcome.faults.is_empty() {
-        Ok(outcome.desired)
+        Ok(Desired {
+            says_no_addons: blueprint.says_no_addons,
+            ..outcome.desired
+        })
     } else {
         Err(Diagnostics::distinct(outcome.faults).into())
     }

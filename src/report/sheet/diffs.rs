@@ -28,6 +28,7 @@ pub fn of(step: &Step) -> Option<AddonDiff> {
             (Role::Hook, Effect::Create) => "is a new hook",
             (Role::Hook, Effect::Update) => "is a hook, and changes",
             (Role::Hook, _) => "is no longer run as a hook",
+            (_, Effect::Create) if step.takes_back.contains(&change.name) => "is taken back",
             (_, Effect::Create) => "is created",
             (_, Effect::Update) => "changes",
             (_, Effect::Delete | Effect::Purge) => "is deleted",

@@ -12,6 +12,9 @@ use super::style::{Phrase, Tone};
 use super::view::{Cluster, Finding};
 use crate::blueprint::UNNAMED_CLUSTER;
 
+const KEPT_HINT: &str =
+    "what is kept stays until an install takes it back, or `bctl purge ADDON` deletes it";
+
 /// All that is said of one cluster.
 #[derive(Debug, Default)]
 pub struct Sheet {
@@ -59,7 +62,7 @@ impl Sheet {
         let sheet = match &cluster.finding {
             Finding::Plan(plan) => plan::planned(plan, verbose),
             Finding::Apply(plan) => plan::applied(plan, verbose),
-            Finding::Status { addons } => status::sheet(addons, verbose),
+            Finding::Status { addons, kept } => status::sheet(addons, kept, verbose),
             Finding::Error { error } => Self {
                 summary: Tone::Alarm.of("Failed"),
                 error: Some(error.clone()),

@@ -64,6 +64,19 @@ pub fn departures(step: &Step) -> Vec<Phrase> {
             ))
         }));
     }
+    if !step.takes_back.is_empty() {
+        let verb = if step.outcome.is_some() {
+            "took"
+        } else {
+            "takes"
+        };
+        let names = Vec::from_iter(
+            step.takes_back
+                .iter()
+                .map(|it| it.seen_from(&step.namespace)),
+        );
+        facts.push(Tone::Guide.of(format!("{verb} back {}", names.join(", "))));
+    }
     facts
 }
 
@@ -89,7 +102,12 @@ impl DriftTeller<'_> {
         for object in drift {
             let name = object.name.seen_from(self.home);
             if object.missing {
-                lines.push(format!("{name} {is} missing"));
+                let state = if object.terminating {
+                    "being deleted"
+                } else {
+                    "missing"
+                };
+                lines.push(format!("{name} {is} {state}"));
             }
             lines.extend(object.fields.iter().take(most).map(|field| {
                 let live = field.live.as_ref().map(|live| self.value(live));

@@ -77,7 +77,9 @@ fn row(step: &Step, verbose: bool) -> Row {
             Tone::Plain.of(&step.namespace),
             Tone::Plain.of(version),
         ],
-        is_urgent: step.is_undone() || matches!(step.action, Action::Remove | Action::Move),
+        is_urgent: step.is_undone()
+            || step.changes.iter().any(|it| it.effect == Effect::Purge)
+            || matches!(step.action, Action::Remove | Action::Move),
         ..Row::default()
     };
     match &step.outcome {
@@ -133,7 +135,7 @@ fn remark(step: &Step) -> String {
     } else if counts.is_empty() && step.action == Action::Upgrade {
         parts.push("no object changes".into());
     }
-    if step.action != Action::Remove {
+    if !matches!(step.action, Action::Remove | Action::Purge) {
         parts.push(counts);
     }
     if !step.drift.is_empty() && !step.repairs_drift {
@@ -221,7 +223,7 @@ fn hints(plan: &Plan) -> Vec<String> {
         .flat_map(|step| &step.changes)
         .any(|it| it.effect == Effect::Keep)
     {
-        hints.push("what is kept stays until you delete it, or an install takes it back".into());
+        hints.push(super::KEPT_HINT.into());
     }
     hints
 }
@@ -243,6 +245,7 @@ mod tests {
             new_version: None,
             known_after: Vec::new(),
             notes: Vec::new(),
+            takes_back: Vec::new(),
             drift: Vec::new(),
             repairs_drift: true,
             changes: Vec::new(),

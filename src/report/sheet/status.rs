@@ -1,12 +1,12 @@
 //! Words for how each addon is doing.
 
 use super::objects::DriftTeller;
-use super::{Row, Sheet, count, tally};
+use super::{KEPT_HINT, Row, Sheet, count, tally};
 use crate::plan::Condition;
 use crate::report::style::{Phrase, Tone};
-use crate::report::view::Status;
+use crate::report::view::{Kept, Status};
 
-pub fn sheet(addons: &[Status], verbose: bool) -> Sheet {
+pub fn sheet(addons: &[Status], kept: &[Kept], verbose: bool) -> Sheet {
     let healths = addons
         .iter()
         .map(|it| (it.health as u8, health(it.health).1));
@@ -21,7 +21,12 @@ pub fn sheet(addons: &[Status], verbose: bool) -> Sheet {
         columns: &["Addon", "Namespace", "Chart", "Rev", "Health", "Drift"],
         needs_header: true,
         spare_column: Some(1),
-        rows: addons.iter().map(|addon| row(addon, verbose)).collect(),
+        rows: addons
+            .iter()
+            .map(|addon| row(addon, verbose))
+            .chain(kept.iter().map(kept_row))
+            .collect(),
+        hints: Vec::from_iter(kept.first().map(|_| KEPT_HINT.to_owned())),
         summary: match addons {
             [] => tone.of("No addon to show"),
             _ => tone.of(parts.join(", ")),
@@ -65,6 +70,23 @@ fn row(status: &Status, verbose: bool) -> Row {
         ],
         facts: facts(status, verbose),
         is_urgent: status.health != Condition::Healthy,
+        ..Row::default()
+    }
+}
+
+fn kept_row(kept: &Kept) -> Row {
+    let dash = || Tone::Faint.of("-");
+    let names = Vec::from_iter(kept.objects.iter().map(|it| it.seen_from(&kept.namespace)));
+    Row {
+        cells: vec![
+            Tone::Strong.of(&kept.addon),
+            Tone::Plain.of(&kept.namespace),
+            dash(),
+            dash(),
+            Tone::Guide.of("kept"),
+            dash(),
+        ],
+        facts: vec![Tone::Guide.of(names.join(", "))],
         ..Row::default()
     }
 }

@@ -26,6 +26,7 @@ impl Verb {
                 ["to relabel", "relabelling", "relabelled"],
             ),
             Action::Remove => ('-', Tone::Bad, ["to remove", "removing", "removed"]),
+            Action::Purge => ('-', Tone::Alarm, ["to purge", "purging", "purged"]),
             // With --no-wait it is not even seen ready, so no more is claimed.
             Action::Wait => ('·', Tone::Guide, ["to wait for", "waiting", "unchanged"]),
             Action::Suspended => ('·', Tone::Warning, ["suspended"; 3]),

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 pub use object::{Change, Drift, Effect, Role};
 pub use plan::{Aftermath, Namespace, Outcome, Plan, Step};
-pub use status::Status;
+pub use status::{Kept, Status};
 
 use super::screen::{Screen, printable};
 use crate::chart::NO_VERSION;
@@ -52,8 +52,13 @@ pub struct Cluster {
 pub enum Finding {
     Plan(Plan),
     Apply(Plan),
-    Status { addons: Vec<Status> },
-    Error { error: String },
+    Status {
+        addons: Vec<Status>,
+        kept: Vec<Kept>,
+    },
+    Error {
+        error: String,
+    },
     NotReached,
 }
 
@@ -99,7 +104,7 @@ impl Finding {
     fn is_ok(&self) -> bool {
         match self {
             Self::Plan(plan) | Self::Apply(plan) => !plan.addons.iter().any(Step::is_undone),
-            Self::Status { addons } => addons.iter().all(|it| it.health == Condition::Healthy),
+            Self::Status { addons, .. } => addons.iter().all(|it| it.health == Condition::Healthy),
             Self::Error { .. } | Self::NotReached => false,
         }
     }

@@ -8,7 +8,7 @@ use crate::patch::{self, ObjectId};
 use crate::plan;
 use crate::report::diff::{Diff, Folding};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct Name {
     group: String,
     kind: String,
@@ -55,6 +55,7 @@ pub struct Drift {
     #[serde(flatten)]
     pub name: Name,
     pub missing: bool,
+    pub terminating: bool,
     pub fields: Vec<Field>,
 }
 
@@ -77,7 +78,7 @@ impl Name {
 }
 
 impl Viewer {
-    fn name(self, id: &ObjectId) -> Name {
+    pub(super) fn name(self, id: &ObjectId) -> Name {
         Name {
             group: self.screen.line(&id.group),
             kind: self.screen.line(&id.kind),
@@ -122,6 +123,7 @@ impl Viewer {
         Vec::from_iter(drift.iter().map(|drift| Drift {
             name: self.name(&drift.id),
             missing: drift.differences.is_empty(),
+            terminating: drift.is_terminating,
             fields: drift.differences.iter().map(field).collect(),
         }))
     }

@@ -25,10 +25,23 @@ pub struct Status {
     pub unwanted: Option<String>,
 }
 
+/// What has outlived an addon's release.
+#[derive(Debug, Serialize)]
+pub struct Kept {
+    pub addon: String,
+    pub namespace: String,
+    pub objects: Vec<super::object::Name>,
+}
+
 impl Viewer {
     pub fn overview(self, overview: &Overview) -> Cluster {
         let addons = overview.addons.iter().map(|it| self.status(it)).collect();
-        Cluster::at(&overview.site, Finding::Status { addons })
+        let kept = Vec::from_iter(overview.kept.iter().map(|record| Kept {
+            addon: self.screen.line(&record.addon),
+            namespace: self.screen.line(&record.namespace),
+            objects: record.objects.iter().map(|it| self.name(&it.id)).collect(),
+        }));
+        Cluster::at(&overview.site, Finding::Status { addons, kept })
     }
 
     fn status(self, status: &AddonStatus) -> Status {
