@@ -88,11 +88,15 @@ pub fn leftovers(abandoned: &Object, wanted: &Value, live: &Value) -> Vec<String
         Some(live),
         &mut Vec::new(),
         &mut |trail, value, live| {
-            let mut outermost = (1..=trail.len())
-                .map(|depth| places(&trail[..depth]))
-                .filter(|at| unset.contains(&at.place));
-            if live == Some(value) {
-                found.extend(outermost.next().map(|at| at.live_place));
+            let outermost =
+                (1..=trail.len()).find(|depth| unset.contains(&places(&trail[..*depth]).place));
+            if let Some(depth) = outermost.filter(|_| live == Some(value)) {
+                // Others have entries in such a map too, as Helm has among the annotations.
+                let is_shared =
+                    matches!(trail[depth - 1], Segment::Key(key) if TEXT_MAPS.contains(&key));
+                found.push(
+                    places(&trail[..(depth + usize::from(is_shared)).min(trail.len())]).live_place,
+                );
             }
         },
     );
@@ -323,6 +327,20 @@ mod tests {
         let expected = ["image", "args", "env[N].value", "env[B]"]
             .map(|field| format!("spec.containers[app].{field}"));
         assert_eq!(fields(wanted, live), expected);
+    }
+
+    #[test]
+    fn leftovers_spare_the_annotations_of_others() {
+        let with = |annotations| {
+            let mut object = pod(json!([]));
+            object.value["metadata"]["annotations"] = annotations;
+            object
+        };
+        let live = with(json!({"old": "1", "theirs": "2"})).value;
+        assert_eq!(
+            leftovers(&with(json!({"old": "1"})), &pod(json!([])).value, &live),
+            ["/metadata/annotations/old"]
+        );
     }
 
     #[test]

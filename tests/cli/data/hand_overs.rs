@@ -18,7 +18,7 @@ fn handed_over(w: &World) -> Precious<'_> {
 }
 
 fn holder(w: &World) -> Value {
-    w.object(SHARED)["metadata"]["annotations"]["meta.helm.sh/release-name"].take()
+    holder_of(w, SHARED)
 }
 
 on_both_helms!(removal_leaves_it_even_with_purge);
@@ -114,4 +114,107 @@ fn purge_leaves_a_crd_of_the_crds_folder_that_another_release_holds(w: &World) {
     w.bctl("destroy --yes --purge").ok();
 
     precious.assert_intact();
+}
+
+/// `giver` and `taker`, which have the object when `to` names them, and `gate`, which `taker` depends on.
+/// The addon `failing` fails after its upgrade.
+fn give(w: &World, to: &str, failing: &str) {
+    let addon = |name: &str, needs: &str| {
+        let fails = if name == failing {
+            "hookFail: Error"
+        } else {
+            ""
+        };
+        let values = format!("shared: {}, round: {to}, {fails}", name == to);
+        format!(
+            "- {{name: {name}, namespace: <ns>, dependsOn: [{needs}], chart: {{path: charts/app, values: {{{values}}}}}}}\n"
+        )
+    };
+    w.addons(
+        &[
+            addon("gate", ""),
+            addon("giver", ""),
+            addon("taker", "gate"),
+        ]
+        .concat(),
+    );
+}
+
+fn given(w: &World) -> Precious<'_> {
+    with_failing_hook(w, w.config_chart("app"), "post-upgrade")
+        .template("shared.yaml", &only_if("shared", TEMPLATE));
+    give(w, "giver", "");
+    w.bctl("apply").ok();
+    Precious::new(w, &[SHARED])
+}
+
+on_both_helms!(an_object_stays_with_its_giver_until_its_receiver_is_applied);
+fn an_object_stays_with_its_giver_until_its_receiver_is_applied(w: &World) {
+    let precious = given(w);
+    for failing in ["gate", "taker"] {
+        give(w, "taker", failing);
+        w.bctl("apply").fails();
+        precious.assert_intact();
+        assert_eq!(holder(w), "giver", "after {failing} failed");
+        w.bctl("status").run().says("ConfigMap/shared");
+    }
+    give(w, "taker", "");
+    w.bctl("apply").ok();
+    precious.assert_intact();
+    assert_eq!(holder(w), "taker");
+    assert_eq!(
+        w.object(SHARED)["metadata"]["annotations"]["helm.sh/resource-policy"],
+        Value::Null
+    );
+    w.bctl("destroy --yes").ok();
+    assert!(!w.has(SHARED));
+}
+
+on_both_helms!(a_hand_over_that_is_called_off_leaves_an_ordinary_object);
+fn a_hand_over_that_is_called_off_leaves_an_ordinary_object(w: &World) {
+    let precious = given(w);
+    give(w, "taker", "gate");
+    w.bctl("apply").fails();
+    give(w, "giver", "");
+    w.bctl("apply").ok();
+    precious.assert_intact();
+    give(w, "nobody", "");
+    w.bctl("apply").ok();
+    assert!(!w.has(SHARED));
+}
+
+on_both_helms!(a_rollback_does_not_delete_an_object_that_was_adopted);
+fn a_rollback_does_not_delete_an_object_that_was_adopted(w: &World) {
+    with_failing_hook(w, w.config_chart("app"), "post-upgrade")
+        .template("shared.yaml", &only_if("shared", TEMPLATE));
+    one_addon(w, "", "");
+    w.bctl("apply").ok();
+    w.apply(&TEMPLATE.replace("shared", "shared, namespace: <ns>"));
+    let precious = Precious::new(w, &[SHARED]);
+    one_addon(w, "shared: true, hookFail: Error", "");
+    w.bctl("apply --adopt").fails().says("rolled back");
+    precious.assert_intact();
+}
+
+on_both_helms!(an_object_whose_holder_cannot_be_read_is_not_deleted);
+fn an_object_whose_holder_cannot_be_read_is_not_deleted(w: &World) {
+    let precious = handed_over(w);
+    let proxy = w.proxy();
+    let reads = |request: &Request| {
+        request.method == "GET" && request.path.contains("/configmaps") && !is_helms(request)
+    };
+    proxy.set_rule(move |request| {
+        if reads(request) {
+            Fate::Refuse(403)
+        } else {
+            Fate::Pass
+        }
+    });
+    w.addons("[]");
+    w.bctl("apply").fails().says("cannot read ConfigMap/");
+    precious.assert_intact();
+    proxy.fail_at_first(3, reads);
+    w.bctl("apply").ok();
+    precious.assert_intact();
+    assert!(!w.has("ConfigMap/<ns>/app"));
 }

@@ -2,9 +2,16 @@
 
 mod crd_folder;
 mod crd_moves;
+mod crd_sharing;
 mod crd_versions;
 mod hand_overs;
+mod kept;
 mod namespaces;
+mod operators;
+mod purges;
+mod removals;
+mod renames;
+mod scaling;
 mod volumes;
 
 use crate::support::*;
@@ -37,6 +44,41 @@ fn with_failing_hook<'w>(w: &World, chart: Chart<'w>, events: &str) -> Chart<'w>
 fn only_if(value: &str, template: &str) -> String {
     let template = indent(template, 0);
     format!("{{{{- if .Values.{value} }}}}\n{template}{{{{- end }}}}\n")
+}
+
+fn claim(name: &str) -> Value {
+    json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name, "namespace": "<ns>"},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    })
+}
+
+/// A StatefulSet with the claim template `data`. `spec` has further fields.
+fn stateful_set(name: &str, spec: &str) -> String {
+    let template = json!({"metadata": {"name": "data"}, "spec": claim("")["spec"]});
+    format!(
+        "
+        apiVersion: apps/v1
+        kind: StatefulSet
+        metadata: {{name: '{name}'}}
+        spec:
+          {spec}
+          podManagementPolicy: Parallel
+          selector: {{matchLabels: {{app: '{name}'}}}}
+          volumeClaimTemplates: [{template}]
+          template:
+            metadata: {{labels: {{app: '{name}'}}}}
+            spec: {{terminationGracePeriodSeconds: 0, containers: [{{name: db, image: example.test/db}}]}}
+        "
+    )
+}
+
+fn set_finalizers(w: &World, name: &str, finalizers: Value) {
+    w.patch(name, json!({"metadata": {"finalizers": finalizers}}));
+}
+
+fn holder_of(w: &World, name: &str) -> Value {
+    w.object(name)["metadata"]["annotations"]["meta.helm.sh/release-name"].take()
 }
 
 /// Objects that must stay the very same ones.

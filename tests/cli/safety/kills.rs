@@ -15,6 +15,10 @@ pub const CLAIM: &str = "
 ";
 
 const OTHERS: &str = "
+    {apiVersion: <id>.test/v1, kind: Widget, metadata: {name: database}}
+    ---
+    {apiVersion: v1, kind: Service, metadata: {name: door}, spec: {ports: [{port: 80}]}}
+    ---
     {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: <id>}}
     ---
     {apiVersion: v1, kind: Secret, metadata: {name: password}, stringData: {password: '{{ randAlpha 16 }}'}}
@@ -25,7 +29,7 @@ const OTHERS: &str = "
 ";
 
 /// No operation makes more. A run that outlives its moment tells the true count.
-const MOST_WRITES: usize = 40;
+const MOST_WRITES: usize = 60;
 
 const NAMESPACES: [&str; 2] = ["<ns>", "<ns>-b"];
 
@@ -34,6 +38,7 @@ enum Operation {
     Install,
     Upgrade,
     Move,
+    Rename,
     Remove,
 }
 
@@ -43,8 +48,17 @@ enum Victim {
     Helm,
 }
 
-/// Where the addon is, and its greeting.
-type State = Option<(usize, String)>;
+const NAMES: [&str; 2] = ["web", "site"];
+
+/// The addon, as indexes of `NAMESPACES` and `NAMES`.
+#[derive(Clone)]
+struct Installed {
+    place: usize,
+    name: usize,
+    greeting: String,
+}
+
+type State = Option<Installed>;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
@@ -73,6 +87,12 @@ fn the_next_apply_converges_after_a_kill_at_any_moment(w: &World) {
     let (mut writes, mut kills) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
     while kills.values().sum::<u64>() < setting("BCTL_TEST_ROUNDS", 5) {
         let operation = edit(w, &mut state, &mut random);
+        // These outlive only an upgrade and a rename.
+        if matches!(operation, Operation::Move | Operation::Remove) {
+            BTreeMap::retain(&mut precious, |name: &String, _| {
+                !name.starts_with("Service/")
+            });
+        }
         let case = (
             operation,
             random.choice([Victim::Bctl, Victim::Helm]).unwrap(),
@@ -95,23 +115,48 @@ fn edit(w: &World, state: &mut State, random: &mut fastrand::Rng) -> Operation {
     let operation = match state {
         None => Operation::Install,
         Some(_) => random
-            .choice([Operation::Upgrade, Operation::Move, Operation::Remove])
+            .choice([
+                Operation::Upgrade,
+                Operation::Move,
+                Operation::Rename,
+                Operation::Remove,
+            ])
             .unwrap(),
     };
     *state = match (operation, state.take()) {
-        (Operation::Upgrade, Some((place, _))) => Some((place, greeting)),
-        (Operation::Move, Some((place, greeting))) => Some((1 - place, greeting)),
+        (Operation::Upgrade, Some(it)) => Some(Installed { greeting, ..it }),
+        (Operation::Move, Some(it)) => Some(Installed {
+            place: 1 - it.place,
+            ..it
+        }),
+        (Operation::Rename, Some(it)) => Some(Installed {
+            name: 1 - it.name,
+            ..it
+        }),
         (Operation::Remove, _) => None,
-        _ => Some((random.usize(..2), greeting)),
+        _ => Some(Installed {
+            place: random.usize(..2),
+            name: random.usize(..2),
+            greeting,
+        }),
     };
     match state {
-        Some((place, greeting)) => {
+        Some(Installed {
+            place,
+            name,
+            greeting,
+        }) => {
             web(
                 w,
                 &format!("config: {{greeting: {greeting}}}, podAnnotations: {{v: {greeting}}}"),
                 "",
             );
             w.edit("blueprint.yaml", "<ns>", NAMESPACES[*place]);
+            w.edit(
+                "blueprint.yaml",
+                "name: web",
+                &format!("name: {}", NAMES[*name]),
+            );
         }
         None => w.addons("[]"),
     }
@@ -165,25 +210,30 @@ fn apply_and_kill(
 fn check(w: &World, state: &State, precious: &mut BTreeMap<String, String>) {
     w.bctl("plan --detailed-exitcode").ok();
     for (place, namespace) in NAMESPACES.into_iter().enumerate() {
-        let wanted = state
-            .as_ref()
-            .filter(|(at, _)| *at == place)
-            .map(|(_, greeting)| greeting.as_str());
-        let map = w.get(&format!("ConfigMap/{namespace}/web"));
+        let here = state.as_ref().filter(|it| it.place == place);
+        let wanted = here.map(|it| it.greeting.as_str());
+        for (index, name) in NAMES.into_iter().enumerate() {
+            let wanted = wanted.filter(|_| here.is_some_and(|it| it.name == index));
+            let map = w.get(&format!("ConfigMap/{namespace}/{name}"));
+            assert_eq!(
+                map.as_ref()
+                    .and_then(|map| map["data"]["greeting"].as_str()),
+                wanted
+            );
+            assert_eq!(
+                w.has(&format!("Deployment/{namespace}/{name}")),
+                wanted.is_some()
+            );
+            assert_eq!(
+                w.history(namespace, name)
+                    .last()
+                    .map(|last| last.ends_with(" deployed")),
+                wanted.map(|_| true)
+            );
+        }
         assert_eq!(
-            map.as_ref()
-                .and_then(|map| map["data"]["greeting"].as_str()),
-            wanted
-        );
-        assert_eq!(
-            w.has(&format!("Deployment/{namespace}/web")),
+            w.has(&format!("Service/{namespace}/door")),
             wanted.is_some()
-        );
-        assert_eq!(
-            w.history(namespace, "web")
-                .last()
-                .map(|last| last.ends_with(" deployed")),
-            wanted.map(|_| true)
         );
         let accounts = w.list(
             "ServiceAccount",
@@ -199,11 +249,21 @@ fn check(w: &World, state: &State, precious: &mut BTreeMap<String, String>) {
             Vec::from_iter(wanted)
         );
         if wanted.is_some() {
+            let database = format!("Widget.<id>.test/{namespace}/database");
+            let volume = format!("PersistentVolumeClaim/{namespace}/of-the-database");
+            if !precious.contains_key(&volume) {
+                let mut claim = bctl::yaml::parse_documents(CLAIM).unwrap().remove(0);
+                claim["metadata"] = json!({"name": "of-the-database", "namespace": namespace});
+                w.create_for(&database, claim);
+            }
             let crds = ["widgets", "gadgets"]
                 .map(|plural| format!("CustomResourceDefinition/{plural}.<id>.test"));
             for name in crds.into_iter().chain([
                 format!("PersistentVolumeClaim/{namespace}/data"),
                 format!("Secret/{namespace}/password"),
+                format!("Service/{namespace}/door"),
+                database,
+                volume,
             ]) {
                 precious.entry(name.clone()).or_insert_with(|| w.uid(&name));
             }

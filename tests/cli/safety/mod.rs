@@ -76,13 +76,6 @@ fn crash(w: &World, mut run: Running) {
     drop_lock(w);
 }
 
-fn is_helms(request: &Request) -> bool {
-    request
-        .headers
-        .get("user-agent")
-        .is_some_and(|agent| agent.starts_with("Helm"))
-}
-
 /// Holds back the first request that `is_it` picks, and drops it once the `Held` is dropped.
 fn hold(proxy: &Proxy, is_it: impl Fn(&Request) -> bool + Send + Sync + 'static) -> Held {
     let ((arrive, arrived), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());

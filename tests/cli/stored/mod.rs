@@ -39,11 +39,24 @@ fn format_1_is_taken_as_it_stands(w: &World) {
     let bctl = |args: &str| w.bctl(&format!("{args} {SET}"));
 
     // The first trusts the labels. The second works each one out again.
-    for flag in ["", "--rerender"] {
-        bctl(&format!("plan --detailed-exitcode {flag}")).ok();
-        bctl(&format!("apply {flag}")).ok();
-        assert_eq!(stored(w), before, "after apply {flag}");
+    bctl("plan --detailed-exitcode").ok();
+    bctl("apply").ok();
+    assert_eq!(stored(w), before);
+    bctl("plan --detailed-exitcode --rerender").ok();
+    bctl("apply --rerender").ok();
+    // A rendering also tells which copy of a CRD is the release's, and its label gains that.
+    let digest = w.object(CRD)["metadata"]["annotations"]["bctl.io/digest"].take();
+    let mut expected = before;
+    for (key, value) in expected
+        .iter_mut()
+        .filter_map(Value::as_object_mut)
+        .flatten()
+    {
+        if key.starts_with("crd.bctl.io/") {
+            *value = digest.clone();
+        }
     }
+    assert_eq!(stored(w), expected);
     w.bctl("lock").ok();
     assert_eq!(w.read("blueprint.lock"), fixture("input/blueprint.lock"));
 

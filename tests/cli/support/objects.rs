@@ -102,6 +102,17 @@ impl World {
         self.request(Method::PATCH, &path, Some(body))
     }
 
+    /// Creates `object` as an operator would, with an owner.
+    #[track_caller]
+    pub fn create_for(&self, owner: &str, mut object: Value) {
+        let owner = self.object(owner);
+        let metadata = &owner["metadata"];
+        object["metadata"]["ownerReferences"] = json!([{
+            "apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"],
+        }]);
+        self.apply(&object.to_string());
+    }
+
     /// Creates a namespace unless it exists.
     pub fn create_namespace(&self, name: &str) {
         let namespace = json!({"metadata": {"name": self.expand(name)}});

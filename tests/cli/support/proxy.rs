@@ -19,6 +19,13 @@ const NOT_FORWARDED: [&str; 5] = [
     "transfer-encoding",
 ];
 
+pub fn is_helms(request: &Request) -> bool {
+    request
+        .headers
+        .get("user-agent")
+        .is_some_and(|agent| agent.starts_with("Helm"))
+}
+
 /// What becomes of one request.
 #[derive(Debug, Clone, Copy)]
 pub enum Fate {
@@ -68,6 +75,21 @@ impl Proxy {
     /// Returns once no write is on its way.
     pub fn wait_until_idle(&self) {
         super::eventually("the proxy is idle", || self.busy.strong_count() <= 1);
+    }
+
+    /// Answers the first `times` requests that `is_it` picks with a 503.
+    pub fn fail_at_first(
+        &self,
+        times: usize,
+        is_it: impl Fn(&Request) -> bool + Send + Sync + 'static,
+    ) {
+        let seen = std::sync::atomic::AtomicUsize::new(0);
+        self.set_rule(move |request| {
+            match is_it(request) && seen.fetch_add(1, std::sync::atomic::Ordering::SeqCst) < times {
+                true => Fate::Refuse(503),
+                false => Fate::Pass,
+            }
+        });
     }
 
     /// Decides the fate of each later request. The rule may block, to hold a request back.
