@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use super::document::SecretValues;
-use super::{names, secrets};
+use super::names;
+use crate::secret::guess;
 use crate::values::escape;
 
 /// An environment variable that stands in the blueprint for a secret.
@@ -55,8 +56,8 @@ impl Literals {
                 let name = self.declare(path, Some(&number.to_string()));
                 format!("${{{{ env(\"{name}\") | fromJson }}}}").into()
             }
-            Value::String(text) if secrets::is_sealed(text) => self.expression(path, None).into(),
-            Value::String(text) if is_hidden && !secrets::is_placeholder(text) => {
+            Value::String(text) if guess::is_sealed(text) => self.expression(path, None).into(),
+            Value::String(text) if is_hidden && !guess::is_placeholder(text) => {
                 self.expression(path, Some(text)).into()
             }
             Value::String(text) => self.text(path, text).into(),
@@ -66,18 +67,10 @@ impl Literals {
 
     fn map(&mut self, path: &[&str], map: &Map<String, Value>, is_secret: bool) -> Value {
         let parent = path.last().copied().unwrap_or_default();
-        let holds_data = secrets::holds_only_secrets(parent) || (is_secret && parent == "data");
-        let is_secret_object =
-            parent == "secret" || map.get("kind").is_some_and(|kind| kind == "Secret");
-        // In a container's `env` and in a JSON patch, a sibling says what `value` is.
-        let subject = map.get("name").or(map.get("path")).and_then(Value::as_str);
-        let entries = map.iter().map(|(key, value)| {
-            let meaning = subject.filter(|_| key == "value").unwrap_or(key);
-            let is_secret = holds_data
-                || (key == "data" && is_secret_object)
-                || secrets::is_secret_key(parent, meaning);
-            let template = self.template(&[path, &[meaning]].concat(), value, is_secret);
-            (escape(key).into_owned(), template)
+        let entries = guess::entries(parent, map, is_secret).map(|entry| {
+            let path = [path, &[entry.meaning]].concat();
+            let template = self.template(&path, entry.value, entry.is_secret);
+            (escape(entry.key).into_owned(), template)
         });
         entries.collect()
     }
@@ -85,7 +78,7 @@ impl Literals {
     fn text(&mut self, path: &[&str], text: &str) -> String {
         let (mut template, mut done) = (String::new(), 0);
         if self.secret_values == SecretValues::Withhold {
-            for part in secrets::secret_parts(text) {
+            for part in guess::secret_parts(text) {
                 template += &escape(&text[done..part.start]);
                 done = part.end;
                 template += &self.expression(path, Some(&text[part]));
@@ -105,7 +98,7 @@ impl Literals {
         let mut words: Vec<_> = addon
             .iter()
             .chain(keys)
-            .flat_map(|key| secrets::words(key))
+            .flat_map(|key| guess::words(key))
             .collect();
         words.dedup();
         let mut name = words.join("_").to_ascii_uppercase();

@@ -12,7 +12,6 @@ pub mod flux;
 pub mod helmfile;
 mod literal;
 mod names;
-mod secrets;
 #[cfg(test)]
 mod tests;
 

@@ -1,5 +1,6 @@
 //! What is secret, and how it is hidden.
 
+pub mod guess;
 mod matcher;
 mod spellings;
 

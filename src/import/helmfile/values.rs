@@ -10,7 +10,7 @@ use super::release::Release;
 use crate::import::document::without_blanks;
 use crate::import::draft::{Addon, listed};
 use crate::import::fields::{Fields, each_string};
-use crate::import::secrets;
+use crate::secret::guess;
 use crate::values::{Assignment, KeyPath, Layers, escape};
 use crate::yaml::{Diagnostic, Node, Span};
 
@@ -210,7 +210,7 @@ fn can_stay(documents: &[Node]) -> bool {
     let mut is_plain = true;
     for document in documents {
         each_string("", &document.to_value(), &mut |_, text| {
-            is_plain &= !secrets::is_sealed(text)
+            is_plain &= !guess::is_sealed(text)
         });
     }
     is_plain

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::{Map, Value};
 
 /// A key that ends in one of these holds a secret.
 const SECRET_ENDINGS: &str = "password|passwords|passwd|passphrase|secret|token|credentials?|dsn|connectionstring\
@@ -38,7 +39,7 @@ fn pattern(source: &str) -> Option<Regex> {
 }
 
 /// The lower-case words of a key, however it joins them.
-pub(super) fn words(key: &str) -> Vec<String> {
+pub fn words(key: &str) -> Vec<String> {
     let mut spaced = String::new();
     for (before, c) in " ".chars().chain(key.chars()).zip(key.chars()) {
         if c.is_ascii_uppercase() && before.is_ascii_lowercase() {
@@ -53,8 +54,62 @@ pub(super) fn words(key: &str) -> Vec<String> {
     spaced.split_whitespace().map(str::to_owned).collect()
 }
 
+/// The texts in a release's values that look secret.
+pub fn secrets_in(values: &Value) -> Vec<String> {
+    below("", values, false)
+}
+
+fn below(parent: &str, value: &Value, is_secret: bool) -> Vec<String> {
+    match value {
+        Value::Object(map) => entries(parent, map, is_secret)
+            .flat_map(|entry| below(entry.meaning, entry.value, entry.is_secret))
+            .collect(),
+        Value::Array(items) => (items.iter())
+            .flat_map(|item| below(parent, item, is_secret && !item.is_object()))
+            .collect(),
+        Value::Number(number) if is_secret => vec![number.to_string()],
+        Value::String(text) if is_secret && !is_placeholder(text) => vec![text.clone()],
+        Value::String(text) => (secret_parts(text).into_iter())
+            .map(|part| text[part].to_owned())
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// One entry of a map in a release's values.
+pub struct Entry<'a> {
+    pub key: &'a str,
+    pub value: &'a Value,
+    /// The key, or the sibling that says what `value` is, as in a container's `env` or a JSON patch.
+    pub meaning: &'a str,
+    pub is_secret: bool,
+}
+
+/// The entries of the map under the key `parent`. `is_secret` is what was found for the map itself.
+pub fn entries<'a>(
+    parent: &'a str,
+    map: &'a Map<String, Value>,
+    is_secret: bool,
+) -> impl Iterator<Item = Entry<'a>> {
+    let holds_data = holds_only_secrets(parent) || (is_secret && parent == "data");
+    let is_secret_object =
+        parent == "secret" || map.get("kind").is_some_and(|kind| kind == "Secret");
+    let subject = map.get("name").or(map.get("path")).and_then(Value::as_str);
+    map.iter().map(move |(key, value)| {
+        let meaning = subject.filter(|_| key == "value").unwrap_or(key);
+        Entry {
+            key,
+            value,
+            meaning,
+            is_secret: holds_data
+                || (key == "data" && is_secret_object)
+                || is_secret_key(parent, meaning),
+        }
+    })
+}
+
 /// Whether the value of `key`, in a map that is the value of `parent`, is a secret as a whole.
-pub(super) fn is_secret_key(parent: &str, key: &str) -> bool {
+fn is_secret_key(parent: &str, key: &str) -> bool {
     static SECRET: LazyLock<Option<Regex>> =
         LazyLock::new(|| pattern(&format!("(?:{SECRET_ENDINGS})$")));
     static REFERENCE: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(REFERENCES));
@@ -77,7 +132,7 @@ pub(super) fn is_secret_key(parent: &str, key: &str) -> bool {
 }
 
 /// Whether `key` holds a map that is all secret, as a Secret's `stringData` or a chart's `secretEnv` is.
-pub(super) fn holds_only_secrets(key: &str) -> bool {
+fn holds_only_secrets(key: &str) -> bool {
     let words = words(key);
     let has = |any: &[&str]| words.iter().any(|word| any.contains(&word.as_str()));
     key == "stringData"
@@ -87,18 +142,18 @@ pub(super) fn holds_only_secrets(key: &str) -> bool {
 }
 
 /// Whether text that stands where a secret would is only a pointer to one, or is empty.
-pub(super) fn is_placeholder(text: &str) -> bool {
+pub fn is_placeholder(text: &str) -> bool {
     static PLACEHOLDER: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(PLACEHOLDERS));
     text.trim().is_empty() || PLACEHOLDER.iter().any(|it| it.is_match(text))
 }
 
 /// Whether the text is a secret that the other tool would have fetched or decrypted.
-pub(super) fn is_sealed(text: &str) -> bool {
+pub fn is_sealed(text: &str) -> bool {
     text.starts_with("ENC[AES256_GCM,") || (text.contains("ref+") && text.contains("://"))
 }
 
 /// The parts of any text that look secret, in order.
-pub(super) fn secret_parts(text: &str) -> Vec<Range<usize>> {
+pub fn secret_parts(text: &str) -> Vec<Range<usize>> {
     static SHAPE: LazyLock<Option<Regex>> = LazyLock::new(|| pattern(SHAPES));
     (SHAPE.iter().flat_map(|shape| shape.captures_iter(text)))
         .filter_map(|found| found.iter().skip(1).flatten().next())
