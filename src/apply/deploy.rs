@@ -75,7 +75,8 @@ impl Task<'_> {
             .chain(&rendered.objects)
             .filter(|_| has_hooks);
         let released = self.explaining(awaited, helm).await;
-        let (revision, before) = released.map_err(|error| deployment.kit.discreet(error))?;
+        let (revision, before) =
+            released.map_err(|error| deployment.kit.discreet(error, &rendered.objects))?;
         let payload = self.records.payload(self.release, revision).await?;
         let was_unfinished = match before {
             Some(before) => self.sweep(&before, &payload.objects).await?,
@@ -157,7 +158,7 @@ impl Task<'_> {
         for warning in self.helm.deploy(self.release, deploy).await? {
             (self.events)(Event::Warned {
                 step,
-                warning: &kit.discreet(anyhow::Error::msg(warning)).to_string(),
+                warning: &kit.discreet(anyhow::Error::msg(warning), &[]).to_string(),
             });
         }
         Ok((number, before))

@@ -11,6 +11,7 @@ use crate::helm::Helm;
 use crate::report::Progress;
 use crate::resolve::{self, Desired, Overrides};
 use crate::sandbox;
+use crate::secret::Secrets;
 
 /// Flags that every command accepts.
 #[derive(Debug, Clone, clap::Args)]
@@ -46,7 +47,7 @@ impl Global {
             None if self.sandbox => Some(sandbox::helm().await?),
             named => named.clone(),
         };
-        Ok(Helm::new(program).echoing(self.verbose))
+        Ok(Helm::new(program, Secrets::global()).echoing(self.verbose))
     }
 
     pub fn progress(&self) -> Progress {

@@ -30,14 +30,14 @@ pub async fn run(Args { input }: Args, global: &Global) -> anyhow::Result<ExitCo
     let clusters = input.entries_or_all(&blueprint)?;
     let lock = Lock::beside(&blueprint.path)?;
     let store = Store::new(
-        Helm::new(global.helm.clone()),
+        Helm::new(global.helm.clone(), Secrets::global()),
         blueprint.mirrors.clone(),
         lock,
     )?;
     let overrides = input.overrides()?;
     let findings = resolve::check(&blueprint, &clusters, &overrides, &store).await?;
 
-    let scrub = |text: String| Secrets::global().scrub(&text);
+    let scrub = |text: String| Secrets::global().redact(&text);
     if faults.is_empty() {
         for warning in overrides.misspelt_vars(&blueprint).chain(findings.warnings) {
             warn(warning);

@@ -23,12 +23,15 @@ use scratch::Scratch;
 pub use version::Major;
 use version::Version;
 
+use crate::secret::Secrets;
+
 /// A handle on the Helm program. Nothing is looked up or started until it is needed.
 #[derive(Debug, Clone)]
 pub struct Helm {
     shared: Arc<Shared>,
     target: Target,
     echo: bool,
+    secrets: Secrets,
 }
 
 /// The cluster that Helm addresses.
@@ -49,7 +52,7 @@ struct Shared {
 
 impl Helm {
     /// Uses `program`, or else `helm` on PATH.
-    pub fn new(program: Option<PathBuf>) -> Self {
+    pub fn new(program: Option<PathBuf>, secrets: &Secrets) -> Self {
         Self {
             shared: Arc::new(Shared {
                 requested: program,
@@ -57,6 +60,7 @@ impl Helm {
             }),
             target: Target::default(),
             echo: false,
+            secrets: secrets.clone(),
         }
     }
 
@@ -71,6 +75,11 @@ impl Helm {
     /// Whether to print each command line on stderr. Command lines hold no values.
     pub fn echoing(self, echo: bool) -> Self {
         Self { echo, ..self }
+    }
+
+    /// What must not be echoed, or stand in an address among Helm's arguments.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
     }
 
     /// Finds the program without starting it.
@@ -106,6 +115,18 @@ impl Helm {
     /// Runs Helm and returns its stdout.
     pub async fn run(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
         Invocation::new(args).run(self).await
+    }
+
+    /// Runs Helm with `folder` as its cache of indexes, and the `repositories.yaml` in it as its list.
+    pub async fn run_with_repositories(
+        &self,
+        folder: &Path,
+        args: impl IntoIterator<Item: AsRef<OsStr>>,
+    ) -> Result<String> {
+        let mut call = Invocation::new(args);
+        call.flag("repository-config", folder.join("repositories.yaml"))
+            .flag("repository-cache", folder);
+        call.run(self).await
     }
 
     /// A private folder that is removed when bctl ends, however it ends.

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::warnings::server_warnings;
 use super::{Failure, Helm};
+use crate::secret::{Name, Secrets};
 
 /// How long Helm may finish by itself once bctl is asked to stop.
 const WIND_UP: Duration = Duration::from_secs(3);
@@ -67,14 +68,25 @@ impl Invocation<'_> {
         Ok(server_warnings(&String::from_utf8_lossy(&output.stderr)))
     }
 
+    fn echo(&self, secrets: &Secrets) -> String {
+        let word = |(index, arg): (usize, &OsString)| {
+            let arg = arg.to_string_lossy();
+            let word = match arg.split_once('=') {
+                Some((flag @ "--namespace", name)) => {
+                    format!("{flag}={}", secrets.scrub_name(Name::namespace(name)))
+                }
+                None if index == 1 => secrets.scrub_name(Name::release(&arg)),
+                _ => secrets.redact(&arg),
+            };
+            // The lists of API versions and labels run to pages.
+            console::truncate_str(&word, 200, "…").into_owned()
+        };
+        Vec::from_iter(self.args.iter().enumerate().map(word)).join(" ")
+    }
+
     async fn output(&self, helm: &Helm) -> Result<Output> {
         if helm.echo {
-            // The lists of API versions and labels run to pages.
-            let words = self
-                .args
-                .iter()
-                .map(|arg| console::truncate_str(&arg.to_string_lossy(), 200, "…").into_owned());
-            let line = format!("$ helm {}\n", Vec::from_iter(words).join(" "));
+            let line = format!("$ helm {}\n", self.echo(&helm.secrets));
             // A closed pipe must not end the run.
             let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
         }

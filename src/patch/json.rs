@@ -62,6 +62,10 @@ impl Operation {
         Ok(Self { path, action })
     }
 
+    pub fn copies(&self) -> bool {
+        matches!(self.action, Action::Move(_) | Action::Copy(_))
+    }
+
     fn apply(&self, object: &mut Value) -> Result<()> {
         let path = &self.path.0[..];
         match &self.action {

@@ -7,6 +7,8 @@ use serde_json::{Map, Value};
 
 use super::schema;
 
+use crate::secret::Name;
+
 /// An object's identity. The API version is no part of it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ObjectId {
@@ -19,6 +21,16 @@ pub struct ObjectId {
 }
 
 impl ObjectId {
+    /// Its group, kind, namespace and name, each as a report shows it.
+    pub fn names(&self) -> [Name<'_>; 4] {
+        [
+            Name::new("group", &self.group),
+            Name::new("kind", &self.kind),
+            Name::namespace(self.namespace.as_deref().unwrap_or_default()),
+            Name::new(&self.kind, &self.name),
+        ]
+    }
+
     /// Whether it names a Secret of the core group.
     pub fn is_secret(&self) -> bool {
         self.group.is_empty() && self.kind == "Secret"

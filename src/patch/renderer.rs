@@ -30,6 +30,13 @@ impl Renderer {
         &self.secrets
     }
 
+    /// Whether it can take a value to another key than the one that it was written under.
+    pub fn copies(&self) -> bool {
+        self.steps.iter().any(|step| {
+            matches!(&step.change, Change::Json(operations) if operations.iter().any(|it| it.copies()))
+        })
+    }
+
     /// Reads an item that has no templates left to run. With `optional`, its patches may match nothing.
     pub fn read(rendered: &Node, optional: bool) -> Result<Self, Diagnostic> {
         Reader {

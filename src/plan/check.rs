@@ -215,7 +215,7 @@ impl<'a> Planner<'a> {
         rendered: &Rendered,
     ) -> Result<()> {
         let crds = crds::plan(self.cluster, draft.addon, rendered).await?;
-        draft.hidden = self.engine.secret_fields(kit, setting, rendered).await;
+        draft.hidden = self.engine.redaction(kit, setting, rendered).await;
         draft.step.stamp = Some(stamp(draft, kit, setting, rendered));
         draft
             .evidence
@@ -266,7 +266,7 @@ impl<'a> Planner<'a> {
         let (crds, generated, hidden, ()) = tokio::try_join!(
             crds::plan(self.cluster, draft.addon, &rendered),
             generated,
-            async { Ok(self.engine.secret_fields(&kit, setting, &rendered).await) },
+            async { Ok(self.engine.redaction(&kit, setting, &rendered).await) },
             size::check(&kit, &rendered),
         )?;
         let mut changes = crds.changes;
@@ -368,7 +368,7 @@ fn stamp(draft: &Draft<'_>, kit: &Kit<'_>, setting: Setting<'_>, rendered: &Rend
         hooks: options.chart_hooks,
         crds: managed.map(|crd| crds::name_digest(&crd.id.name)).collect(),
         secrets: (draft.secrecy.as_ref())
-            .map(|secrecy| veil::record(secrecy, kit, rendered, &draft.hidden))
+            .map(|secrecy| veil::record(secrecy, kit, rendered, &draft.hidden, &draft.salt))
             .unwrap_or_default(),
     }
 }

@@ -9,8 +9,9 @@ use super::decide::{self, Verdict, Wanted};
 use super::{Action, Current, Diffs, Planner, Reason, Step, veil};
 use crate::chart::Reference;
 use crate::release::{Digest, Inputs, Marks, Milestone, Release, Salt, Stamp};
-use crate::render::{Fields, Recipe};
+use crate::render::{Recipe, Redaction};
 use crate::resolve::{Addon, MissingSource};
+use crate::secret::Secrets;
 
 pub struct Draft<'a> {
     pub step: Step<'a>,
@@ -27,8 +28,8 @@ pub struct Draft<'a> {
     pub evidence: Vec<Value>,
     /// Why it must be rendered to know whether it has changed.
     pub doubt: Option<Reason>,
-    /// The secret fields of the new objects.
-    pub hidden: Fields,
+    /// How to show the new objects.
+    pub hidden: Redaction,
     pub fault: Option<Fault>,
 }
 
@@ -98,7 +99,7 @@ impl<'a> Planner<'a> {
             recipe_so_far: None,
             evidence: Vec::new(),
             doubt: None,
-            hidden: Fields::new(),
+            hidden: Redaction::default(),
             fault: None,
         };
         if draft.step.predecessors().any(|old| {
@@ -219,28 +220,26 @@ impl<'a> Draft<'a> {
 }
 
 /// Makes steps safe to show. All secrets are learnt first, since one addon's may land in another's objects.
-pub fn conceal(steps: &mut [(Step<'_>, Fields)], diffs: Diffs) {
+pub fn conceal(steps: &mut [(Step<'_>, Redaction)], diffs: Diffs) {
     // An addon that is waited for may show events, and they quote its objects.
     let is_shown = |step: &Step<'_>| step.action <= Action::Wait || !step.drift.is_empty();
-    for (step, hidden) in steps.iter_mut().filter(|(step, _)| is_shown(step)) {
-        for old in step.predecessors() {
-            for (id, places) in veil::learn_secrets(old.release.base(), &old.payload) {
-                hidden.entry(id).or_default().extend(places);
-            }
-        }
-    }
-    for (step, hidden) in steps {
+    let stored = Vec::from_iter(steps.iter().map(|(step, _)| {
+        let old = step.predecessors().filter(|_| is_shown(step));
+        Vec::from_iter(old.map(|old| veil::learn_former(old, step)))
+    }));
+    let secrets = Secrets::global();
+    for ((step, hidden), old) in steps.iter_mut().zip(stored) {
         for change in &mut step.changes {
             match diffs {
                 Diffs::Omitted => (change.before, change.after) = (None, None),
-                Diffs::SecretsHidden => veil::hide_change(change, hidden),
+                Diffs::SecretsHidden => veil::hide_change(change, hidden, &old, secrets),
                 Diffs::SecretsShown => {}
             }
         }
         if diffs != Diffs::SecretsShown {
             step.drift
                 .iter_mut()
-                .for_each(|drift| veil::hide_drift(drift, hidden));
+                .for_each(|drift| veil::hide_drift(drift, hidden, &old, secrets));
         }
     }
 }

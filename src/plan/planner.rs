@@ -17,7 +17,7 @@ use crate::blueprint::DriftPolicy;
 use crate::cluster::{Apis, Cluster};
 use crate::helm::ReleaseName;
 use crate::release::{Milestone, Records, Release};
-use crate::render::{Engine, Fields};
+use crate::render::{Engine, Redaction};
 use crate::resolve::{Addon, Desired};
 use crate::yaml::{Diagnostic, Diagnostics};
 
@@ -367,7 +367,11 @@ impl<'a> Planner<'a> {
     fn finish(&self, drafts: Vec<Draft<'a>>, removals: Vec<Step<'a>>) -> Vec<Step<'a>> {
         let addons = drafts.into_iter().map(|draft| (draft.step, draft.hidden));
         let mut steps: Vec<_> = addons
-            .chain(removals.into_iter().map(|step| (step, Fields::new())))
+            .chain(
+                removals
+                    .into_iter()
+                    .map(|step| (step, Redaction::default())),
+            )
             .collect();
         for (step, _) in steps.iter_mut().filter(|(step, _)| {
             step.reasons

@@ -188,11 +188,10 @@ impl Planner<'_> {
         let findings = find_drift(self.cluster, &subjects).await?;
         for ((options, current, row), mut found) in watched.iter_mut().zip(findings) {
             if self.intent.diffs != Diffs::SecretsShown && !found.drift.is_empty() {
-                let hidden = learn_secrets(current.release.base(), &current.payload);
-                found
-                    .drift
-                    .iter_mut()
-                    .for_each(|drift| veil::hide_drift(drift, &hidden));
+                let old = [learn_secrets(current.release.base(), &current.payload)];
+                found.drift.iter_mut().for_each(|drift| {
+                    veil::hide_drift(drift, &old[0], &old, self.engine.helm.secrets())
+                });
             }
             row.drift = Some(found.drift);
             row.troubles.extend(found.unchecked);

@@ -68,6 +68,15 @@ pub fn walk<'a>(tree: &'a Value, visit: &mut impl FnMut(&str, &'a Value)) {
     below(tree, "", visit);
 }
 
+/// The text of a string or a number.
+pub fn text_of(scalar: &Value) -> Option<String> {
+    match scalar {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

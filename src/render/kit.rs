@@ -41,6 +41,8 @@ pub struct Kit<'a> {
     pub chart: Arc<Chart>,
     pub values: Merged,
     pub(super) values_json: String,
+    /// The keys in its values, patches and inline objects that are secret.
+    pub(super) secret_keys: Vec<String>,
 }
 
 impl<'a> Kit<'a> {
@@ -51,7 +53,10 @@ impl<'a> Kit<'a> {
             .then(|| chart.defaults())
             .transpose()?;
         let values = recipe.layers.finish(defaults.as_ref())?;
+        let in_values = recipe.layers.secrets();
+        let keys = (in_values.iter().chain(&recipe.addon.planted)).filter(|it| it.is_key);
         Ok(Self {
+            secret_keys: keys.map(|it| it.scalar.text().to_owned()).collect(),
             addon: recipe.addon,
             chart,
             values_json: yaml::to_helm_json(&values.value),

@@ -3,6 +3,7 @@
 mod fields;
 mod kit;
 mod probe;
+mod public;
 mod secrecy;
 
 use std::num::NonZero;
@@ -13,9 +14,11 @@ use anyhow::{Result, bail};
 use futures::future::join_all;
 use tokio::sync::Semaphore;
 
-pub use fields::{Fields, differing, is_under, walk};
+pub use fields::{Fields, differing, is_under, text_of, walk};
 pub use kit::{Kit, Recipe};
 pub use probe::Generated;
+pub use public::{PublicText, Scrubber, texts_at};
+pub use secrecy::{Redaction, suspect_fields};
 
 use crate::chart::{Chart, Store};
 use crate::cluster::{Apis, Cluster, Object};
@@ -175,7 +178,7 @@ impl Engine {
             api_versions: &api_versions,
             on_server: setting.on_server,
             is_upgrade: setting.is_upgrade,
-            // A decoy is not among the words that a schema allows.
+            // A dummy value is not among the words that a schema allows.
             skips_schema: values != kit.values_json,
         };
         let _slot = self.slots.acquire().await?;
@@ -189,7 +192,7 @@ impl Engine {
                 rendering,
             )
             .await
-            .map_err(|error| kit.discreet(error))
+            .map_err(|error| kit.discreet(error, &[]))
     }
 
     async fn finish(&self, kit: &Kit<'_>, text: String, setting: Setting<'_>) -> Result<Rendered> {

@@ -1,4 +1,4 @@
-//! Finds where an addon's secrets land, for those that a search for their text would miss.
+//! Finds what comes from an addon's secrets and what does not, by rendering it with dummy values.
 
 use std::collections::BTreeSet;
 
@@ -6,83 +6,206 @@ use anyhow::{Error, anyhow};
 use serde_json::Value;
 
 use super::probe::{note, pairs};
-use super::{Engine, Fields, Kit, Rendered, Setting, differing, walk};
-use crate::cluster::Crd;
-use crate::secret::{HIDDEN, MIN_SECRET_BYTES, Secrets};
+use super::public::{places_with, texts_at};
+use super::{Engine, Fields, Kit, PublicText, Rendered, Setting, differing, text_of, walk};
+use crate::cluster::{Crd, Object};
+use crate::patch::Renderer;
+use crate::secret::{HIDDEN, MIN_SECRET_BYTES, Secrets, Texts};
 use crate::yaml::pointer::escape;
 use crate::yaml::{self, SecretScalar};
 
 /// The length of the shortest checksum that charts make, in hex.
 const CHECKSUM_DIGITS: usize = 32;
 
-impl Engine {
-    /// The fields that give a secret away even after its text is scrubbed, and those that hold one
-    /// from a patch or an inline object.
-    pub async fn secret_fields(
-        &self,
-        kit: &Kit<'_>,
-        setting: Setting<'_>,
-        real: &Rendered,
-    ) -> Fields {
-        let mut fields = self.fields_from_values(kit, setting, real).await;
-        let planted = &kit.addon.planted;
-        for object in real.all().filter(|_| !planted.is_empty()) {
-            let places = scalars_where(&object.value, |place, text| {
-                planted.iter().any(|secret| is_planted(secret, place, text))
-            });
-            note(&mut fields, object, places);
-        }
-        fields
-    }
+/// How to show a release's objects.
+#[derive(Debug, Default)]
+pub struct Redaction {
+    /// Hidden whole: they give a secret away even after its text is scrubbed, or hold one from a
+    /// patch or an inline object.
+    pub fields: Fields,
+    pub public: PublicText,
+}
 
-    /// They are the ones that change when the secrets do: a short secret, a checksum, a part of one.
-    async fn fields_from_values(
+/// An addon's values with a dummy in place of each secret.
+struct Dummy {
+    values: Value,
+    /// The secrets that were replaced.
+    replaced: Vec<String>,
+    /// Those and their dummies.
+    both: Secrets,
+}
+
+impl Engine {
+    /// Also tells the run's secrets what the chart makes of them, and which names are public.
+    pub async fn redaction(
         &self,
         kit: &Kit<'_>,
         setting: Setting<'_>,
         real: &Rendered,
-    ) -> Fields {
-        let (own, decoys, mut texts) = (Secrets::default(), Secrets::default(), Vec::new());
-        let mut values = kit.values.value.clone();
-        for path in &kit.values.secret_paths {
-            if let Some(secret) = values.pointer_mut(path) {
-                own.add_value(secret);
-                disguise(secret, &mut texts);
-                decoys.add_value(secret);
-            }
-        }
-        let mut fields = Fields::new();
-        if texts.is_empty() {
-            return fields;
-        }
+    ) -> Redaction {
+        let (dummy, secrets) = (Dummy::of(kit), self.helm.secrets());
         let setting = Setting {
             on_server: real.on_server,
             ..setting
         };
-        let values = yaml::to_helm_json(&values);
-        let decoy = self.render_with(kit, &values, setting).await.ok();
-        for (object, twin) in pairs(real, decoy.as_ref().unwrap_or(real)) {
-            let places = match twin.filter(|_| decoy.is_some()) {
-                Some(twin) if twin.value == object.value => continue,
-                Some(twin) => differing(
-                    &scrubbed(&own, &object.value),
-                    &scrubbed(&decoys, &twin.value),
-                ),
-                None if Crd::is(&object.id) => continue,
-                // The chart refuses other values, so all that looks like one of them is hidden.
-                None => scalars_where(&scrubbed(&own, &object.value), |_, text| {
-                    is_checksum(text) || texts.iter().any(|secret| text.contains(secret))
-                }),
-            };
+        let rendered;
+        let twins = if dummy.replaced.is_empty() {
+            Some(real)
+        } else {
+            // A chart may refuse the dummies, and then nothing is known to be public.
+            let values = yaml::to_helm_json(&dummy.values);
+            rendered = self.render_with(kit, &values, setting).await.ok();
+            rendered.as_ref()
+        };
+        let (mut fields, mut varying) = dummy.compare(real, twins);
+        let planted = &kit.addon.planted;
+        let mut own = dummy.replaced.clone();
+        own.extend(planted.iter().map(|it| it.scalar.text().to_owned()));
+        let untraced = secrets.except(&dummy.traced(kit, twins, secrets, &own).0);
+        for object in real.all().filter(|_| !planted.is_empty()) {
+            let places = scalars_where(&object.value, |place, text| {
+                (planted.iter()).any(|secret| is_planted(secret, place, text, &untraced))
+            });
             note(&mut fields, object, places);
         }
-        fields
+        // The server may quote a checksum or a number that the chart made of a secret.
+        for text in texts_at(real.all(), &fields) {
+            secrets.add(&text);
+            own.push(text);
+        }
+        let (traced, untraced) = dummy.traced(kit, twins, secrets, &own);
+        for object in real.all() {
+            if let Some(places) = varying.get_mut(&object.id) {
+                places.extend(fields.get(&object.id).into_iter().flatten().cloned());
+                places.extend(places_with(&object.value, &untraced, secrets).into_keys());
+            }
+        }
+        let public = PublicText::new(real.all(), varying, &traced, secrets);
+        public.add_names(real.all(), secrets);
+        Redaction { fields, public }
     }
+}
+
+impl Dummy {
+    fn of(kit: &Kit<'_>) -> Self {
+        let (mut values, mut replaced) = (kit.values.value.clone(), Vec::new());
+        let both = Secrets::default();
+        for path in &kit.values.secret_paths {
+            if let Some(secret) = values.pointer_mut(path) {
+                both.add_value(secret);
+                disguise(secret, &mut replaced);
+                both.add_value(secret);
+            }
+        }
+        Self {
+            values,
+            replaced,
+            both,
+        }
+    }
+
+    /// The fields that differ even when scrubbed (a short secret, a checksum, a part of one), and
+    /// for each object that has a twin, all the places that differ.
+    fn compare(&self, real: &Rendered, twins: Option<&Rendered>) -> (Fields, Fields) {
+        let (mut fields, mut varying, mut alone) = (Fields::new(), Fields::new(), Vec::new());
+        for (index, (object, namesake)) in pairs(real, twins.unwrap_or(real)).enumerate() {
+            let namesake = namesake.filter(|_| twins.is_some());
+            match namesake {
+                Some(twin) if twin.value != object.value => {
+                    let [a, b] = [object, twin].map(|it| scrubbed(&self.both, &it.value));
+                    note(&mut fields, object, differing(&a, &b));
+                }
+                Some(_) => {}
+                None => alone.push(object),
+            }
+            // An object that is named after a secret keeps its place in Helm's order.
+            let in_place = || {
+                let twins = twins?;
+                twins.objects.iter().chain(&twins.hooks).nth(index)
+            };
+            let Some(twin) = namesake.or_else(in_place) else {
+                continue;
+            };
+            let places = differing(&object.value, &twin.value);
+            // A key that only one side has may be the secret, so its whole map counts.
+            let widen = |place: String| match place.rsplit_once('/') {
+                Some((map, _)) if twin.value.pointer(&place).is_none() => map.to_owned(),
+                _ => place,
+            };
+            let places = places.into_iter().map(widen);
+            varying.entry(object.id.clone()).or_default().extend(places);
+        }
+        fields.extend(suspect_fields(alone, &self.replaced));
+        (fields, varying)
+    }
+
+    /// Splits the secrets in `own` into those that reach the objects only by ways that were
+    /// followed, and the rest.
+    fn traced(
+        &self,
+        kit: &Kit<'_>,
+        twins: Option<&Rendered>,
+        secrets: &Secrets,
+        own: &[String],
+    ) -> (Texts, Texts) {
+        let addon = kit.addon;
+        let copies = addon.post_renderers.iter().any(Renderer::copies);
+        let astray = (addon.planted.iter()).filter(|it| copies || it.keys.is_empty());
+        let others = (addon.secret_settings.iter().chain(&kit.secret_keys)).map(String::as_str);
+        let astray = Texts::from_iter(
+            (others.chain(astray.map(|it| it.scalar.text()))).flat_map(|it| secrets.found_in(it)),
+        );
+        // `lookup` or a patch's path can bring the real secret whatever the values are, so then
+        // the text needs a public source.
+        let has_source = |twins: &Rendered, text: &str| {
+            (addon.post_renderers.is_empty() && !(twins.on_server && kit.looks_up()))
+                || kit.chart.mentions(text)
+                || twins.all().any(|object| object.id.name.contains(text))
+                || !scalars_where(&self.values, |_, value| value.contains(text)).is_empty()
+        };
+        let own = Texts::from_iter(own.iter().flat_map(|text| secrets.found_in(text)));
+        own.into_iter().partition(|secret| {
+            !astray.contains(secret) && twins.is_some_and(|it| has_source(it, secret.trim()))
+        })
+    }
+}
+
+/// Where there is no rendering to compare with: all that may have been made of these secrets.
+pub fn suspect_fields<'a>(
+    objects: impl IntoIterator<Item = &'a Object>,
+    texts: &[String],
+) -> Fields {
+    let (whole, tokens, mut fields) = (Secrets::default(), Secrets::default(), Fields::new());
+    for text in texts {
+        whole.add(text);
+        // A file or a URL shares pieces with ordinary fields.
+        if !text.trim().contains('\n') && !text.contains("://") {
+            tokens.add(text);
+        }
+    }
+    let objects = objects.into_iter().filter(|object| !Crd::is(&object.id));
+    for object in objects.filter(|_| !texts.is_empty()) {
+        let places = scalars_where(&scrubbed(&whole, &object.value), |_, text| {
+            let text = text.replace(HIDDEN, "\0");
+            is_checksum(&text)
+                || texts.iter().any(|secret| text.contains(secret))
+                || tokens.redact(&text) != text
+        });
+        note(&mut fields, object, places);
+    }
+    fields
 }
 
 impl Kit<'_> {
     /// Hides the addon's very short secrets where an error quotes one as a word of its own.
-    pub fn discreet(&self, error: Error) -> Error {
+    /// A number in the data of one of the Secrets among `objects` is one too.
+    pub fn discreet(&self, error: Error, objects: &[Object]) -> Error {
+        let secrets = objects.iter().filter(|object| object.is_secret());
+        let data = secrets.flat_map(|it| [&it.value["data"], &it.value["stringData"]]);
+        let data = data
+            .filter_map(Value::as_object)
+            .flat_map(|map| map.values());
+        let numbers = data.filter(|it| it.is_number()).filter_map(text_of);
         let values = self.values.secret_paths.iter();
         let values = values.filter_map(|path| text_of(self.values.value.pointer(path)?));
         let planted = self
@@ -90,7 +213,12 @@ impl Kit<'_> {
             .planted
             .iter()
             .map(|it| it.scalar.text().to_owned());
-        let short = Vec::from_iter(values.chain(planted).filter(|text| is_short(text)));
+        let short = Vec::from_iter(
+            values
+                .chain(planted)
+                .chain(numbers)
+                .filter(|text| is_short(text)),
+        );
         let said = format!("{error:#}");
         match without_words(&said, &short) {
             hidden if hidden == said => error,
@@ -106,8 +234,14 @@ fn without_words(text: &str, words: &[String]) -> String {
         let word = piece
             .trim_end_matches(is_border)
             .trim_end_matches(['.', ':']);
-        if !word.is_empty() && words.iter().any(|secret| secret.trim() == word) {
-            piece.replacen(word, HIDDEN, 1)
+        // Go and JSON put a field's name right before its value.
+        let (field, word) = match word.split_once(':') {
+            Some((name, value)) if name.chars().all(char::is_alphabetic) => (name.len() + 1, value),
+            _ => (0, word),
+        };
+        let is_secret = |secret: &String| secret.trim().eq_ignore_ascii_case(word);
+        if !word.is_empty() && words.iter().any(is_secret) {
+            [&piece[..field], HIDDEN, &piece[field + word.len()..]].concat()
         } else {
             piece.to_owned()
         }
@@ -116,9 +250,9 @@ fn without_words(text: &str, words: &[String]) -> String {
 }
 
 /// A short secret is known by the key that it was written under, so that it hides no other `1`.
-fn is_planted(secret: &SecretScalar, place: &str, text: &str) -> bool {
+fn is_planted(secret: &SecretScalar, place: &str, text: &str, secrets: &Secrets) -> bool {
     let written = secret.scalar.text();
-    if text.contains(written) && Secrets::global().is_in(written) && !is_short(written) {
+    if text.contains(written) && secrets.is_in(written) && !is_short(written) {
         return true;
     }
     let Some(key) = secret.keys.last().filter(|_| !written.is_empty()) else {
@@ -145,14 +279,6 @@ fn scrubbed(secrets: &Secrets, value: &Value) -> Value {
     value
 }
 
-fn text_of(scalar: &Value) -> Option<String> {
-    match scalar {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(number) => Some(number.to_string()),
-        _ => None,
-    }
-}
-
 fn scalars_where(tree: &Value, holds_secret: impl Fn(&str, &str) -> bool) -> BTreeSet<String> {
     let mut places = BTreeSet::new();
     walk(tree, &mut |place, node| {
@@ -175,11 +301,11 @@ fn disguise(value: &mut Value, texts: &mut Vec<String>) {
                 other if other.is_ascii() => other,
                 _ => 'x',
             };
-            let mut decoy: String = text.chars().map(next).collect();
-            if decoy == *text {
-                decoy.push('x');
+            let mut dummy: String = text.chars().map(next).collect();
+            if dummy == *text {
+                dummy.push('x');
             }
-            texts.push(std::mem::replace(text, decoy));
+            texts.push(std::mem::replace(text, dummy));
         }
         Value::Number(number) => {
             texts.push(number.to_string());
@@ -204,13 +330,16 @@ mod tests {
         let secret = |text| SecretScalar {
             keys: vec!["data".into(), "a/b".into()],
             scalar: Scalar::string(text),
+            is_key: false,
         };
+        let secrets = Secrets::default();
+        let is_planted = |secret: &_, place, text| is_planted(secret, place, text, &secrets);
         assert!(is_planted(&secret("1"), "/data/a~1b", "1"));
         assert!(is_planted(&secret("1"), "/spec/a~1b/0", "1"));
         assert!(!is_planted(&secret("1"), "/data/a~1b", "10"));
         assert!(!is_planted(&secret("1"), "/spec/replicas", "1"));
         assert!(!is_planted(&secret("true"), "/spec/tty", "true"));
-        Secrets::global().add("hunter2");
+        secrets.add("hunter2");
         assert!(is_planted(&secret("hunter2"), "/spec/url", "u:hunter2@h"));
     }
 

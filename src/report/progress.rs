@@ -16,6 +16,7 @@ use crate::apply::{Event, Outcome};
 use crate::blueprint::UNNAMED_CLUSTER;
 use crate::helm::ReleaseName;
 use crate::plan::{Action, Plan, Site, Step};
+use crate::secret::Name;
 
 /// Writes progress to stderr.
 pub struct Progress {
@@ -98,7 +99,8 @@ impl Progress {
             }
             Event::Progress { release, doing } => {
                 self.end(site, None);
-                self.say(site, Some(release), Some(&release.name), doing);
+                let name = self.screen.name(Name::release(&release.name));
+                self.say(site, Some(release), Some(&name), doing);
             }
             Event::Warned { step, warning } => {
                 let label = label(site, Some(&step.addon));

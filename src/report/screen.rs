@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::secret::Secrets;
+use crate::secret::{Name, Secrets};
 
 /// Hides secrets, and spells out the characters that a terminal would obey.
 #[derive(Debug, Clone, Copy)]
@@ -27,11 +27,19 @@ impl Screen {
         texts.into_iter().map(|text| self.line(text)).collect()
     }
 
+    /// For the name of an object, a release, a namespace or a chart.
+    pub fn name(self, name: Name<'_>) -> String {
+        match self.shows_secrets {
+            true => printable(name.text),
+            false => printable(&Secrets::global().scrub_name(name)),
+        }
+    }
+
     /// Comes first, because a secret is known only by its own spelling.
     fn scrub(self, text: impl Display) -> String {
         match self.shows_secrets {
             true => text.to_string(),
-            false => Secrets::global().scrub(&text.to_string()),
+            false => Secrets::global().redact(&text.to_string()),
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::chart::Reference;
 use crate::cluster::Cluster;
 use crate::helm;
 use crate::patch::{ObjectId, Renderer};
+use crate::secret::{Allowed, Name, Secrets};
 use crate::values::{Assignment, Layers};
 use crate::yaml::{Diagnostic, Diagnostics, Node, SecretScalar, Span, Spanned};
 
@@ -39,6 +40,8 @@ pub struct Addon {
     pub post_renderers: Vec<Renderer>,
     /// The secrets that its patches and inline objects hold.
     pub planted: Vec<SecretScalar>,
+    /// Those of its names, chart fields and options that are secret.
+    pub secret_settings: Vec<String>,
     /// How it is installed and looked after.
     pub options: Options,
     /// Where the blueprint names it.
@@ -70,6 +73,28 @@ impl Addon {
             parts.next().unwrap_or_default()
         ));
         Diagnostics(vec![parts.fold(fault.at(&self.span), Diagnostic::hint)])
+    }
+
+    /// Tells `secrets` of the names that the blueprint gives it in the open.
+    pub(super) fn add_names(&self, secrets: &Secrets) {
+        let chart = match &self.chart {
+            Reference::Repository { name, .. } => name.clone(),
+            Reference::Path(path) => path.display().to_string(),
+            _ => String::new(),
+        };
+        let release = self.release().to_string();
+        let names = [
+            Name::new("addon", &self.name),
+            Name::namespace(&self.namespace),
+            Name::release(&self.release_name),
+            Name::release(&release),
+            Name::chart(&chart),
+        ];
+        for name in names {
+            if !self.secret_settings.iter().any(|it| name.text.contains(it)) {
+                secrets.add_name(name, Allowed::All);
+            }
+        }
     }
 
     /// The Helm release that it becomes.
@@ -143,6 +168,7 @@ pub fn evaluate(
 
     // `enabled` may use the namespace, yet a disabled addon's namespace need not evaluate.
     let known = fields.faults.len();
+    fields.secret_settings = Vec::from_iter(entry.span.is_secret().then(|| name.clone()));
     fields.scope = fields.scope.for_addon(name, DEFAULT_NAMESPACE);
     let written = fields.last(own, |part| &part.namespace);
     let namespace_faults = fields.faults.split_off(known);
@@ -197,6 +223,7 @@ pub fn evaluate(
         chart,
         post_renderers,
         planted,
+        secret_settings: std::mem::take(&mut fields.secret_settings),
         options,
         span: entry.span.clone(),
         values,

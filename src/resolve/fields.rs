@@ -19,6 +19,8 @@ pub struct Fields<'a> {
     pub faults: Vec<Diagnostic>,
     /// The secrets in the inline objects that were read last.
     pub planted: Vec<SecretScalar>,
+    /// The text of each scalar field that was read and is secret.
+    pub secret_settings: Vec<String>,
 }
 
 impl Fields<'_> {
@@ -29,8 +31,14 @@ impl Fields<'_> {
 
     /// Runs a node's templates and reads the result as a `T`, which is placed where the node is.
     pub fn evaluate<T: DeserializeOwned>(&self, node: &Node) -> Result<Spanned<T>, Diagnostic> {
-        let rendered = self.scope.render(node)?;
-        let value = from_node(&rendered).or_else(|fault| match rendered.as_str() {
+        Self::convert(node, &self.scope.render(node)?)
+    }
+
+    fn convert<T: DeserializeOwned>(
+        node: &Node,
+        rendered: &Node,
+    ) -> Result<Spanned<T>, Diagnostic> {
+        let value = from_node(rendered).or_else(|fault| match rendered.as_str() {
             // `env()` and a quoted expression give text, which must still serve as a flag or a count.
             Some(text) if matches!(text, "true" | "false") || text.parse::<u32>().is_ok() => {
                 from_node(&Node::scalar(Scalar::plain(text), &node.span))
@@ -43,7 +51,11 @@ impl Fields<'_> {
 
     /// One field, if it is there.
     pub fn read<T: DeserializeOwned>(&mut self, field: &Field<T>) -> Option<Spanned<T>> {
-        self.note(self.evaluate(field.node()?))
+        let node = field.node()?;
+        let rendered = self.note(self.scope.render(node))?;
+        let secret = rendered.text().filter(|_| rendered.span.is_secret());
+        self.secret_settings.extend(secret.map(String::from));
+        self.note(Self::convert(node, &rendered))
     }
 
     /// The field in the last part that has it. Those that it overrides are not evaluated.

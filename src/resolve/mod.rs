@@ -24,6 +24,7 @@ pub use sources::MissingSource;
 
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::cluster::Cluster;
+use crate::secret::Secrets;
 use crate::yaml::Diagnostics;
 
 /// What one cluster should have.
@@ -79,6 +80,8 @@ pub async fn desired(
     let inputs = sources::Inputs::default();
     let outcome = outcome::evaluate(blueprint, entry, overrides, &inputs, &mut reach).await?;
     if outcome.faults.is_empty() {
+        let addons = outcome.desired.addons.iter();
+        addons.for_each(|addon| addon.add_names(Secrets::global()));
         Ok(outcome.desired)
     } else {
         Err(Diagnostics::distinct(outcome.faults).into())

@@ -84,6 +84,7 @@ async fn with_vars<'a>(
         scope: scope_of(inline)?,
         allowed_namespaces: &blueprint.scope,
         planted: Vec::new(),
+        secret_settings: Vec::new(),
         faults: Vec::new(),
     };
     if blueprint

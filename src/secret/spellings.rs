@@ -1,5 +1,7 @@
 //! The forms that a secret takes on its way through Helm and Kubernetes.
 
+use std::collections::BTreeSet;
+
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use serde_json::Value;
 
@@ -11,19 +13,30 @@ pub(super) fn is_distinctive(text: &str) -> bool {
 }
 
 /// Each text that would give the secret away.
-pub(super) fn of(secret: &str) -> Vec<String> {
+pub(super) fn of(secret: &str) -> BTreeSet<String> {
     let whole = secret.trim();
-    // A block of text is indented anew wherever it lands, so each line stands for itself.
-    let lines = secret
-        .lines()
-        .map(str::trim)
-        .filter(|line| line.len() >= MIN_INFIX_BYTES && !is_structure(line));
-    let mut spellings: Vec<String> = lines.chain([whole]).flat_map(escaped).collect();
+    let mut spellings: BTreeSet<_> = lines(secret).chain([whole]).flat_map(escaped).collect();
     spellings.extend([secret, whole].map(|text| BASE64_STANDARD.encode(text)));
     spellings.extend((0..3).map(|offset| inside_base64(whole, offset)));
     spellings.extend(as_go_float(whole));
     spellings.retain(|spelling| is_distinctive(spelling));
     spellings
+}
+
+/// A block of text is indented anew wherever it lands, so each line stands for itself.
+pub(super) fn lines(secret: &str) -> impl Iterator<Item = &str> {
+    let lines = secret.lines().map(str::trim);
+    lines.filter(|line| line.len() >= MIN_INFIX_BYTES && !is_structure(line))
+}
+
+/// What Go prints for the secret's bytes with `%v`, `%#v` and `%x`.
+pub(super) fn as_go_bytes(secret: &str) -> [String; 3] {
+    let each = |spell: fn(u8) -> String| Vec::from_iter(secret.bytes().map(spell));
+    [
+        each(|byte| byte.to_string()).join(" "),
+        each(|byte| format!("{byte:#x}")).join(", "),
+        hex::encode(secret),
+    ]
 }
 
 /// Whether a line of YAML or JSON is only a key, or a key and a flag, as many other texts have.
@@ -60,11 +73,9 @@ fn inside_base64(secret: &str, offset: usize) -> String {
 
 /// Helm's templates print the number 12345678 as `1.2345678e+07`.
 fn as_go_float(text: &str) -> Option<String> {
-    let number = text
-        .parse::<u64>()
-        .ok()
-        .filter(|number| *number >= 1_000_000)?;
-    let scientific = format!("{:e}", number as f64);
+    let is_scientific = |number: &f64| !(1e-4..1e6).contains(&number.abs()) && *number != 0.0;
+    let number = text.parse().ok().filter(is_scientific)?;
+    let scientific = format!("{number:e}");
     let (digits, exponent) = scientific.split_once('e')?;
-    Some(format!("{digits}e+{exponent:0>2}"))
+    Some(format!("{digits}e{:+03}", exponent.parse::<i32>().ok()?))
 }

@@ -35,6 +35,8 @@ pub struct SecretScalar {
     pub keys: Vec<String>,
     /// The scalar itself.
     pub scalar: Scalar,
+    /// Whether it is itself a key of a map.
+    pub is_key: bool,
 }
 
 impl Node {
@@ -112,6 +114,7 @@ impl Node {
             found.push(SecretScalar {
                 keys: keys.iter().map(ToString::to_string).collect(),
                 scalar: scalar.clone(),
+                is_key: false,
             });
         }
         for item in self.items() {
@@ -119,7 +122,9 @@ impl Node {
         }
         for (key, value) in self.entries() {
             if !self.span.is_secret() {
+                let known = found.len();
                 key.collect_secrets(keys, found);
+                found[known..].iter_mut().for_each(|it| it.is_key = true);
             }
             keys.push(key.key());
             value.collect_secrets(keys, found);

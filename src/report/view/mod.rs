@@ -14,6 +14,7 @@ use super::screen::{Screen, printable};
 use crate::chart::NO_VERSION;
 use crate::plan::{Condition, Site};
 use crate::release::Owner;
+use crate::secret::Name;
 
 /// Goes up when a field is taken away or changes its meaning.
 const VERSION: u32 = 1;
@@ -60,7 +61,7 @@ pub enum Finding {
 impl Viewer {
     fn version(self, version: Option<&str>) -> Option<String> {
         let version = version.filter(|it| *it != NO_VERSION);
-        version.map(|it| self.screen.line(it))
+        version.map(|it| self.screen.name(Name::new("version", it)))
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Viewer;
+use super::{Viewer, printable};
 use crate::patch::{self, ObjectId};
 use crate::plan;
 use crate::report::diff::{Diff, Folding};
@@ -78,11 +78,12 @@ impl Name {
 
 impl Viewer {
     fn name(self, id: &ObjectId) -> Name {
+        let [group, kind, namespace, name] = id.names().map(|it| self.screen.name(it));
         Name {
-            group: self.screen.line(&id.group),
-            kind: self.screen.line(&id.kind),
-            namespace: id.namespace.as_ref().map(|it| self.screen.line(it)),
-            name: self.screen.line(&id.name),
+            group,
+            kind,
+            namespace: id.namespace.as_ref().map(|_| namespace),
+            name,
         }
     }
 
@@ -115,7 +116,7 @@ impl Viewer {
     /// The planner has masked the differences.
     pub(super) fn drift(self, drift: &[plan::Drift]) -> Vec<Drift> {
         let field = |difference: &plan::Difference| Field {
-            path: self.screen.line(&difference.field),
+            path: printable(&difference.field),
             wanted: difference.wanted.clone(),
             live: difference.live.clone(),
         };

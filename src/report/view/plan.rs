@@ -10,6 +10,7 @@ use crate::apply::{self, Applied, Skip};
 use crate::blueprint::DriftPolicy;
 use crate::plan::{self, Action, NamespaceChange};
 use crate::report::diff::Folding;
+use crate::secret::Name;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -109,7 +110,7 @@ impl Viewer {
         let line = |text| self.screen.line(text);
         let settings = change.settings.iter();
         Namespace {
-            name: line(&change.object.id.name),
+            name: self.screen.name(Name::namespace(&change.object.id.name)),
             is_new: change.is_new,
             settings: settings
                 .map(|(key, value)| (line(key), value.as_ref().map(line)))
@@ -131,8 +132,8 @@ impl Viewer {
         let policy = step.wanted.map(|addon| addon.options.drift);
         Step {
             name: step.addon.clone(),
-            namespace: screen.line(&step.release.namespace),
-            release: screen.line(&step.release.name),
+            namespace: screen.name(Name::namespace(&step.release.namespace)),
+            release: screen.name(Name::release(&step.release.name)),
             action: step.action,
             reasons: screen.lines(&step.reasons),
             old_version: self.version(step.old_version()),

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{Cluster, Drift, Finding, Viewer};
 use crate::plan::{AddonStatus, Condition, Overview};
+use crate::secret::Name;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -35,9 +36,9 @@ impl Viewer {
         let (screen, current) = (self.screen, status.current.as_deref());
         Status {
             name: status.addon.clone(),
-            namespace: screen.line(&status.release.namespace),
-            release: screen.line(&status.release.name),
-            chart: current.map(|it| screen.line(&it.payload.chart)),
+            namespace: screen.name(Name::namespace(&status.release.namespace)),
+            release: screen.name(Name::release(&status.release.name)),
+            chart: current.map(|it| screen.name(Name::chart(&it.payload.chart))),
             version: self.version(current.map(|it| it.payload.version.as_str())),
             revision: current.map(|it| it.release.latest.number),
             health: status.condition,
