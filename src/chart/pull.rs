@@ -1,10 +1,12 @@
 //! Downloads that Helm makes, with its own logins and plugins: `oci://` and plugins' schemes.
 
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fs;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, bail};
 use futures::TryFutureExt;
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use url::{Position, Url};
 
@@ -12,6 +14,7 @@ use super::archive::Budget;
 use super::remote::{LATEST, Request, is_loopback, shown};
 use super::retry::{DEADLINE, Fault, retry};
 use crate::helm::{Failure, Helm};
+use crate::secret::Secrets;
 use crate::yaml::Diagnostic;
 
 const AT_ONCE: usize = 8;
@@ -22,6 +25,17 @@ pub struct Puller {
     slots: Semaphore,
 }
 
+/// How Helm is told what to download.
+#[derive(Clone, Copy)]
+enum Way<'a> {
+    /// The chart and the flags for `helm pull`.
+    Arguments(&'a str, &'a [String]),
+    /// As the only entry in a private repository's index.
+    Index,
+    /// As the only dependency of a private chart, for which Helm also resolves a range of tags.
+    Dependency(&'a Request),
+}
+
 impl Puller {
     pub fn new(helm: Helm) -> Self {
         Puller {
@@ -30,7 +44,17 @@ impl Puller {
         }
     }
 
+    /// Whether an address must stay out of Helm's arguments, which every user of the machine can read.
+    pub fn is_private(&self, url: &Url) -> bool {
+        let decoded = percent_decode_str(url.as_str()).decode_utf8_lossy();
+        has_login(url)
+            || url.query().is_some()
+            || self.helm.secrets().is_in(&decoded)
+            || self.helm.secrets().is_in(url.as_str())
+    }
+
     /// The archive of the newest version in range. `repo` is the request's, or its mirror.
+    /// Only a registry's may be private.
     pub async fn chart(&self, repo: &Url, request: &Request) -> Result<Vec<u8>> {
         let mut flags = Vec::new();
         if request.version != LATEST {
@@ -42,64 +66,113 @@ impl Puller {
             flags.push(format!("--repo={repo}"));
             request.name.clone()
         };
-        self.pull(repo, &chart, flags).await
+        let way = match repo.scheme() == "oci" && self.is_private(&chart.parse()?) {
+            true => Way::Dependency(request),
+            false => Way::Arguments(&chart, &flags),
+        };
+        self.pull(repo, &chart, way).await
     }
 
     pub async fn file(&self, url: &Url) -> Result<Vec<u8>> {
-        self.pull(url, url.as_str(), Vec::new()).await
+        let way = match self.is_private(url) {
+            true => Way::Index,
+            false => Way::Arguments(url.as_str(), &[]),
+        };
+        self.pull(url, url.as_str(), way).await
     }
 
-    async fn pull(&self, server: &Url, chart: &str, mut flags: Vec<String>) -> Result<Vec<u8>> {
+    async fn pull(&self, server: &Url, chart: &str, way: Way<'_>) -> Result<Vec<u8>> {
         let _slot = self.slots.acquire().await?;
         let is_registry = server.scheme() == "oci";
-        let mut pulled = self.persist(chart, &flags).await;
+        let host = &server[Position::BeforeHost..Position::AfterPort];
+        let hint = format!("log in with `helm registry login {host}`");
+        if is_registry && has_login(server) {
+            let fault = Diagnostic::new("Helm takes no login from a registry's address");
+            bail!(fault.hint(format!("take it out, and {hint}")));
+        }
+        let mut pulled = self.persist(server, way, None).await;
         // Helm 3 speaks plain HTTP to a registry on this machine by itself; Helm 4 has to be told.
         if is_registry
             && is_loopback(server)
             && failed_with(&pulled, &["HTTP response to HTTPS client"])
         {
-            flags.push("--plain-http".to_owned());
-            pulled = self.persist(chart, &flags).await;
+            pulled = self.persist(server, way, Some("--plain-http")).await;
         }
         if is_registry && failed_with(&pulled, &["unauthorized", "credential not found", "denied"])
         {
-            pulled = pulled.map_err(|error| {
-                let host = &server[Position::BeforeHost..Position::AfterPort];
-                let hint = format!("log in with `helm registry login {host}`");
-                Diagnostic::new(format!("{error:#}")).hint(hint).into()
-            });
+            pulled =
+                pulled.map_err(|error| Diagnostic::new(format!("{error:#}")).hint(hint).into());
         }
-        pulled.with_context(|| format!("cannot pull {}", shown(chart)))
+        pulled
+            .map_err(|error| without_tokens(error, server))
+            .with_context(|| format!("cannot pull {}", shown(chart)))
     }
 
-    async fn persist(&self, chart: &str, flags: &[String]) -> Result<Vec<u8>> {
+    async fn persist(&self, url: &Url, way: Way<'_>, flag: Option<&str>) -> Result<Vec<u8>> {
         let classify = |error: anyhow::Error| match error.downcast_ref::<Failure>() {
             Some(failure) if failure.is_passing() => Fault::Passing(error, None),
             _ => Fault::Lasting(error),
         };
-        retry(|| self.run(chart, flags).map_err(classify)).await
+        retry(|| self.run(url, way, flag).map_err(classify)).await
     }
 
     /// The result is the file that Helm leaves. What it prints (`Pulled: ...`) is of no use.
-    async fn run(&self, chart: &str, flags: &[String]) -> Result<Vec<u8>> {
+    async fn run(&self, url: &Url, way: Way<'_>, flag: Option<&str>) -> Result<Vec<u8>> {
         let folder = tempfile::tempdir_in(self.helm.scratch()?)?;
-        let mut args: Vec<OsString> =
-            vec!["pull".into(), "--destination".into(), folder.path().into()];
-        args.extend(
-            flags
-                .iter()
-                .map(String::as_str)
-                .chain(["--", chart])
-                .map(OsString::from),
-        );
-        (tokio::time::timeout(DEADLINE, self.helm.run(args)).await)
-            .context("Helm took too long")??;
+        let (folder, saved) = (folder.path(), folder.path().join("charts"));
+        fs::create_dir(&saved)?;
+        let write = |name: &str, content: Value| fs::write(folder.join(name), content.to_string());
+        let mut args = vec![OsStr::new("pull"), "--destination".as_ref(), saved.as_ref()];
+        let flag = flag.map(OsStr::new);
+        let helm = async {
+            match way {
+                Way::Arguments(chart, flags) => {
+                    args.extend(flags.iter().map(OsStr::new).chain(flag));
+                    args.extend(["--", chart].map(OsStr::new));
+                    return self.helm.run(args).await;
+                }
+                Way::Index => {
+                    let repository = json!({"name": "private", "url": url.as_str()});
+                    write("repositories.yaml", json!({"repositories": [repository]}))?;
+                    let entry = json!({"apiVersion": "v2", "name": "file", "version": "1.0.0", "urls": [url.as_str()]});
+                    let index = json!({"apiVersion": "v1", "entries": {"file": [entry]}});
+                    write("private-index.yaml", index)?;
+                    args.push("private/file".as_ref());
+                }
+                Way::Dependency(Request { name, version, .. }) => {
+                    let version = if version == LATEST { "*" } else { version };
+                    let repository = url.as_str().trim_end_matches('/');
+                    let wanted =
+                        json!({"name": name, "version": version, "repository": repository});
+                    let chart = json!({"apiVersion": "v2", "name": "private", "version": "1.0.0", "dependencies": [wanted]});
+                    write("Chart.yaml", chart)?;
+                    args = vec!["dependency".as_ref(), "update".as_ref(), folder.as_ref()];
+                }
+            }
+            args.extend(flag);
+            self.helm.run_with_repositories(folder, args).await
+        };
+        (tokio::time::timeout(DEADLINE, helm).await).context("Helm took too long")??;
 
-        let archive = fs::read_dir(folder.path())?
+        let archive = fs::read_dir(&saved)?
             .next()
             .context("Helm saved no archive")??;
         Budget::default().spend(archive.metadata()?.len())?;
         Ok(fs::read(archive.path())?)
+    }
+}
+
+fn has_login(url: &Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
+}
+
+/// Helm's errors quote the address, whose password or query need not be among the run's secrets.
+fn without_tokens(error: anyhow::Error, url: &Url) -> anyhow::Error {
+    let (tokens, said) = (Secrets::default(), format!("{error:#}"));
+    (url.password().into_iter().chain(url.query())).for_each(|token| tokens.add(token));
+    match tokens.is_in(&said) {
+        true => anyhow!(tokens.scrub(&said)),
+        false => error,
     }
 }
 

@@ -47,7 +47,7 @@ impl Sources {
         let resolve = async {
             if let Remote::Chart(request) = remote {
                 let repo = self.mirrored(&request.repo)?;
-                if is_http(&repo) {
+                if self.reads_index(&repo) {
                     let entry = self.entry(&repo, request).await?;
                     return Ok(Resolved {
                         digest: entry.digest(),
@@ -107,10 +107,15 @@ impl Sources {
                 self.get(&url, &url, Kind::File).await
             }
             Remote::Chart(request) => match self.mirrored(&request.repo)? {
-                repo if is_http(&repo) => self.download_listed(&repo, request).await,
+                repo if self.reads_index(&repo) => self.download_listed(&repo, request).await,
                 repo => self.puller.chart(&repo, request).await,
             },
         }
+    }
+
+    /// Helm would need a plugin's repository among its arguments, but takes single files in private.
+    fn reads_index(&self, repo: &Url) -> bool {
+        is_http(repo) || (repo.scheme() != "oci" && self.puller.is_private(repo))
     }
 
     async fn download_listed(&self, repo: &Url, request: &Request) -> Result<Vec<u8>> {
@@ -190,10 +195,15 @@ fn inside(repo: &Url, relative: &str) -> Result<Url> {
     let mut url = folder
         .join(relative)
         .with_context(|| format!("the index gives the invalid address {relative:?}"))?;
-    if repo.query().is_some() && url.origin() == repo.origin() {
+    if repo.query().is_some() && server(&url) == server(repo) {
         url.set_query(repo.query());
     }
     Ok(url)
+}
+
+/// `Url::origin` would differ even from itself for a plugin's scheme.
+fn server(url: &Url) -> (&str, Option<&str>, Option<u16>) {
+    (url.scheme(), url.host_str(), url.port_or_known_default())
 }
 
 #[cfg(test)]

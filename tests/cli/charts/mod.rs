@@ -8,6 +8,7 @@ mod oci;
 mod ranges;
 mod registry;
 mod repositories;
+mod secret_urls;
 mod tls;
 
 use crate::support::*;
