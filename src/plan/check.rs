@@ -225,7 +225,7 @@ impl<'a> Planner<'a> {
         live_crds: &LiveCrds,
     ) -> Result<()> {
         let crds = crds::plan(self.cluster, &draft.step, draft.addon, rendered, live_crds).await?;
-        draft.hidden = self.engine.secret_fields(kit, setting, rendered).await;
+        draft.hidden = self.engine.redaction(kit, setting, rendered).await;
         draft.step.stamp = Some(stamp(draft, kit, setting, rendered, crds.states));
         draft.step.notes.extend(crds.notes);
         draft
@@ -282,7 +282,7 @@ impl<'a> Planner<'a> {
         let (crds, generated, hidden, ()) = tokio::try_join!(
             crds::plan(self.cluster, &draft.step, draft.addon, &rendered, live_crds),
             generated,
-            async { Ok(self.engine.secret_fields(&kit, setting, &rendered).await) },
+            async { Ok(self.engine.redaction(&kit, setting, &rendered).await) },
             size::check(&kit, &rendered),
         )?;
         let mut changes = crds.changes;
@@ -395,7 +395,7 @@ fn stamp(
         hooks: options.chart_hooks,
         crds,
         secrets: (draft.secrecy.as_ref())
-            .map(|secrecy| veil::record(secrecy, kit, rendered, &draft.hidden))
+            .map(|secrecy| veil::record(secrecy, kit, rendered, &draft.hidden, &draft.salt))
             .unwrap_or_default(),
     }
 }

@@ -45,6 +45,8 @@ pub struct Kit<'a> {
     /// By name, the `spec` that a CRD of `templates/` gets, so that it drops nothing that others added.
     pub crd_specs: BTreeMap<String, Value>,
     pub(super) values_json: String,
+    /// The keys in its values, patches and inline objects that are secret.
+    pub(super) secret_keys: Vec<String>,
 }
 
 impl<'a> Kit<'a> {
@@ -55,7 +57,10 @@ impl<'a> Kit<'a> {
             .then(|| chart.defaults())
             .transpose()?;
         let values = recipe.layers.finish(defaults.as_ref())?;
+        let in_values = recipe.layers.secrets();
+        let keys = (in_values.iter().chain(&recipe.addon.planted)).filter(|it| it.is_key);
         Ok(Self {
+            secret_keys: keys.map(|it| it.scalar.text().to_owned()).collect(),
             addon: recipe.addon,
             chart,
             crd_specs: BTreeMap::new(),

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{Cluster, Drift, Finding, Viewer};
 use crate::plan::{AddonStatus, Condition, Overview};
+use crate::secret::Name;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,8 +38,8 @@ impl Viewer {
     pub fn overview(self, overview: &Overview) -> Cluster {
         let addons = overview.addons.iter().map(|it| self.status(it)).collect();
         let kept = Vec::from_iter(overview.kept.iter().map(|record| Kept {
-            addon: self.screen.line(&record.addon),
-            namespace: self.screen.line(&record.namespace),
+            addon: self.screen.name(Name::new("addon", &record.addon)),
+            namespace: self.screen.name(Name::namespace(&record.namespace)),
             objects: record.objects.iter().map(|it| self.name(&it.id)).collect(),
         }));
         Cluster::at(&overview.site, Finding::Status { addons, kept })
@@ -48,9 +49,9 @@ impl Viewer {
         let (screen, current) = (self.screen, status.current.as_deref());
         Status {
             name: status.addon.clone(),
-            namespace: screen.line(&status.release.namespace),
-            release: screen.line(&status.release.name),
-            chart: current.map(|it| screen.line(&it.payload.chart)),
+            namespace: screen.name(Name::namespace(&status.release.namespace)),
+            release: screen.name(Name::release(&status.release.name)),
+            chart: current.map(|it| screen.name(Name::chart(&it.payload.chart))),
             version: self.version(current.map(|it| it.payload.version.as_str())),
             revision: current.map(|it| it.release.latest.number),
             health: status.condition,
