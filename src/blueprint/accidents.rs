@@ -1,6 +1,5 @@
 //! Valid YAML that would read as "no addons" by accident, after which apply would remove them all.
 
-use super::tree;
 use crate::yaml::{Diagnostic, Node};
 
 /// The hint for a user who did mean it.
@@ -32,7 +31,7 @@ pub fn stray_extends(root: &Node) -> Option<Diagnostic> {
             .flat_map(Node::text)
             .any(|path| node.span.dir().join(path).exists())
     };
-    let (key, _) = tree::find(spec.get("vars")?, &names_files)?.entry("extends")?;
+    let (key, _) = spec.get("vars")?.find(&names_files)?.entry("extends")?;
     let fault = Diagnostic::new("this `extends` is under `vars`, not `spec`").at(&key.span);
     Some(fault.hint("check its indentation, or rename the variable"))
 }
@@ -53,7 +52,7 @@ pub fn stray_addons(root: &Node) -> Option<Diagnostic> {
             .get("addons")
             .is_some_and(|addons| addons.items().iter().any(is_addon)),
     };
-    let stray = tree::find(root, &holds_addons)?;
+    let stray = root.find(&holds_addons)?;
     let place = stray.entry("addons").map_or(stray, |(key, _)| key);
     let fault = Diagnostic::new("these addons are not under `spec.components`").at(&place.span);
     Some(fault.hint("check their indentation").hint(NO_ADDONS))

@@ -7,43 +7,23 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
-use super::tree;
 use crate::values::has_templates;
-use crate::yaml::{Diagnostic, Node, from_node};
+use crate::yaml::{Diagnostic, Node, from_node, same_schema};
 
 /// A map with any keys.
 pub type Object = serde_json::Map<String, serde_json::Value>;
 
 /// A node that will be read as a `T` later. Its schema is that of `T`.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Deserialize)]
+#[serde(transparent)]
 pub struct Later<T> {
     /// The node as written.
     pub node: Node,
+    #[serde(skip)]
     target: PhantomData<T>,
 }
 
-impl<'de, T> Deserialize<'de> for Later<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self {
-            node: Node::deserialize(deserializer)?,
-            target: PhantomData,
-        })
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for Later<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
-    }
-}
+same_schema!(Later<T> => T, T: JsonSchema);
 
 /// An optional field that is a `T` once its templates have run.
 ///
@@ -70,9 +50,7 @@ impl<T: DeserializeOwned> Field<T> {
         // An expression that lacks its `$` gets a better message when templates run.
         let has_braces = |node: &Node| node.text().is_some_and(|text| text.contains("{{"));
         let fault = self.literal()?.err()?;
-        tree::find(self.node()?, &has_braces)
-            .is_none()
-            .then_some(fault)
+        self.node()?.find(&has_braces).is_none().then_some(fault)
     }
 }
 

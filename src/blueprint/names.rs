@@ -2,15 +2,14 @@
 //!
 //! Every name here starts with a letter or a digit, so Helm cannot read one as a flag.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Deserializer, de};
+use serde::Deserialize;
 
 use crate::values::is_template;
+use crate::yaml::same_schema;
 
 /// What one kind of name must look like.
 pub trait Rule {
@@ -24,7 +23,8 @@ pub trait Rule {
 }
 
 /// Text that obeys the rule `R`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String", bound = "R: Rule")]
 pub struct Valid<R>(String, PhantomData<R>);
 
 impl<R: Rule> TryFrom<String> for Valid<R> {
@@ -65,27 +65,7 @@ pub fn strings<R>(map: BTreeMap<Valid<R>, impl Into<String>>) -> BTreeMap<String
         .collect()
 }
 
-impl<'de, R: Rule> Deserialize<'de> for Valid<R> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?
-            .try_into()
-            .map_err(de::Error::custom)
-    }
-}
-
-impl<R> JsonSchema for Valid<R> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        String::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        String::json_schema(generator)
-    }
-}
+same_schema!(Valid<R> => String, R);
 
 macro_rules! rule {
     ($name:ident, $what:literal, $expected:literal, $allows:expr) => {

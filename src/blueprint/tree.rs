@@ -1,17 +1,6 @@
-//! Searching and editing the nodes of a blueprint before they are read as types.
+//! Editing the nodes of a blueprint before they are read as types.
 
 use crate::yaml::{Node, Span};
-
-/// The first node, keys included, that passes the test.
-pub fn find<'a>(node: &'a Node, test: &dyn Fn(&Node) -> bool) -> Option<&'a Node> {
-    if test(node) {
-        return Some(node);
-    }
-    let entries = node.entries().iter().flat_map(|(key, value)| [key, value]);
-    entries
-        .chain(node.items())
-        .find_map(|child| find(child, test))
-}
 
 /// Removes a key from a map, and returns its value.
 pub fn take(map: &mut Node, key: &str) -> Option<Node> {

@@ -4,15 +4,23 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::parse::{Locate, Origin, RawScalar, Reader, Tree};
-use super::{Diagnostic, Duplicates, Kind, Node, Scalar, Source, Span};
+use super::parse::{ParsedTree, RawScalar, Reader, TextOrigin};
+use super::syntax::Locate;
+use super::{Diagnostic, Duplicates, Kind, Node, Scalar, Source, Span, from_node};
 
 /// Reads each document that is not empty.
 pub fn load(source: &Arc<Source>, duplicates: Duplicates) -> Result<Vec<Node>, Diagnostic> {
     let locate = |range| Span::new(source, range);
-    Reader::new(source.text(), Origin::File, duplicates, &locate).documents()
+    Reader::new(source.text(), TextOrigin::File, duplicates, &locate).documents()
+}
+
+/// Reads the first document of one of Helm's own files as a `T`, unless the file is empty.
+pub fn load_first<T: DeserializeOwned>(source: &Arc<Source>) -> Result<Option<T>, Diagnostic> {
+    let documents = load(source, Duplicates::LastWins)?;
+    documents.first().map(from_node).transpose()
 }
 
 /// Reads text that is not a file of its own. `locate` says where a range of it came from.
@@ -21,7 +29,7 @@ pub fn load_text(
     duplicates: Duplicates,
     locate: &dyn Fn(Range<usize>) -> Span,
 ) -> Result<Vec<Node>, Diagnostic> {
-    Reader::new(text, Origin::String, duplicates, locate).documents()
+    Reader::new(text, TextOrigin::String, duplicates, locate).documents()
 }
 
 /// Reads each document that is not empty, quickly and without positions.
@@ -35,7 +43,7 @@ pub fn parse_documents(text: &str) -> Result<Vec<Value>, Diagnostic> {
         };
         Span::new(&source, range)
     };
-    Reader::new(text, Origin::Program, Duplicates::LastWins, &locate).documents()
+    Reader::new(text, TextOrigin::Program, Duplicates::LastWins, &locate).documents()
 }
 
 fn document_at(text: &str, offset: usize) -> &str {
@@ -60,7 +68,7 @@ pub fn split_documents(text: &str) -> impl Iterator<Item = &str> {
         .filter(|document| !document.is_empty())
 }
 
-impl Tree for Node {
+impl ParsedTree for Node {
     type Map = IndexMap<String, (Node, Node)>;
 
     fn scalar(raw: RawScalar<'_>, locate: Locate<'_>) -> Self {
@@ -101,7 +109,7 @@ impl Tree for Node {
     }
 }
 
-impl Tree for Value {
+impl ParsedTree for Value {
     type Map = Map<String, Value>;
 
     fn scalar(raw: RawScalar<'_>, _: Locate<'_>) -> Self {

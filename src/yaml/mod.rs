@@ -16,12 +16,13 @@ mod write;
 pub use de::from_node;
 pub use diagnostic::{Diagnostic, Diagnostics, nearest};
 pub use embedded::{Placement, load_embedded};
-pub use load::{load, load_text, parse_documents, split_documents};
-pub use node::{Kind, Node, SecretScalar};
-pub use parse::{Duplicates, MAX_DEPTH, MAX_NODES};
+pub use load::{load, load_first, load_text, parse_documents, split_documents};
+pub use node::{Kind, MAX_DEPTH, MAX_NODES, Node, SecretScalar};
+pub use parse::Duplicates;
 pub use scalar::{Scalar, Style};
 pub use source::{MAX_FILE_BYTES, Source, Span};
 pub use spanned::Spanned;
+pub(crate) use spanned::same_schema;
 pub use write::{to_helm_json, to_readable, to_string};
 
 #[cfg(test)]

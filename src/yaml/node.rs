@@ -8,6 +8,11 @@ use serde_json::Value;
 use super::scalar::Reading;
 use super::{Scalar, Span, Style};
 
+/// How deep lists and maps may nest.
+pub const MAX_DEPTH: usize = 128;
+/// How many keys and values one file may hold, once its aliases are expanded.
+pub const MAX_NODES: usize = 1_000_000;
+
 /// A value and its origin. Cloning is cheap.
 #[derive(Debug, Clone)]
 pub struct Node {
@@ -130,6 +135,15 @@ impl Node {
             value.collect_secrets(keys, found);
             keys.pop();
         }
+    }
+
+    /// The first node that passes the test: this one, or a key, value or item below it.
+    pub fn find(&self, test: &impl Fn(&Node) -> bool) -> Option<&Node> {
+        if test(self) {
+            return Some(self);
+        }
+        let entries = self.entries().iter().flat_map(|(key, value)| [key, value]);
+        entries.chain(self.items()).find_map(|it| it.find(test))
     }
 
     /// The value under a key of a map.

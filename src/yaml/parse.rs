@@ -8,12 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 
 use super::scalar::Reading;
-use super::{Diagnostic, MAX_FILE_BYTES, Span, Style, syntax};
-
-/// How deep lists and maps may nest.
-pub const MAX_DEPTH: usize = 128;
-/// How many keys and values one file may hold, once its aliases are expanded.
-pub const MAX_NODES: usize = 1_000_000;
+use super::syntax::{self, Locate};
+use super::{Diagnostic, MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES, Style};
 
 /// What a key that is written twice in one map means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,7 +22,7 @@ pub enum Duplicates {
 
 /// Where the text comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(super) enum TextOrigin {
     /// A user's file. As in Helm 4, it means the same with or without a final newline.
     File,
     /// A string in a user's file.
@@ -34,9 +30,6 @@ pub(super) enum Origin {
     /// Manifests or an index. They have no size limit, so only what aliases add is bounded.
     Program,
 }
-
-/// Turns a range of the text being parsed into a place in a user's file.
-pub(super) type Locate<'a> = &'a dyn Fn(Range<usize>) -> Span;
 
 /// A scalar fresh from the parser.
 pub(super) struct RawScalar<'a> {
@@ -47,7 +40,7 @@ pub(super) struct RawScalar<'a> {
 }
 
 /// A kind of tree that the reader can build.
-pub(super) trait Tree: Clone {
+pub(super) trait ParsedTree: Clone {
     /// A map under construction.
     type Map: Default;
 
@@ -77,7 +70,7 @@ struct Anchored<T> {
 pub(super) struct Reader<'a, T> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
-    origin: Origin,
+    origin: TextOrigin,
     duplicates: Duplicates,
     locate: Locate<'a>,
     anchors: HashMap<usize, Anchored<T>>,
@@ -88,14 +81,19 @@ pub(super) struct Reader<'a, T> {
 
 type Located<'a> = (Event<'a>, Range<usize>);
 
-impl<'a, T: Tree> Reader<'a, T> {
-    pub fn new(text: &'a str, origin: Origin, duplicates: Duplicates, locate: Locate<'a>) -> Self {
+impl<'a, T: ParsedTree> Reader<'a, T> {
+    pub fn new(
+        text: &'a str,
+        origin: TextOrigin,
+        duplicates: Duplicates,
+        locate: Locate<'a>,
+    ) -> Self {
         let mut options = Options::default();
         options.set_emit_comments(false);
-        options.block_scalar_eof_without_line_feed = origin != Origin::File;
+        options.block_scalar_eof_without_line_feed = origin != TextOrigin::File;
         let max_nodes = match origin {
-            Origin::File | Origin::String => MAX_NODES,
-            Origin::Program => MAX_NODES + text.len() / 4,
+            TextOrigin::File | TextOrigin::String => MAX_NODES,
+            TextOrigin::Program => MAX_NODES + text.len() / 4,
         };
         Self {
             text,
@@ -222,7 +220,7 @@ impl<'a, T: Tree> Reader<'a, T> {
             text = Cow::Borrowed("");
         }
         if style == Style::Plain
-            && self.origin != Origin::Program
+            && self.origin != TextOrigin::Program
             && syntax::has_false_space(&text)
             && syntax::starts_line(self.text, range.start)
         {

@@ -1,12 +1,11 @@
 //! Fields of a typed structure that keep their position: [`Node`] and [`Spanned`].
 
-use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
@@ -20,6 +19,26 @@ pub(super) const WANTS_NODE: &str = "$bctl::Node";
 thread_local! {
     pub(super) static HANDED_OVER: Cell<Option<Node>> = const { Cell::new(None) };
 }
+
+/// Gives a wrapper the JSON Schema of what it wraps. A derive would add the wrapper's comment.
+macro_rules! same_schema {
+    ($wrapper:ty => $inner:ty $(, $($generics:tt)+)?) => {
+        impl<$($($generics)+)?> schemars::JsonSchema for $wrapper {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                <$inner>::schema_name()
+            }
+
+            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                generator.subschema_for::<$inner>()
+            }
+        }
+    };
+}
+pub(crate) use same_schema;
 
 struct NodeVisitor;
 
@@ -52,19 +71,7 @@ impl Serialize for Node {
     }
 }
 
-impl JsonSchema for Node {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        Value::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        Value::json_schema(generator)
-    }
-}
+same_schema!(Node => Value);
 
 /// A value and the place where it was written. It serializes as the value alone.
 #[derive(Debug, Clone, Default)]
@@ -110,16 +117,4 @@ impl<T: Serialize> Serialize for Spanned<T> {
     }
 }
 
-impl<T: JsonSchema> JsonSchema for Spanned<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
-    }
-}
+same_schema!(Spanned<T> => T, T: JsonSchema);

@@ -1,11 +1,13 @@
-//! Messages for text that is not YAML, in terms of the slips that people make.
+//! Messages for text that is not YAML, with hints for the usual mistakes.
 
 use std::ops::Range;
 
 use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 
-use super::parse::Locate;
-use super::{Diagnostic, MAX_DEPTH};
+use super::{Diagnostic, MAX_DEPTH, Span};
+
+/// Turns a range of the text being parsed into a place in a user's file.
+pub(super) type Locate<'a> = &'a dyn Fn(Range<usize>) -> Span;
 
 const NO_DOLLAR: &str = "an expression is written `${{ ... }}`; if the braces are meant for another tool, put the value in quotes";
 
@@ -40,7 +42,7 @@ pub(super) fn explain(error: &ScanError, text: &str, locate: Locate<'_>) -> Diag
     if has_false_space(before) || has_false_space(line_at(text, at)) {
         return diagnostic.hint(NO_BREAK_SPACE);
     }
-    match way_out(error.kind(), line_at(text, at)) {
+    match hint_for(error.kind(), line_at(text, at)) {
         Some(hint) => diagnostic.hint(hint),
         None => diagnostic,
     }
@@ -61,7 +63,7 @@ fn line_at(text: &str, at: usize) -> &str {
     text[start..].lines().next().unwrap_or("")
 }
 
-fn way_out(kind: &ErrorKind, line: &str) -> Option<&'static str> {
+fn hint_for(kind: &ErrorKind, line: &str) -> Option<&'static str> {
     let indentation = &line[..line.len() - line.trim_start().len()];
     let in_flow = matches!(
         kind,
