@@ -19,5 +19,6 @@ pub mod report;
 pub mod resolve;
 pub mod sandbox;
 pub mod secret;
+pub mod template;
 pub mod values;
 pub mod yaml;

@@ -14,10 +14,10 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&pattern).expect("the pattern is fixed")
 });
 
-/// Expands each key and string of a tree. With `secret`, what the environment gives is hidden in
-/// all output. An unset variable is added to `faults`.
-pub fn expand(node: &Node, secret: bool, faults: &mut Vec<Diagnostic>) -> Node {
-    let mut child = |child: &Node| expand(child, secret, faults);
+/// Expands each key and string of a tree. What the environment gives joins `secrets`, if
+/// that is given. An unset variable is added to `faults`.
+pub fn expand(node: &Node, secrets: Option<&Secrets>, faults: &mut Vec<Diagnostic>) -> Node {
+    let mut child = |child: &Node| expand(child, secrets, faults);
     let scalar = match &node.kind {
         Kind::List(items) => return Node::list(items.iter().map(child), &node.span),
         Kind::Map(entries) => {
@@ -32,8 +32,8 @@ pub fn expand(node: &Node, secret: bool, faults: &mut Vec<Diagnostic>) -> Node {
     let mut holds_secret = false;
     let expanded = substitute(scalar.text(), |name| {
         let value = std::env::var(name).ok()?;
-        if secret {
-            Secrets::global().add(&value);
+        if let Some(secrets) = secrets {
+            secrets.add(&value);
             holds_secret = true;
         }
         Some(value)

@@ -13,24 +13,29 @@ use super::format::Cluster;
 use super::mirantis::Provider;
 use super::names::strings;
 use super::{AddonEntry, Blueprint, ClusterEntry, VarsLayer, file_at};
+use crate::secret::Secrets;
 use crate::yaml::{Diagnostic, Source, Span};
 
 /// How many levels of `extends` are followed.
 const MAX_DEPTH: usize = 20;
 
 /// Reads the blueprint at `path` and all that it extends.
-pub fn read(path: &Path, faults: &mut Faults) -> Option<Blueprint> {
+pub fn read(path: &Path, secrets: &Secrets, faults: &mut Faults) -> Option<Blueprint> {
     let mut walk = Walk {
         open: Vec::new(),
         seen: HashMap::new(),
         files: Vec::new(),
+        secrets,
         faults,
     };
     walk.visit(path, None);
     let files = walk.files;
     faults.general.extend(clashes(&files));
     let files = files.into_iter().map(|(file, _)| file).collect();
-    faults.general.is_empty().then(|| merge(path, files))?
+    faults
+        .general
+        .is_empty()
+        .then(|| merge(path, files, secrets))?
 }
 
 struct Walk<'a> {
@@ -39,6 +44,7 @@ struct Walk<'a> {
     seen: HashMap<PathBuf, Lineage>,
     /// Each file after those that it extends.
     files: Vec<(File, Lineage)>,
+    secrets: &'a Secrets,
     faults: &'a mut Faults,
 }
 
@@ -80,7 +86,7 @@ impl Walk<'_> {
         let mut lineage = Lineage::new();
         self.seen.insert(real.clone(), Lineage::new());
         let source = Source::read(path).map_err(Diagnostic::from_error)?;
-        if let Some(file) = file::read(&source, self.faults) {
+        if let Some(file) = file::read(&source, self.secrets, self.faults) {
             self.open.push((real.clone(), source.name().to_owned()));
             for base in file.spec.extends.iter().flatten() {
                 let path = file_at(&base.span.dir().join(base.as_str()));
@@ -96,7 +102,7 @@ impl Walk<'_> {
 }
 
 /// Merges files, of which the later wins. The last one gives the blueprint its identity.
-fn merge(path: &Path, files: Vec<File>) -> Option<Blueprint> {
+fn merge(path: &Path, files: Vec<File>, secrets: &Secrets) -> Option<Blueprint> {
     let (mut metadata, mut provider, mut scope) = (None, None, Vec::new());
     let (mut vars, mut namespaces, mut defaults) = (Vec::new(), Vec::new(), Vec::new());
     let mut mirrors = BTreeMap::new();
@@ -148,6 +154,7 @@ fn merge(path: &Path, files: Vec<File>) -> Option<Blueprint> {
         defaults,
         says_no_addons: addons.is_empty() && !lists.is_empty() && !lists.contains(&false),
         addons: addons.into_values().collect(),
+        secrets: secrets.clone(),
     })
 }
 

@@ -7,7 +7,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
-use crate::values::has_templates;
+use crate::template::has_templates;
 use crate::yaml::{Diagnostic, Node, from_node, same_schema};
 
 /// A map with any keys.

@@ -11,6 +11,7 @@ use super::format::{Document, Metadata, Spec};
 use super::mirantis::{self, Converted, Provider};
 use super::part::{Part, Place};
 use super::{AddonEntry, schema, tree};
+use crate::secret::Secrets;
 use crate::values::Assignment;
 use crate::yaml::{Diagnostic, Duplicates, Node, Source, Span, from_node, load};
 
@@ -36,13 +37,13 @@ pub struct Faults {
 }
 
 /// Reads a file. With any fault added to `faults`, the result is only good for finding more.
-pub fn read(source: &Arc<Source>, faults: &mut Faults) -> Option<File> {
+pub fn read(source: &Arc<Source>, secrets: &Secrets, faults: &mut Faults) -> Option<File> {
     let general = &mut faults.general;
     let mut root = root(source).map_err(|fault| general.push(fault)).ok()?;
     let stray = stray_addons(&root).or_else(|| stray_extends(&root));
     let mut converted = Converted::default();
     if mirantis::wrote(&root) {
-        converted = mirantis::convert(&mut root, general);
+        converted = mirantis::convert(&mut root, secrets, general);
     }
     let known = general.len();
     let fields = root.entries().iter();

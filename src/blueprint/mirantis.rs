@@ -11,6 +11,7 @@ use super::environment;
 use super::field::Object;
 use super::tree::{put, take};
 use crate::patch::unfold;
+use crate::secret::Secrets;
 use crate::values::Assignment;
 use crate::yaml::{Diagnostic, Duplicates, Node, from_node, load_embedded, to_readable};
 
@@ -54,14 +55,14 @@ pub fn wrote(root: &Node) -> bool {
 }
 
 /// Rewrites the document in place. Positions are kept, so later faults point into the real file.
-pub fn convert(root: &mut Node, faults: &mut Vec<Diagnostic>) -> Converted {
+pub fn convert(root: &mut Node, secrets: &Secrets, faults: &mut Vec<Diagnostic>) -> Converted {
     put(root, "apiVersion", Node::string("bctl/v1", &root.span));
     edit(root, "metadata", |metadata| {
         // The namespace of the operator's own object is no place for the run lock.
         for key in ["namespace", "labels", "annotations"] {
             take(metadata, key);
         }
-        *metadata = environment::expand(metadata, false, faults);
+        *metadata = environment::expand(metadata, None, faults);
     });
     let name = root.get("metadata").and_then(|it| it.get("name")).cloned();
     let (mut provider, mut sets) = (None, Vec::new());
@@ -81,7 +82,7 @@ pub fn convert(root: &mut Node, faults: &mut Vec<Diagnostic>) -> Converted {
                 (converted, sets) = addons
                     .items()
                     .iter()
-                    .map(|it| addon(it.clone(), faults))
+                    .map(|it| addon(it.clone(), secrets, faults))
                     .unzip();
                 put(components, "addons", Node::list(converted, &addons.span));
             }
@@ -115,7 +116,7 @@ fn read_provider(
     for key in ["version", "config", "configPath", "infra"] {
         take(&mut section, key);
     }
-    let read: Kubernetes = from_node(&environment::expand(&section, false, faults))?;
+    let read: Kubernetes = from_node(&environment::expand(&section, None, faults))?;
     let name = name.and_then(Node::text).unwrap_or_default();
     let kubeconfig = read.kubeconfig.filter(|path| !path.is_empty());
     Ok(Provider {
@@ -126,7 +127,11 @@ fn read_provider(
 }
 
 /// The converted addon, and its `chart.set`.
-fn addon(mut addon: Node, faults: &mut Vec<Diagnostic>) -> (Node, Vec<Assignment>) {
+fn addon(
+    mut addon: Node,
+    secrets: &Secrets,
+    faults: &mut Vec<Diagnostic>,
+) -> (Node, Vec<Assignment>) {
     let mut moved = Vec::new();
     let (mut values, mut set) = (None, None);
     edit(&mut addon, "chart", |chart| {
@@ -157,11 +162,16 @@ fn addon(mut addon: Node, faults: &mut Vec<Diagnostic>) -> (Node, Vec<Assignment
     }
 
     let patches = take(&mut addon, "postRenderers");
-    let mut addon = environment::expand(&addon, false, faults);
-    if let Some(patches) = expand_parsed(patches, parse_patches, faults) {
+    let mut addon = environment::expand(&addon, None, faults);
+    // YAML in strings is parsed before variables expand, so that none can change its structure.
+    let mut expand = |parsed: Result<Node, Diagnostic>| {
+        let parsed = parsed.map_err(|fault| faults.push(fault)).ok()?;
+        Some(environment::expand(&parsed, Some(secrets), faults))
+    };
+    if let Some(patches) = patches.and_then(|it| expand(parse_patches(&it))) {
         put(&mut addon, "postRenderers", patches);
     }
-    if let Some(values) = expand_parsed(values, parse_values, faults) {
+    if let Some(values) = values.and_then(|it| expand(parse_values(&it))) {
         edit(&mut addon, "chart", |chart| put(chart, "values", values));
     }
     if let Some(dry_run) = take(&mut addon, "dryRun")
@@ -170,19 +180,9 @@ fn addon(mut addon: Node, faults: &mut Vec<Diagnostic>) -> (Node, Vec<Assignment
         let fault = Diagnostic::new("`dryRun` can only be false").at(&dry_run.span);
         faults.push(fault.hint("`bctl plan` shows what would change, and changes nothing"));
     }
-    let set = set.map(|set| assignments(&environment::expand(&set, true, faults)));
+    let set = set.map(|set| assignments(&environment::expand(&set, Some(secrets), faults)));
     let set = set.and_then(|set| set.map_err(|fault| faults.push(fault)).ok());
     (addon, set.unwrap_or_default())
-}
-
-/// YAML in strings is parsed before variables expand, so that none can change its structure.
-fn expand_parsed(
-    node: Option<Node>,
-    parse: fn(&Node) -> Result<Node, Diagnostic>,
-    faults: &mut Vec<Diagnostic>,
-) -> Option<Node> {
-    let parsed = parse(&node?).map_err(|fault| faults.push(fault)).ok()?;
-    Some(environment::expand(&parsed, true, faults))
 }
 
 fn parse_patches(renderers: &Node) -> Result<Node, Diagnostic> {
@@ -283,7 +283,7 @@ mod tests {
         let source = Source::new("site/blueprint.yaml", text);
         let mut root = load(&source, Duplicates::Error).unwrap().remove(0);
         let mut faults = Vec::new();
-        let converted = convert(&mut root, &mut faults);
+        let converted = convert(&mut root, &Secrets::default(), &mut faults);
         assert!(faults.is_empty(), "{faults:?}");
         (root.to_value(), converted)
     }

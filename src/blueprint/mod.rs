@@ -33,6 +33,7 @@ use part::{Part, ValuesSources};
 pub use schema::json_schema;
 pub use starter::{name_for, starter};
 
+use crate::secret::Secrets;
 use crate::yaml::{Diagnostic, Diagnostics, Node, Span};
 
 /// The file that is read when none is named.
@@ -75,6 +76,8 @@ pub struct Blueprint {
     pub addons: Vec<AddonEntry>,
     /// Whether it has none because it says `addons: []`, and no file ends before its list.
     pub says_no_addons: bool,
+    /// The set that each secret joins as it is read or computed, so that output can hide it.
+    pub secrets: Secrets,
 }
 
 /// A cluster that the blueprint serves.
@@ -137,17 +140,17 @@ impl AddonEntry {
 
 impl Blueprint {
     /// Reads the blueprint at `path` and those that it extends. The error holds every fault.
-    pub fn load(path: &Path) -> Result<Self> {
-        match Self::inspect(path) {
+    pub fn load(path: &Path, secrets: &Secrets) -> Result<Self> {
+        match Self::inspect(path, secrets) {
             (Some(blueprint), faults) if faults.is_empty() => Ok(blueprint),
             (_, faults) => Err(Diagnostics::distinct(faults).into()),
         }
     }
 
     /// Like [`Self::load`], but if only some addons have faults, the rest can still be checked.
-    pub fn inspect(path: &Path) -> (Option<Self>, Vec<Diagnostic>) {
+    pub fn inspect(path: &Path, secrets: &Secrets) -> (Option<Self>, Vec<Diagnostic>) {
         let mut faults = file::Faults::default();
-        let blueprint = extends::read(&file_at(path), &mut faults);
+        let blueprint = extends::read(&file_at(path), secrets, &mut faults);
         faults.general.append(&mut faults.in_addons);
         (blueprint, faults.general)
     }

@@ -8,7 +8,7 @@ use std::ops::Deref;
 
 use serde::Deserialize;
 
-use crate::values::is_template;
+use crate::template::is_template;
 use crate::yaml::same_schema;
 
 /// What one kind of name must look like.

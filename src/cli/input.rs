@@ -36,7 +36,7 @@ pub struct Input {
 impl Input {
     /// Reads the blueprint and those that it extends.
     pub fn blueprint(&self) -> Result<Blueprint> {
-        Blueprint::load(&self.file)
+        Blueprint::load(&self.file, crate::secret::Secrets::global())
     }
 
     /// The chosen clusters, in the listed order. With several listed, the user must choose.

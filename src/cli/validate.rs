@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 pub async fn run(Args { input }: Args, global: &Global) -> anyhow::Result<ExitCode> {
-    let (blueprint, mut faults) = Blueprint::inspect(&input.file);
+    let (blueprint, mut faults) = Blueprint::inspect(&input.file, Secrets::global());
     let Some(blueprint) = blueprint else {
         return Err(Diagnostics::distinct(faults).into());
     };

@@ -7,7 +7,6 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::values::KeyPath;
-use crate::yaml::pointer::unescape;
 
 /// The makings of a blueprint.
 #[derive(Debug, Default)]
@@ -138,15 +137,16 @@ impl Addon {
             return;
         };
         let pointer = path.pointer();
-        let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
         let values = &mut self.chart.values;
-        let mut ancestors = pointer.match_indices('/').map(|(end, _)| &pointer[..end]);
-        if ancestors.any(|above| values.pointer(above).is_some_and(Value::is_array)) {
+        let mut ancestors = std::iter::successors(pointer.parent(), |it| it.parent());
+        if ancestors.any(|above| above.resolve(&*values).is_ok_and(Value::is_array)) {
             self.todo(format!(
                 "`{target}` is set in a list that `values` replaces whole; set it there instead"
             ));
-        } else if let Some(Value::Object(map)) = values.pointer_mut(parent) {
-            map.shift_remove(&unescape(key));
+        } else if let Some((parent, key)) = pointer.split_back()
+            && let Ok(Value::Object(map)) = parent.resolve_mut(values)
+        {
+            map.shift_remove(&*key.decoded());
         }
     }
 }

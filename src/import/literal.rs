@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::document::SecretValues;
 use super::names;
 use crate::secret::guess;
-use crate::values::escape;
+use crate::template::escape;
 
 /// An environment variable that stands in the blueprint for a secret.
 #[derive(Debug)]

@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 use super::draft::{Addon, Chart};
 use super::{Draft, Note, SecretValues, flux, helmfile};
 use crate::fuzz;
-use crate::values::{ClusterFacts, Scope, Vars};
+use crate::secret::Secrets;
+use crate::template::{ClusterFacts, Scope, Vars};
 use crate::yaml::{self, Duplicates, Node, Source};
 
 const PIECES: [&str; 40] = [
@@ -110,7 +111,11 @@ fn any_text_in_values_or_notes_stays_text() {
         };
         let written = draft.write("x", SecretValues::Withhold).text;
 
-        let scope = Scope::new(Vars::default(), ClusterFacts::default());
+        let scope = Scope::new(
+            Vars::default(),
+            ClusterFacts::default(),
+            &Secrets::default(),
+        );
         let read = |addon: &Node| {
             let rendered = scope.render(addon.get("chart").unwrap().get("values").unwrap());
             rendered

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::sources::Source;
 use crate::blueprint::Field;
 use crate::blueprint::part::{Part, ValuesSources};
-use crate::values::Scope;
+use crate::template::Scope;
 use crate::yaml::{Diagnostic, Node, Scalar, SecretScalar, Span, Spanned, from_node};
 
 /// Reads the fields of one blueprint for one cluster.

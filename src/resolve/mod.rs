@@ -24,7 +24,6 @@ pub use sources::MissingSource;
 
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::cluster::Cluster;
-use crate::secret::Secrets;
 use crate::yaml::Diagnostics;
 
 /// What one cluster should have.
@@ -83,7 +82,7 @@ pub async fn desired(
     let outcome = outcome::evaluate(blueprint, entry, overrides, &inputs, &mut reach).await?;
     if outcome.faults.is_empty() {
         let addons = outcome.desired.addons.iter();
-        addons.for_each(|addon| addon.add_names(Secrets::global()));
+        addons.for_each(|addon| addon.add_names(&blueprint.secrets));
         Ok(Desired {
             says_no_addons: blueprint.says_no_addons,
             ..outcome.desired

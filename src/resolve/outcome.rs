@@ -12,7 +12,8 @@ use super::values::Recipe;
 use super::{Addon, Desired, Namespace, Overrides};
 use crate::blueprint::names::{NamespaceName, Valid, strings};
 use crate::blueprint::{Blueprint, ClusterEntry, Vertex, order};
-use crate::values::{ClusterFacts, Scope, Vars};
+use crate::template::{ClusterFacts, Scope, Vars};
+use crate::values::Input;
 use crate::yaml::Diagnostic;
 
 /// The result of an evaluation. With any fault, `desired` is only good for finding more.
@@ -68,13 +69,16 @@ async fn with_vars<'a>(
 ) -> Result<Fields<'a>> {
     let (blueprint, cluster) = (setting.blueprint, setting.cluster);
     let scope_of = |mut vars: Vars| -> Result<Scope, Diagnostic> {
-        overrides.vars.iter().try_for_each(|var| vars.set(var))?;
+        overrides
+            .vars
+            .iter()
+            .try_for_each(|var| var.add_to(&mut vars))?;
         let facts = ClusterFacts {
             name: cluster.name.clone(),
             labels: cluster.labels.clone(),
             annotations: cluster.annotations.clone(),
         };
-        Ok(Scope::new(vars, facts))
+        Ok(Scope::new(vars, facts, &blueprint.secrets))
     };
     // The items of `varsFrom` may use every variable that does not itself come from one.
     let mut inline = Vars::default();
@@ -94,7 +98,7 @@ async fn with_vars<'a>(
         let mut vars = Vars::default();
         for layer in blueprint.vars_for(cluster) {
             let sources = fields.sources(&layer.from, &blueprint.lock_namespace);
-            let add = |input: &_| vars.add_input(input);
+            let add = |input: &Input| input.add_to(&mut vars);
             setting
                 .inputs
                 .feed(&sources, reach, &mut fields.faults, add)

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::blueprint::{DriftPolicy, OnFailure};
 use crate::chart::Reference;
+use crate::secret::Secrets;
 
 /// A folder with a blueprint for each `spec`, and any other files as they are.
 fn folder(files: &[(&str, Value)]) -> tempfile::TempDir {
@@ -28,7 +29,7 @@ fn folder(files: &[(&str, Value)]) -> tempfile::TempDir {
 async fn resolved(folder: &tempfile::TempDir, vars: &[&str], sets: &[&str]) -> Desired {
     let owned = |texts: &[&str]| texts.iter().map(ToString::to_string).collect::<Vec<_>>();
     let overrides = Overrides::parse(&owned(vars), &owned(sets)).unwrap();
-    let blueprint = Blueprint::load(folder.path()).unwrap();
+    let blueprint = Blueprint::load(folder.path(), &Secrets::default()).unwrap();
     desired(&blueprint, &blueprint.clusters[0], &overrides, None)
         .await
         .unwrap()

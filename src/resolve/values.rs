@@ -8,7 +8,8 @@ use super::fields::Fields;
 use super::sources::{Inputs, Reach, Source};
 use crate::blueprint::part::Part;
 use crate::cluster::Cluster;
-use crate::values::{Assignment, Layers, Scope};
+use crate::template::Scope;
+use crate::values::{Assignment, Layers};
 use crate::yaml::{Diagnostic, Diagnostics};
 
 /// All that an addon's values are made from.
@@ -73,7 +74,7 @@ impl Recipe {
         reach: &mut Reach<'_>,
         faults: &mut Vec<Diagnostic>,
     ) -> Result<Layers> {
-        let (mut layers, scope) = (Layers::default(), &self.scope);
+        let (mut layers, scope) = (Layers::new(self.scope.secrets()), &self.scope);
         for (part, sources) in &self.parts {
             let Some(chart) = &part.chart else { continue };
             let add = |input: &_| layers.add_input(scope, input);

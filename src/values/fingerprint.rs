@@ -13,7 +13,7 @@ impl Layers {
     /// What the layers mean, however they are written or split. It holds secrets.
     pub fn fingerprint(&self) -> Value {
         let mut tree = Tree::empty_map(None);
-        let mut steps = self.0.iter().peekable();
+        let mut steps = self.steps.iter().peekable();
         while let Some(step) = steps.next_if(|step| !step.is_patch()) {
             // Only a patch can fail.
             let _ = step.apply(&mut tree, &Value::Null);

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use tokio::process::Command;
 
 use super::{Assignment, KeyPath};
+use crate::template::Vars;
 use crate::yaml::{self, Diagnostic, Duplicates, Node, Source, Span};
 
 /// The text of one source. Clones share the text and the work of parsing it.
@@ -95,6 +96,16 @@ impl Input {
             target: Some(target),
             ..self
         }
+    }
+
+    /// Adds it to `vars`, as an item of `varsFrom`.
+    pub fn add_to(&self, vars: &mut Vars) -> Result<(), Diagnostic> {
+        match self.content()? {
+            Content::Templates(maps) => maps.iter().try_for_each(|map| vars.add(map))?,
+            Content::Data(maps) => maps.iter().for_each(|map| vars.add_data(map)),
+            Content::Text(assignment) => assignment.add_to(vars)?,
+        }
+        Ok(())
     }
 
     pub(super) fn content(&self) -> Result<Content<'_>, Diagnostic> {

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use json_patch::jsonptr::{PointerBuf, Token};
 use serde_json::Value;
 
-use crate::yaml::pointer::escape;
+use crate::template::Vars;
 use crate::yaml::{Diagnostic, MAX_DEPTH, Node, Span};
 
 /// One step of a [`KeyPath`].
@@ -36,12 +37,11 @@ impl KeyPath {
     }
 
     /// The same place as a JSON pointer.
-    pub fn pointer(&self) -> String {
-        let step = |segment: &Segment| match segment {
-            Segment::Key(key) => format!("/{}", escape(key)),
-            Segment::Index(index) => format!("/{index}"),
-        };
-        self.0.iter().map(step).collect()
+    pub fn pointer(&self) -> PointerBuf {
+        PointerBuf::from_tokens(self.0.iter().map(|segment| match segment {
+            Segment::Key(key) => Token::new(key),
+            Segment::Index(index) => Token::from(*index),
+        }))
     }
 }
 
@@ -118,6 +118,22 @@ impl Assignment {
             path: KeyPath::parse(path).map_err(|error| error.at(origin))?,
             value: Node::from_value(&value, origin),
         })
+    }
+
+    /// Adds it to `vars`, as for `--var`.
+    pub fn add_to(&self, vars: &mut Vars) -> Result<(), Diagnostic> {
+        let (span, mut nested) = (&self.value.span, self.value.clone());
+        for segment in self.path.0.iter().rev() {
+            let Segment::Key(key) = segment else {
+                let fault = Diagnostic::new(format!("`{}` is one item of a list", self.path));
+                return Err(fault
+                    .at(span)
+                    .hint("set the whole var instead, as in `{a,b}`"));
+            };
+            nested = Node::map([(Node::string(key, span), nested)], span);
+        }
+        vars.add_data(&nested);
+        Ok(())
     }
 }
 

@@ -5,13 +5,19 @@ use serde_json::{Value, json};
 use super::input::Content;
 use super::patch::Operation;
 use super::tree::Tree;
-use super::{Assignment, Input, Merged, Scope};
+use super::{Assignment, Input, Merged};
 use crate::secret::Secrets;
+use crate::template::Scope;
 use crate::yaml::{self, Diagnostic, Duplicates, Node, SecretScalar};
 
 /// An addon's values, with templates already run. Add the weakest first.
+///
+/// The default shares its secrets with nothing, so it is only for values that hold none.
 #[derive(Debug, Clone, Default)]
-pub struct Layers(pub(super) Vec<Step>);
+pub struct Layers {
+    pub(super) steps: Vec<Step>,
+    secrets: Secrets,
+}
 
 #[derive(Debug, Clone)]
 pub(super) enum Step {
@@ -21,6 +27,12 @@ pub(super) enum Step {
 }
 
 impl Layers {
+    /// No layers yet. What secret sources add joins `secrets`, which the result is hidden with.
+    pub fn new(secrets: &Secrets) -> Self {
+        let (steps, secrets) = (Vec::new(), secrets.clone());
+        Self { steps, secrets }
+    }
+
     /// Adds an item of `valuesFrom`.
     pub fn add_input(&mut self, scope: &Scope, input: &Input) -> Result<(), Diagnostic> {
         match input.content()? {
@@ -28,11 +40,11 @@ impl Layers {
                 .iter()
                 .try_for_each(|map| self.merge(scope.render(map)?)),
             Content::Data(maps) => maps.iter().try_for_each(|map| {
-                note_secrets(map);
+                self.note_secrets(map);
                 self.merge(map.clone())
             }),
             Content::Text(assignment) => {
-                note_secrets(&assignment.value);
+                self.note_secrets(&assignment.value);
                 self.set(&assignment);
                 Ok(())
             }
@@ -66,20 +78,20 @@ impl Layers {
                 .iter()
                 .map(Operation::read)
                 .collect::<Result<_, _>>()?;
-            self.0.push(Step::Patch(operations));
+            self.steps.push(Step::Patch(operations));
         }
         Ok(())
     }
 
     /// Adds a `--set`.
     pub fn set(&mut self, assignment: &Assignment) {
-        self.0.push(Step::Set(assignment.clone()));
+        self.steps.push(Step::Set(assignment.clone()));
     }
 
     /// Adds a map in which no template is to run.
     pub fn merge(&mut self, values: Node) -> Result<(), Diagnostic> {
         if values.is_map() {
-            self.0.push(Step::Merge(values));
+            self.steps.push(Step::Merge(values));
         } else if !values.is_null() {
             return Err(values
                 .mismatch("a map of values")
@@ -90,7 +102,7 @@ impl Layers {
 
     /// Whether [`Self::finish`] needs the chart's defaults, which is so if there is a patch.
     pub fn needs_defaults(&self) -> bool {
-        self.0.iter().any(Step::is_patch)
+        self.steps.iter().any(Step::is_patch)
     }
 
     /// The secret scalars of every layer, overridden or not.
@@ -100,7 +112,7 @@ impl Layers {
             Step::Set(Assignment { path, value }) => value.secrets([path.to_string().as_str()]),
             Step::Patch(operations) => operations.iter().flat_map(Operation::secrets).collect(),
         };
-        self.0.iter().flat_map(of).collect()
+        self.steps.iter().flat_map(of).collect()
     }
 
     /// The values for Helm. Without the chart's defaults, a patch sees only the layers before it.
@@ -110,16 +122,16 @@ impl Layers {
             .filter(|defaults| defaults.is_object())
             .unwrap_or(&none);
         let mut tree = Tree::empty_map(None);
-        self.0
+        self.steps
             .iter()
             .try_for_each(|step| step.apply(&mut tree, defaults))?;
-        Ok(Merged::of(tree))
+        Ok(Merged::of(tree, &self.secrets))
     }
-}
 
-fn note_secrets(node: &Node) {
-    if node.span.is_secret() {
-        Secrets::global().add_value(&node.to_value());
+    fn note_secrets(&self, node: &Node) {
+        if node.span.is_secret() {
+            self.secrets.add_value(&node.to_value());
+        }
     }
 }
 

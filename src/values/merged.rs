@@ -1,4 +1,4 @@
-//! The values that Helm gets, and the story of each.
+//! The values that Helm gets, and where each was set.
 
 use serde_json::Value;
 
@@ -16,6 +16,7 @@ pub struct Merged {
     /// JSON pointers to the secret scalars in `value`.
     pub secret_paths: Vec<String>,
     tree: Tree,
+    secrets: Secrets,
 }
 
 /// A value, and where it was set.
@@ -41,23 +42,24 @@ pub struct Setting {
 }
 
 impl Merged {
-    pub(super) fn of(tree: Tree) -> Self {
+    pub(super) fn of(tree: Tree, secrets: &Secrets) -> Self {
         let mut secret_paths = Vec::new();
         walk(&tree, &mut KeyPath::default(), &mut |path, tree| {
             if tree.is_secret() {
-                secret_paths.push(path.pointer());
+                secret_paths.push(path.pointer().to_string());
             }
         });
         Self {
             value: tree.to_value(),
             secret_paths,
             tree,
+            secrets: secrets.clone(),
         }
     }
 
     /// The values with each secret hidden, however short it is.
     pub fn hidden(&self) -> Value {
-        Origin::of(&self.tree).hidden
+        self.origin(&self.tree).hidden
     }
 
     /// Each scalar, and each list or map that is empty or took the place of something else.
@@ -71,11 +73,11 @@ impl Merged {
                 .any(|segment| matches!(segment, Segment::Index(_)));
             let default = chart_defaults
                 .filter(|_| !in_list)
-                .and_then(|defaults| defaults.pointer(&path.pointer()))
+                .and_then(|defaults| defaults.pointer(path.pointer().as_str()))
                 .filter(|default| !(default.is_object() && matches!(tree.shape, Shape::Map(_))))
                 .map(Tree::of_defaults);
             let earlier = tree.overrode.iter().rev().chain(&default);
-            let overrode: Vec<_> = earlier.map(Origin::of).collect();
+            let overrode: Vec<_> = earlier.map(|tree| self.origin(tree)).collect();
             let is_leaf = match &tree.shape {
                 Shape::List(items) => items.is_empty(),
                 Shape::Map(entries) => entries.is_empty(),
@@ -84,7 +86,7 @@ impl Merged {
             if !path.0.is_empty() && (is_leaf || (tree.span.is_some() && !overrode.is_empty())) {
                 settings.push(Setting {
                     path: path.clone(),
-                    origin: Origin::of(tree),
+                    origin: self.origin(tree),
                     overrode,
                 });
             }
@@ -92,7 +94,7 @@ impl Merged {
         settings
     }
 
-    /// Warnings for keys that the chart does not have, but that are a slip away from one it has.
+    /// Warnings for keys that the chart does not have, and that are a likely typo for one it has.
     /// `is_known` says whether the chart uses a word at all, as charts do with keys that have no default.
     pub fn near_misses(
         &self,
@@ -106,7 +108,7 @@ impl Merged {
             else {
                 return;
             };
-            let siblings = chart_defaults.pointer(&KeyPath(parents.to_vec()).pointer());
+            let siblings = chart_defaults.pointer(KeyPath(parents.to_vec()).pointer().as_str());
             if let Some(siblings) = siblings.and_then(Value::as_object)
                 && !siblings.contains_key(key)
                 && let Some(near) = nearest(key, siblings.keys().map(String::as_str))
@@ -118,19 +120,14 @@ impl Merged {
         });
         warnings
     }
-}
 
-impl Origin {
-    fn of(tree: &Tree) -> Self {
-        let mut hidden = tree.to_value_with(&|leaf, scalar| {
-            if leaf.is_secret() {
-                HIDDEN.into()
-            } else {
-                scalar.clone()
-            }
+    fn origin(&self, tree: &Tree) -> Origin {
+        let mut hidden = tree.to_value_with(&|leaf, scalar| match leaf.is_secret() {
+            true => HIDDEN.into(),
+            false => scalar.clone(),
         });
-        Secrets::global().hide(&mut hidden);
-        Self {
+        self.secrets.hide(&mut hidden);
+        Origin {
             value: tree.to_value(),
             hidden,
             span: tree.span.clone(),

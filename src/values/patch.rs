@@ -1,12 +1,12 @@
 //! `valuesPatch`: RFC 6902 on a tree of values, with `[name=x]` to pick a list item.
 
+use json_patch::jsonptr::PointerBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::tree::{Shape, Tree};
 use crate::patch::spec::Op;
-use crate::yaml::pointer::unescape;
 use crate::yaml::{self, Diagnostic, MAX_DEPTH, Node, Span, Spanned};
 
 /// How many keys and values one `copy` or `move` may take.
@@ -131,10 +131,13 @@ pub(super) struct Pointer {
 
 impl Pointer {
     fn parse(text: Spanned<String>) -> Result<Self, Diagnostic> {
-        let Some(rest) = text
-            .strip_prefix('/')
-            .filter(|rest| rest.matches('/').count() < MAX_DEPTH)
-        else {
+        // A `~` that starts no escape stands for itself, though RFC 6901 would refuse it.
+        let strict = text
+            .replace('~', "~0")
+            .replace("~01", "~1")
+            .replace("~00", "~0");
+        let pointer = PointerBuf::parse(strict).ok();
+        let Some(pointer) = pointer.filter(|it| (1..=MAX_DEPTH).contains(&it.count())) else {
             return Err(Diagnostic::new(format!(
                 "`{}` is not a JSON pointer to a value",
                 text.value
@@ -143,7 +146,7 @@ impl Pointer {
             .hint("write it like `/ingress/hosts/0`, with `~1` for a slash inside a key"));
         };
         Ok(Self {
-            segments: rest.split('/').map(unescape).collect(),
+            segments: pointer.tokens().map(|it| it.decoded().into()).collect(),
             text,
         })
     }

@@ -94,6 +94,13 @@ impl Node {
         Self::scalar(Scalar::new(&value.to_string(), Style::Plain, reading), span)
     }
 
+    /// The same value, with another origin.
+    #[must_use]
+    pub fn at(&self, span: Span) -> Self {
+        let kind = self.kind.clone();
+        Self { kind, span }
+    }
+
     /// The data as Helm reads it.
     pub fn to_value(&self) -> Value {
         match &self.kind {

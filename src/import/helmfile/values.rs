@@ -11,7 +11,8 @@ use crate::import::document::without_blanks;
 use crate::import::draft::{Addon, listed};
 use crate::import::fields::{Fields, each_string};
 use crate::secret::guess;
-use crate::values::{Assignment, KeyPath, Layers, escape};
+use crate::template::escape;
+use crate::values::{Assignment, KeyPath, Layers};
 use crate::yaml::{Diagnostic, Node, Span};
 
 pub(super) fn read(release: &Release, addon: &mut Addon) -> Result<(), Diagnostic> {

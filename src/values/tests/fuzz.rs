@@ -3,6 +3,7 @@ use serde_json::json;
 
 use super::*;
 use crate::fuzz::{self, mutate, refused};
+use crate::template::tests::{cases, function_names};
 
 const VARS: &str = "\
 list: [1, 2]
@@ -43,7 +44,7 @@ const BUILTINS: &str = "batch slice round indent split replace format join sort 
 /// A chain of filters with arguments of any kind.
 fn any_expression(rng: &mut Rng) -> String {
     let operands: Vec<_> = OPERANDS.split('¦').collect();
-    let filters: Vec<_> = crate::values::functions::names()
+    let filters: Vec<_> = function_names()
         .chain(BUILTINS.split_whitespace())
         .collect();
     let mut text = operands[rng.usize(..operands.len())].to_owned();
@@ -67,7 +68,7 @@ fn try_case(rng: &mut Rng) -> Result<(), Diagnostic> {
     match rng.u8(..4) {
         0 => vars_text = mutate(VARS, &tokens, rng),
         1 => chart = mutate(CHART, &tokens, rng),
-        2 => text = mutate(rng.choice(functions::cases()).unwrap().0, &tokens, rng),
+        2 => text = mutate(rng.choice(cases()).unwrap().0, &tokens, rng),
         _ => text = any_expression(rng),
     }
     let mut vars = Vars::default();
@@ -87,7 +88,7 @@ fn try_case(rng: &mut Rng) -> Result<(), Diagnostic> {
         }
         for setting in merged.settings(Some(&defaults)) {
             assert_eq!(
-                merged.value.pointer(&setting.path.pointer()),
+                merged.value.pointer(setting.path.pointer().as_str()),
                 Some(&setting.origin.value)
             );
         }

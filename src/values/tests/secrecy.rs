@@ -1,13 +1,13 @@
 use serde_json::json;
 
 use super::*;
-use crate::secret::{HIDDEN, Secrets};
+use crate::secret::HIDDEN;
 
 /// A scope whose `db` comes from a Secret.
 fn with_secrets(secret: &str, computed: &str) -> Scope {
     let mut vars = Vars::default();
-    vars.add_input(&Input::secret("Secret db", secret.into()).unwrap())
-        .unwrap();
+    let input = Input::secret("Secret db", secret.into()).unwrap();
+    input.add_to(&mut vars).unwrap();
     vars.add(&node(computed)).unwrap();
     scope_of(vars)
 }
@@ -107,7 +107,7 @@ fn only_the_secrets_that_are_used_are_hidden_everywhere() {
         "rg-52c9e",
         "section-7d1e",
     ]
-    .map(|text| Secrets::global().is_in(text));
+    .map(|text| scope.secrets().is_in(text));
     assert_eq!(known, [true, true, true, false, false]);
 }
 
@@ -115,7 +115,7 @@ fn only_the_secrets_that_are_used_are_hidden_everywhere() {
 fn a_secret_that_an_error_quotes_is_known() {
     let scope = with_secrets("token: tk-e77b2", "a: ${{ vars.token | upper | fail }}");
     let fault = expression(&scope, "vars.a").unwrap_err();
-    assert_eq!(Secrets::global().scrub(fault.message()), HIDDEN);
+    assert_eq!(scope.secrets().scrub(fault.message()), HIDDEN);
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn every_example_validates_applies_settles_and_goes() {
         w.bctl(&format!("validate -f {file}"))
             .ok()
             .never_says("warning");
-        let blueprint = Blueprint::load(&w.path(&file)).unwrap();
+        let blueprint = Blueprint::load(&w.path(&file), &Default::default()).unwrap();
         for cluster in &blueprint.clusters {
             let bctl = |command| {
                 w.bctl(&format!(

@@ -18,7 +18,7 @@ struct Read {
 
 /// What one template has read.
 #[derive(Default)]
-pub(in crate::values) struct Secrecy {
+pub(super) struct Secrecy {
     /// Whether the template gives names to values, with `set`, `for` and the like.
     binds_names: bool,
     /// Whether an expression may follow such a block with no text between them.

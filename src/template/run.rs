@@ -4,22 +4,30 @@
 //! be computed and its secrecy noted. Templates never await, so a thread-local stack is enough.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use super::engine::Yielded;
+use minijinja::{Error, ErrorKind, Value};
+
 use super::secrecy::Secrecy;
 use crate::secret::Secrets;
-use crate::values::Scope;
-use crate::yaml::{Diagnostic, Span};
+use crate::yaml::{Diagnostic, MAX_DEPTH, Node, Span};
 
+/// The steps that one template may take. 64 bytes of text count as a step.
+pub(super) const FUEL: u64 = 1_000_000;
 /// How deep vars may refer to vars, and macros call macros.
 pub(super) const MAX_NESTING: usize = 50;
 /// How much the templates of one file or field may yield, in bytes.
 const MAX_OUTPUT_BYTES: usize = 32 << 20;
 
+/// Runs the template of the var with the given name, and returns the result and its secrets.
+/// A var is a template that reads vars, so the engine needs this way back to whoever called it.
+pub(super) type RenderVar =
+    Rc<dyn Fn(&Arc<str>, &Node) -> Result<(Node, Vec<Arc<str>>), Diagnostic>>;
+
 /// One template that is running.
-pub(in crate::values) struct Frame {
-    pub scope: Scope,
+pub(super) struct Frame {
+    pub render_var: RenderVar,
     /// Where it is written.
     pub span: Span,
     pub secrecy: Secrecy,
@@ -28,15 +36,19 @@ pub(in crate::values) struct Frame {
     /// The last name that it looked for in vain.
     pub missing: Option<Missing>,
     /// The result that is being written out.
-    pub(super) yielding: Option<Yielded>,
+    pub yielding: Option<Yielded>,
+}
+
+/// The result of an expression, and the text that stands for it inside a string.
+#[derive(Clone)]
+pub(super) struct Yielded {
+    pub node: Node,
+    pub text: String,
 }
 
 /// A name that has no value.
-pub(in crate::values) enum Missing {
-    Key {
-        name: String,
-        among: Arc<super::Var>,
-    },
+pub(super) enum Missing {
+    Key { name: String, among: Value },
     Variable(String),
 }
 
@@ -54,12 +66,10 @@ thread_local! {
 }
 
 /// Runs templates with a fresh allowance, and makes the secrets that they yield known.
-pub(super) fn publishing_secrets<T>(work: impl FnOnce() -> T) -> T {
+pub(super) fn publishing_secrets<T>(known: &Secrets, work: impl FnOnce() -> T) -> T {
     RUN.with_borrow_mut(|run| run.output_bytes = 0);
     let (result, secrets) = collecting_secrets(work);
-    secrets
-        .iter()
-        .for_each(|secret| Secrets::global().add(secret));
+    secrets.iter().for_each(|secret| known.add(secret));
     result
 }
 
@@ -78,15 +88,15 @@ pub(super) fn found_secrets(secrets: impl IntoIterator<Item = Arc<str>>) {
 }
 
 pub(super) fn in_frame<T>(
-    scope: &Scope,
+    render_var: RenderVar,
+    text: &str,
     span: &Span,
-    secrecy: Secrecy,
     work: impl FnOnce() -> T,
 ) -> T {
     let frame = Frame {
-        scope: scope.clone(),
+        render_var,
         span: span.clone(),
-        secrecy,
+        secrecy: Secrecy::new(text),
         fault: None,
         missing: None,
         yielding: None,
@@ -98,7 +108,7 @@ pub(super) fn in_frame<T>(
 }
 
 /// Looks at the innermost template. `look` must not read any template value.
-pub(in crate::values) fn with_frame<T>(look: impl FnOnce(&mut Frame) -> T) -> Option<T> {
+pub(super) fn with_frame<T>(look: impl FnOnce(&mut Frame) -> T) -> Option<T> {
     RUN.with_borrow_mut(|run| run.frames.last_mut().map(look))
 }
 
@@ -144,4 +154,35 @@ pub(super) fn spend(bytes: usize) -> Result<(), Diagnostic> {
         )));
     }
     Ok(())
+}
+
+/// Roughly the memory that a key or value takes, apart from its text.
+const NODE_BYTES: usize = 128;
+
+/// Counts a new node against the limits on output.
+pub(super) fn charge_for(node: Node, depth: usize) -> Result<Node, Error> {
+    check_depth(depth)?;
+    spend(NODE_BYTES + node.text().map_or(0, str::len)).map_err(raise)?;
+    Ok(node)
+}
+
+pub(super) fn check_depth(depth: usize) -> Result<(), Error> {
+    if depth > MAX_DEPTH {
+        let message = format!("the result nests deeper than {MAX_DEPTH} levels");
+        return Err(raise(Diagnostic::new(message)));
+    }
+    Ok(())
+}
+
+/// Stops the running template with a fault that minijinja's own error could not carry.
+pub(super) fn raise(fault: Diagnostic) -> Error {
+    with_frame(|frame| {
+        frame.fault.get_or_insert(fault);
+    });
+    ErrorKind::InvalidOperation.into()
+}
+
+/// An error with this message.
+pub(super) fn failure(message: String) -> Error {
+    Error::new(ErrorKind::InvalidOperation, message)
 }

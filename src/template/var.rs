@@ -1,21 +1,19 @@
-//! `vars`, `cluster` and `addon` as templates see them: computed on demand, and watched for secrets.
+//! `vars`, `cluster` and `addon` as trees, whose templates are computed on demand.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
-use minijinja::Value;
-use minijinja::value::{Enumerator, Object, ObjectRepr};
+use minijinja::{Error, ErrorKind};
 
-use super::run::{self, Missing, with_frame};
-use super::{as_key, data, faults, has_braces, render_scalar};
-use crate::secret::Secrets;
-use crate::values::Scope;
+use super::nodes::{as_key, scalar_text};
+use super::run::{self, RenderVar, with_frame};
+use super::syntax::has_braces;
 use crate::yaml::{Diagnostic, Kind, Node, Scalar, Span};
 
 /// A var, or a part of one.
 #[derive(Clone)]
-pub(in crate::values) enum Var {
+pub(super) enum Var {
     Public(Scalar),
     /// A secret, and the secrets that it was made from.
     Secret(Scalar, Arc<[Arc<str>]>),
@@ -26,17 +24,23 @@ pub(in crate::values) enum Var {
     },
     List(Vec<Arc<Var>>),
     /// Keys and values by the key's text, so that `vars.y` is not `vars.true`.
-    Map(IndexMap<String, Entry>),
+    Map(IndexMap<String, MapEntry>),
 }
 
-type Entry = (Arc<Var>, Arc<Var>);
+pub(super) type MapEntry = (Arc<Var>, Arc<Var>);
+
+impl Default for Var {
+    fn default() -> Self {
+        Self::Map(IndexMap::new())
+    }
+}
 
 impl Var {
     /// A tree in which no template runs. Its secrets were made from `parts`, or stand alone.
     pub fn data(node: &Node, parts: Option<&Arc<[Arc<str>]>>) -> Arc<Self> {
         Arc::new(match &node.kind {
             Kind::Scalar(scalar) if node.span.is_secret() => {
-                let itself = || Arc::from([data::scalar_text(scalar).into()]);
+                let itself = || Arc::from([scalar_text(scalar).into()]);
                 Self::Secret(scalar.clone(), parts.map_or_else(itself, Arc::clone))
             }
             Kind::Scalar(scalar) => Self::Public(scalar.clone()),
@@ -45,13 +49,8 @@ impl Var {
             }
             Kind::Map(_) => Self::map(node, |key, value| {
                 // The keys of a secret source are not secret.
-                let span = key
-                    .span
-                    .with_secrecy(key.span.is_secret() && parts.is_some());
-                let key = Node {
-                    span,
-                    kind: key.kind.clone(),
-                };
+                let is_secret = key.span.is_secret() && parts.is_some();
+                let key = key.at(key.span.with_secrecy(is_secret));
                 (Self::data(&key, parts), Self::data(value, parts))
             }),
         })
@@ -77,7 +76,7 @@ impl Var {
         })
     }
 
-    fn map(node: &Node, entry: impl Fn(&Node, &Node) -> Entry) -> Self {
+    fn map(node: &Node, entry: impl Fn(&Node, &Node) -> MapEntry) -> Self {
         let entries = node
             .entries()
             .iter()
@@ -106,7 +105,7 @@ impl Var {
         self.entries().map(|(name, _)| name.as_str())
     }
 
-    fn entries(&self) -> impl Iterator<Item = (&String, &Entry)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&String, &MapEntry)> {
         let entries = match self {
             Self::Map(entries) => Some(entries),
             _ => None,
@@ -114,60 +113,43 @@ impl Var {
         entries.into_iter().flatten()
     }
 
-    /// Computes all that is in it, and adds each distinct fault to `faults`.
-    pub fn check(self: &Arc<Self>, scope: &Scope, faults: &mut Vec<Diagnostic>) {
-        if let Err(fault) = run::publishing_secrets(|| self.computed(scope)) {
-            let place = |fault: &Diagnostic| fault.span().map(Span::to_string);
-            if !faults.iter().any(|known| place(known) == place(&fault)) {
-                faults.push(fault);
-            }
-        }
+    /// Calls `visit` with the var, and with each key, value and item in it.
+    pub fn walk(self: &Arc<Self>, visit: &mut impl FnMut(&Arc<Self>)) {
+        visit(self);
         if let Self::List(items) = &**self {
-            items.iter().for_each(|item| item.check(scope, faults));
+            items.iter().for_each(|item| item.walk(visit));
         }
         for (_, (key, value)) in self.entries() {
-            key.check(scope, faults);
-            value.check(scope, faults);
+            key.walk(visit);
+            value.walk(visit);
         }
     }
 
     /// A template's result, or else the var itself.
-    fn computed(self: &Arc<Self>, scope: &Scope) -> Result<Arc<Self>, Diagnostic> {
+    pub fn computed(self: &Arc<Self>, render: &RenderVar) -> Result<Arc<Self>, Diagnostic> {
         let Self::Template { name, node, result } = &**self else {
             return Ok(Arc::clone(self));
         };
         if let Some(result) = result.get() {
             return Ok(Arc::clone(result));
         }
-        let (rendered, parts) = run::collecting_secrets(|| {
-            run::computing(name, || render_scalar(&scope.without_addon(), node))
-        });
-        let rendered = rendered.map_err(|fault| {
-            parts.iter().for_each(|part| Secrets::global().add(part));
-            fault.or_at(&node.span)
-        })?;
+        let (rendered, parts) = render(name, node)?;
         let computed = Self::data(&rendered, Some(&parts.into()));
         Ok(Arc::clone(result.get_or_init(|| computed)))
     }
 
     /// Like [`Self::computed`], for the template that is running, which a fault then stops.
-    fn current(self: &Arc<Self>) -> Result<Arc<Self>, minijinja::Error> {
+    pub fn current(self: &Arc<Self>) -> Result<Arc<Self>, Error> {
         if !matches!(**self, Self::Template { .. }) {
             return Ok(Arc::clone(self));
         }
-        let scope = with_frame(|frame| frame.fault.is_none().then(|| frame.scope.clone()));
-        let scope = scope
-            .flatten()
-            .ok_or(minijinja::ErrorKind::InvalidOperation)?;
-        self.computed(&scope).map_err(faults::raise)
+        let render = with_frame(|frame| frame.fault.is_none().then(|| frame.render_var.clone()));
+        let render = render.flatten().ok_or(ErrorKind::InvalidOperation)?;
+        self.computed(&render).map_err(run::raise)
     }
 
     /// All of it as a node, in which each scalar is as secret as it was.
-    pub(super) fn to_node(
-        self: &Arc<Self>,
-        span: &Span,
-        depth: usize,
-    ) -> Result<Node, minijinja::Error> {
+    pub fn to_node(self: &Arc<Self>, span: &Span, depth: usize) -> Result<Node, Error> {
         let var = self.current()?;
         let child = |child: &Arc<Self>| child.to_node(span, depth + 1);
         let node = match &*var {
@@ -183,89 +165,12 @@ impl Var {
             Self::Map(_) | Self::Template { .. } => {
                 let mut entries = Vec::new();
                 for (_, (key, value)) in var.entries() {
-                    entries.push((as_key(child(key)?).map_err(faults::raise)?, child(value)?));
+                    entries.push((as_key(child(key)?).map_err(run::raise)?, child(value)?));
                 }
                 Node::map(entries, span)
             }
         };
-        data::paid_for(node, depth)
-    }
-
-    /// Hands it to a template.
-    fn read(self: &Arc<Self>) -> Value {
-        let var = match self.current() {
-            Ok(var) => var,
-            Err(error) => return error.into(),
-        };
-        let (Self::Public(scalar) | Self::Secret(scalar, _)) = &*var else {
-            return Value::from_dyn_object(var);
-        };
-        let text = data::scalar_text(scalar);
-        if let Err(fault) = run::spend(text.len() / 8) {
-            return faults::raise(fault).into();
-        }
-        with_frame(|frame| match &*var {
-            Self::Secret(_, parts) => frame.secrecy.read_derived(&text, Arc::clone(parts)),
-            _ => frame.secrecy.read_public(text, Some(scalar)),
-        });
-        minijinja::value::Serde(scalar.value()).into()
-    }
-
-    fn read_key(name: &str, key: &Arc<Self>) -> Value {
-        match **key {
-            Self::Public(_) => name.into(),
-            _ => key.read(),
-        }
-    }
-}
-
-impl Object for Var {
-    fn repr(self: &Arc<Self>) -> ObjectRepr {
-        match **self {
-            Self::List(_) => ObjectRepr::Seq,
-            _ => ObjectRepr::Map,
-        }
-    }
-
-    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        let Self::Map(entries) = &**self else {
-            let Self::List(items) = &**self else {
-                return None;
-            };
-            return items.get(key.as_usize()?).map(Self::read);
-        };
-        let name = data::text_of(key).ok()?;
-        let computed_key = || {
-            let mut computed = entries
-                .values()
-                .filter(|(key, _)| matches!(**key, Self::Template { .. }));
-            computed.find(|(candidate, _)| candidate.read() == *key)
-        };
-        let found = entries.get(&name).or_else(computed_key);
-        if found.is_none() {
-            let among = Arc::clone(self);
-            with_frame(|frame| frame.missing = Some(Missing::Key { name, among }));
-        }
-        found.map(|(_, value)| value.read())
-    }
-
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        match &**self {
-            Self::List(items) => Enumerator::Seq(items.len()),
-            _ => Enumerator::Values(
-                self.entries()
-                    .map(|(name, (key, _))| Self::read_key(name, key))
-                    .collect(),
-            ),
-        }
-    }
-
-    fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
-        match &**self {
-            Self::List(items) => Some(items.len()),
-            Self::Map(entries) => Some(entries.len()),
-            _ => None,
-        }
+        run::charge_for(node, depth)
     }
 }
 

@@ -162,7 +162,7 @@ fn every_function_is_tested_and_documented() {
         .chain(FAULTS.iter().map(|case| case.0));
     let tested: BTreeSet<_> = tested.flat_map(words).collect();
     let documented = include_str!("../../../docs/values.md");
-    for name in crate::values::functions::names() {
+    for name in function_names() {
         assert!(tested.contains(name), "{name} has no test");
         let listed = ["(", "`"]
             .iter()

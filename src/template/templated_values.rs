@@ -5,38 +5,30 @@
 
 use std::ops::Range;
 
-use super::engine::{self, Piece, Yielded};
-use super::{faults, join, map_scalars, run};
-use crate::values::Scope;
-use crate::yaml::{self, Diagnostic, Duplicates, Node, Placement};
+use super::nodes::map_scalars;
+use super::output::{Chunk, join, offset_in};
+use super::run::{self, Yielded};
+use crate::yaml::{self, Diagnostic, Duplicates, Node, Placement, Span};
 
 /// Unicode sets these noncharacters aside for a program's own use.
 const TOKEN_START: char = '\u{fdd0}';
 const TOKEN_END: char = '\u{fdd1}';
 
-pub(in crate::values) fn render_documents(
-    scope: &Scope,
-    node: &Node,
+/// Reads as YAML what came of running `template`, which is written at `span`.
+pub(super) fn parse(
+    template: &str,
+    span: &Span,
+    chunks: Vec<Chunk<'_>>,
 ) -> Result<Vec<Node>, Diagnostic> {
-    if node.is_null() {
-        return Ok(Vec::new());
-    }
-    let template = node.as_str().ok_or_else(|| {
-        node.mismatch("a text that starts with `|`")
-            .hint("`values` takes a map, and expressions work there too")
-    })?;
-    faults::check_dollars(template, &node.span)?;
-    run::publishing_secrets(|| {
-        let output = Output::of(template, engine::evaluate(scope, template, &node.span)?);
-        let placement = Placement::new(template, &node.span);
-        let locate = |range: Range<usize>| {
-            let start = output.in_template(range.start);
-            placement.span(start..output.in_template(range.end).max(start))
-        };
-        let documents = yaml::load_text(&output.text, Duplicates::LastWins, &locate)?;
-        let fill = |document| map_scalars(document, &|scalar| output.fill(scalar));
-        documents.iter().map(fill).collect()
-    })
+    let output = Output::of(template, chunks);
+    let placement = Placement::new(template, span);
+    let locate = |range: Range<usize>| {
+        let start = output.in_template(range.start);
+        placement.span(start..output.in_template(range.end).max(start))
+    };
+    let documents = yaml::load_text(&output.text, Duplicates::LastWins, &locate)?;
+    let fill = |document| map_scalars(document, &|scalar| output.fill(scalar));
+    documents.iter().map(fill).collect()
 }
 
 /// YAML text with tokens in it.
@@ -49,17 +41,17 @@ struct Output {
 }
 
 impl Output {
-    fn of(template: &str, pieces: Vec<Piece<'_>>) -> Self {
+    fn of(template: &str, chunks: Vec<Chunk<'_>>) -> Self {
         let mut output = Self::default();
-        for piece in pieces {
-            match piece {
-                Piece::Text(text) => {
+        for chunk in chunks {
+            match chunk {
+                Chunk::Text(text) => {
                     let at = output.text.len();
-                    let from = engine::offset_in(template, text.as_ptr()).unwrap_or(0);
+                    let from = offset_in(template, text.as_ptr()).unwrap_or(0);
                     output.runs.push((at..at + text.len(), from));
                     output.text.push_str(text);
                 }
-                Piece::Value(result) => {
+                Chunk::Value(result) => {
                     output.text += &format!("{TOKEN_START}{}{TOKEN_END}", output.results.len());
                     output.results.push(result);
                 }
@@ -79,7 +71,7 @@ impl Output {
             return Ok(scalar.clone());
         };
         let mut parts = text.split(TOKEN_START);
-        let mut pieces = Vec::from_iter(parts.next().map(Piece::Text));
+        let mut chunks = Vec::from_iter(parts.next().map(Chunk::Text));
         for part in parts {
             let token = part.split_once(TOKEN_END).and_then(|(index, rest)| {
                 Some((self.results.get(index.parse::<usize>().ok()?)?, rest))
@@ -88,11 +80,12 @@ impl Output {
                 Diagnostic::new("`templatedValues` cannot hold the character U+FDD0")
                     .at(&scalar.span)
             })?;
-            // An alias repeats a token, and with it the result.
-            run::spend(result.size()).map_err(|fault| fault.at(&scalar.span))?;
-            pieces.extend([Piece::Value(result.clone()), Piece::Text(rest)]);
+            // An alias repeats a token, and with it the result. A tree takes far more than its text.
+            let weight = if result.node.text().is_some() { 1 } else { 16 };
+            run::spend(result.text.len() * weight).map_err(|fault| fault.at(&scalar.span))?;
+            chunks.extend([Chunk::Value(result.clone()), Chunk::Text(rest)]);
         }
-        pieces.retain(|piece| !matches!(piece, Piece::Text("")));
-        join(scalar, &pieces, true)
+        chunks.retain(|chunk| !matches!(chunk, Chunk::Text("")));
+        join(scalar, &chunks, true)
     }
 }

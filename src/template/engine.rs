@@ -1,6 +1,5 @@
 //! Runs one template with minijinja, and keeps its own text apart from what its expressions yield.
 
-use std::cell::RefCell;
 use std::io;
 use std::sync::LazyLock;
 
@@ -8,56 +7,15 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Error, Output, State, UndefinedBehavior, Value};
 
-use super::run::{self, MAX_NESTING, with_frame};
-use super::secrecy::Secrecy;
-use super::{Var, any_scalar, data, faults};
-use crate::values::{Scope, functions};
+use super::nodes::{has_secret, map_values, node_text};
+use super::output::{Chunk, offset_in};
+use super::run::{self, FUEL, MAX_NESTING, RenderVar, Yielded, with_frame};
+use super::var::Var;
+use super::{data, errors, functions, syntax};
 use crate::yaml::{Diagnostic, Node, Span};
-
-/// The steps that one template may take. 64 bytes of text count as a step.
-pub(in crate::values) const FUEL: u64 = 1_000_000;
 
 /// What a step takes from the allowance for output, which so bounds the sum over many templates.
 const BYTES_PER_STEP: usize = 8;
-
-/// A part of a template's output.
-pub(super) enum Piece<'a> {
-    /// A slice of the template itself.
-    Text(&'a str),
-    Value(Yielded),
-}
-
-/// The result of an expression, and the text that stands for it inside a string.
-#[derive(Clone)]
-pub(super) struct Yielded {
-    pub node: Node,
-    text: String,
-}
-
-impl Yielded {
-    /// Roughly the memory that a copy takes.
-    pub fn size(&self) -> usize {
-        self.text.len()
-            * if self.node.as_scalar().is_some() {
-                1
-            } else {
-                16
-            }
-    }
-}
-
-impl Piece<'_> {
-    pub fn text(&self) -> &str {
-        match self {
-            Self::Text(text) => text,
-            Self::Value(yielded) => &yielded.text,
-        }
-    }
-
-    pub fn is_secret(&self) -> bool {
-        matches!(self, Self::Value(yielded) if any_scalar(&yielded.node, &|leaf| leaf.span.is_secret()))
-    }
-}
 
 static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::new(|| {
     let mut environment = Environment::new();
@@ -85,26 +43,27 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
 
 /// Runs the template `text`, which is written at `span`.
 pub(super) fn evaluate<'a>(
-    scope: &Scope,
+    globals: Value,
+    render_var: RenderVar,
     text: &'a str,
     span: &Span,
-) -> Result<Vec<Piece<'a>>, Diagnostic> {
+) -> Result<Vec<Chunk<'a>>, Diagnostic> {
     let environment = ENVIRONMENT
         .as_ref()
         .map_err(|error| Diagnostic::new(error.to_string()))?;
-    faults::check_chains(text, span)?;
+    syntax::check_chains(text, span)?;
     let mut sink = Sink {
         template: text,
-        pieces: Vec::new(),
+        chunks: Vec::new(),
     };
-    let steps = run::in_frame(scope, span, Secrecy::new(text), || {
+    let steps = run::in_frame(render_var, text, span, || {
         let steps = environment.template_from_str(text).and_then(|template| {
-            let finished = template.render_captured_to(scope.names(), &mut sink)?;
+            let finished = template.render_captured_to(globals, &mut sink)?;
             Ok(finished.state().fuel_levels().map_or(0, |(used, _)| used))
         });
         let steps = match with_frame(|frame| frame.fault.take()).flatten() {
             Some(fault) => Err(fault.or_at(span)),
-            None => steps.map_err(|error| faults::explain(&error, text, span)),
+            None => steps.map_err(|error| errors::explain(&error, text, span)),
         };
         if steps.is_err() {
             // The message may quote what was being worked on.
@@ -115,13 +74,13 @@ pub(super) fn evaluate<'a>(
         steps
     })?;
     run::spend(steps as usize * BYTES_PER_STEP).map_err(|fault| fault.at(span))?;
-    Ok(sink.pieces)
+    Ok(sink.chunks)
 }
 
 /// Takes a template's final output. Text that a macro or `set` block captures does not come here.
 struct Sink<'a> {
     template: &'a str,
-    pieces: Vec<Piece<'a>>,
+    chunks: Vec<Chunk<'a>>,
 }
 
 impl io::Write for Sink<'_> {
@@ -131,16 +90,16 @@ impl io::Write for Sink<'_> {
 
     /// Unlike `write`, this is called for an empty result too.
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        run::spend(bytes.len() + size_of::<Piece>())
-            .map_err(|fault| io::Error::other(faults::raise(fault)))?;
+        run::spend(bytes.len() + size_of::<Chunk>())
+            .map_err(|fault| io::Error::other(run::raise(fault)))?;
         if let Some(yielded) = with_frame(|frame| frame.yielding.take()).flatten() {
-            self.pieces.push(Piece::Value(yielded));
+            self.chunks.push(Chunk::Value(yielded));
         } else if !bytes.is_empty() {
             with_frame(|frame| frame.secrecy.end_block());
             let start = offset_in(self.template, bytes.as_ptr());
             let text = start.and_then(|start| self.template.get(start..start + bytes.len()));
-            self.pieces
-                .push(Piece::Text(text.ok_or(io::ErrorKind::InvalidData)?));
+            self.chunks
+                .push(Chunk::Text(text.ok_or(io::ErrorKind::InvalidData)?));
         }
         Ok(())
     }
@@ -148,14 +107,6 @@ impl io::Write for Sink<'_> {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// Where a slice of `text` starts in it.
-pub(super) fn offset_in(text: &str, slice: *const u8) -> Option<usize> {
-    slice
-        .addr()
-        .checked_sub(text.as_ptr().addr())
-        .filter(|offset| *offset <= text.len())
 }
 
 fn write_result(out: &mut Output, _: &mut State, value: &Value) -> Result<(), Error> {
@@ -170,9 +121,9 @@ fn write_result(out: &mut Output, _: &mut State, value: &Value) -> Result<(), Er
     let text = match node.text() {
         // `1.10` in a var is more likely a version than the number 1.1.
         Some(written) if written.contains('.') => written.to_owned(),
-        _ => data::node_text(&node),
+        _ => node_text(&node),
     };
-    let is_secret = any_scalar(&node, &|leaf| leaf.span.is_secret());
+    let is_secret = has_secret(&node);
     with_frame(|frame| {
         frame.yielding = Some(Yielded {
             node,
@@ -202,18 +153,15 @@ fn with_secrecy(value: &Value) -> Result<Node, Error> {
     let span = with_frame(|frame| frame.span.clone()).unwrap_or_default();
     let node = data::to_node(value, &span, 0)?;
     let is_scalar = node.as_scalar().is_some();
-    let derived = RefCell::new(Vec::new());
+    let mut derived = Vec::new();
     let marked = with_frame(|frame| {
-        super::map_values(&node, &|leaf| {
-            let text = data::node_text(leaf);
+        map_values(&node, &mut |leaf| {
+            let text = node_text(leaf);
             if frame.secrecy.covers(&text) {
                 if !frame.secrecy.has_read(&text) {
-                    derived.borrow_mut().push(text.into());
+                    derived.push(text.into());
                 }
-                return Node {
-                    kind: leaf.kind.clone(),
-                    span: span.with_secrecy(true),
-                };
+                return leaf.at(span.with_secrecy(true));
             }
             match frame.secrecy.as_written(&text) {
                 Some(written) if is_scalar && written.value() == leaf.to_value() => {
@@ -223,19 +171,19 @@ fn with_secrecy(value: &Value) -> Result<Node, Error> {
             }
         })
     });
-    run::found_secrets(derived.into_inner());
+    run::found_secrets(derived);
     Ok(marked.unwrap_or(node))
 }
 
 /// The value as plain data, and the text of each scalar in it.
 fn detached(value: &Value) -> Result<(Value, Vec<String>), Error> {
     let node = run::collecting_secrets(|| data::to_node(value, &Span::default(), 0)).0?;
-    let leaves = RefCell::new(Vec::new());
-    super::map_values(&node, &|leaf| {
-        leaves.borrow_mut().push(data::node_text(leaf));
+    let mut leaves = Vec::new();
+    map_values(&node, &mut |leaf| {
+        leaves.push(node_text(leaf));
         leaf.clone()
     });
-    Ok((Serde(node.to_value()).into(), leaves.into_inner()))
+    Ok((Serde(node.to_value()).into(), leaves))
 }
 
 fn secret(value: &Value) -> Result<Value, Error> {

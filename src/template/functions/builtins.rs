@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use minijinja::value::{Rest, Serde, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, ErrorKind, State, Value};
 
-use super::{Outcome, failure};
-use crate::values::template::{FUEL, text_of, to_json};
+use super::call::CallResult;
+use crate::template::data::{text_of, to_json};
+use crate::template::run::{FUEL, failure};
 
 const LENIENT: [&str; 10] = [
     "e", "escape", "format", "indent", "join", "list", "pprint", "safe", "sort", "tojson",
@@ -16,7 +17,7 @@ const LENIENT: [&str; 10] = [
 /// minijinja does not pay for indentation before it makes it.
 const MAX_JSON_INDENT: usize = 64;
 
-pub(super) fn tighten(environment: &mut Environment<'static>) {
+pub(super) fn add_checks(environment: &mut Environment<'static>) {
     environment.add_filter("string", |value: &Value| text_of(value));
     environment.set_unknown_method_callback(|state, value, method, arguments| match method {
         // It pads to any width without paying for it.
@@ -25,13 +26,13 @@ pub(super) fn tighten(environment: &mut Environment<'static>) {
     });
     for name in LENIENT {
         environment.add_filter(name, move |state: &State, values: Rest<ValueOrKwargs>| {
-            call(name, state, values.0.into_iter().map(Value::from).collect())
+            apply_filter(name, state, values.0.into_iter().map(Value::from).collect())
         });
     }
 }
 
 /// Calls minijinja's own filter, once the arguments have been checked.
-pub(super) fn call(name: &str, state: &State, mut values: Vec<Value>) -> Outcome {
+pub(super) fn apply_filter(name: &str, state: &State, mut values: Vec<Value>) -> CallResult {
     static ORIGINALS: LazyLock<Environment<'static>> = LazyLock::new(|| {
         let mut environment = Environment::new();
         environment.set_fuel(Some(FUEL));

@@ -2,18 +2,18 @@
 
 use minijinja::context;
 
-use super::Function;
+use super::call::Function;
 use crate::chart::version::{Range, Version};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    ("semverCompare(range, _)", |args| {
-        let range: Range = args.text(0)?.parse().map_err(|error| args.fault(error))?;
-        let version: Version = args.text(1)?.parse().map_err(|error| args.fault(error))?;
+    ("semverCompare(range, _)", |call| {
+        let range: Range = call.text(0)?.parse().map_err(|error| call.fault(error))?;
+        let version: Version = call.text(1)?.parse().map_err(|error| call.fault(error))?;
         Ok(range.matches(&version).into())
     }),
-    ("semver(_)", |args| {
-        let text = args.text(0)?;
-        let version: Version = text.parse().map_err(|error| args.fault(error))?;
+    ("semver(_)", |call| {
+        let text = call.text(0)?;
+        let version: Version = text.parse().map_err(|error| call.fault(error))?;
         Ok(context! {
             Major => version.major,
             Minor => version.minor,

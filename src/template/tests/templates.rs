@@ -11,7 +11,9 @@ fn fault(vars: &str, text: &str) -> String {
 
 fn templated(scope: &Scope, text: &str) -> Result<Value, Diagnostic> {
     let chart = format!("templatedValues: |\n  {}\n", text.replace('\n', "\n  "));
-    Ok(layers(scope, &chart)?.finish(None)?.value)
+    let documents = scope.render_documents(&node(&chart).entries()[0].1)?;
+    assert_eq!(documents.len(), 1);
+    Ok(documents[0].to_value())
 }
 
 #[test]
@@ -80,11 +82,7 @@ fn no_result_changes_the_structure_or_runs_again() {
         "<<",
     ] {
         let mut vars = Vars::default();
-        vars.set(&Assignment {
-            path: KeyPath::parse("v").unwrap(),
-            value: Node::string(text, &yaml::Span::default()),
-        })
-        .unwrap();
+        vars.add_data(&Node::from_value(&json!({"v": text}), &Default::default()));
         vars.add(&node("w: ${{ vars.v }}")).unwrap();
         let scope = scope_of(vars);
         let source = "k: ${{ vars.w }}\nq: '<${{ vars.w }}>'\nm:\n  ${{ vars.w }}: 1\nl: |-\n  ${{ vars.w }}";

@@ -1,0 +1,50 @@
+//! `env`, `file`, and Sprig's functions for defaults and failure.
+
+use minijinja::Value;
+
+use super::call::{CallResult, Function, is_nothing};
+use crate::template::run::{Missing, failure, with_frame};
+use crate::yaml::Source;
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    ("required(message, _?)", |call| match call.value(1) {
+        value if is_nothing(value) || value.as_str() == Some("") => Err(failure(call.text(0)?)),
+        value => Ok(value.clone()),
+    }),
+    ("fail(_)", |call| Err(failure(call.text(0)?))),
+    ("ternary(then, else, _)", |call| {
+        Ok(call.value(usize::from(!call.value(2).is_true())).clone())
+    }),
+    ("coalesce(_?, ...)", |call| {
+        Ok(call
+            .values
+            .iter()
+            .find(|value| value.is_true())
+            .cloned()
+            .into())
+    }),
+    ("empty(_?)", |call| Ok((!call.value(0).is_true()).into())),
+];
+
+pub(super) fn env(name: &str, default: Option<Value>) -> CallResult {
+    let value = match std::env::var(name) {
+        Ok(value) => value,
+        Err(std::env::VarError::NotUnicode(_)) => {
+            return Err(failure(format!(
+                "the environment variable `{name}` is not UTF-8 text"
+            )));
+        }
+        Err(std::env::VarError::NotPresent) => {
+            with_frame(|frame| frame.missing = Some(Missing::Variable(name.to_owned())));
+            return Ok(default.unwrap_or(Value::UNDEFINED));
+        }
+    };
+    with_frame(|frame| frame.secrecy.read_secret(&value));
+    Ok(value.into())
+}
+
+pub(super) fn file(path: &str) -> CallResult {
+    let folder = with_frame(|frame| frame.span.dir().to_owned()).unwrap_or_default();
+    let source = Source::read(&folder.join(path)).map_err(|error| failure(format!("{error:#}")))?;
+    Ok(source.text().into())
+}

@@ -1,0 +1,50 @@
+mod functions;
+mod templates;
+
+use serde_json::Value;
+
+pub use self::functions::cases;
+use super::*;
+use crate::secret::Secrets;
+use crate::yaml::{self, Diagnostic, Duplicates, Node, Source};
+
+pub fn function_names() -> impl Iterator<Item = &'static str> {
+    super::functions::names()
+}
+
+pub fn node(text: &str) -> Node {
+    let source = Source::new("f.yaml", text);
+    yaml::load(&source, Duplicates::Error).unwrap().remove(0)
+}
+
+pub fn scope_of(vars: Vars) -> Scope {
+    let cluster = ClusterFacts {
+        name: "prod".into(),
+        labels: [("env".into(), "live".into())].into(),
+        ..ClusterFacts::default()
+    };
+    Scope::new(vars, cluster, &Secrets::default()).for_addon("web", "shop")
+}
+
+/// A scope with layers of vars.
+pub fn scope(layers: &[&str]) -> Scope {
+    let mut vars = Vars::default();
+    layers
+        .iter()
+        .for_each(|layer| vars.add(&node(layer)).unwrap());
+    scope_of(vars)
+}
+
+/// The result of one bare expression, however awkward it would be to write in YAML.
+pub fn expression(scope: &Scope, expression: &str) -> Result<Node, Diagnostic> {
+    let text = format!("${{{{ {expression} }}}}");
+    let span = yaml::Span::whole(&Source::new("f.yaml", &text));
+    scope.render(&Node::scalar(yaml::Scalar::plain(&text), &span))
+}
+
+fn rendered(scope: &Scope, text: &str) -> Value {
+    scope
+        .render(&node(text))
+        .unwrap_or_else(|fault| panic!("{fault}"))
+        .to_value()
+}
