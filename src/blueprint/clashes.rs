@@ -40,8 +40,7 @@ pub fn clashes(files: &[(File, Lineage)]) -> Vec<Diagnostic> {
 
 /// Where an entry names a chart or manifests. A `repo` or `version` alone only adjusts another's.
 fn source(addon: &AddonEntry) -> Option<&Node> {
-    let mut parts = addon.definitions.iter().chain(&addon.overrides);
-    parts.find_map(|part| {
+    addon.all_parts().find_map(|part| {
         let chart =
             (part.chart.iter()).flat_map(|it| [it.name.node(), it.path.node(), it.url.node()]);
         let manifest = (part.manifest.iter())

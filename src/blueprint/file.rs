@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use super::accidents::{NO_ADDONS, empty_spec, stray_addons, stray_extends};
 use super::format::{Document, Metadata, Spec};
 use super::mirantis::{self, Converted, Provider};
-use super::part::{Part, Place};
+use super::part::Part;
+use super::place::{self, Place};
 use super::{AddonEntry, schema, tree};
 use crate::secret::Secrets;
 use crate::values::Assignment;
@@ -61,7 +62,7 @@ pub fn read(source: &Arc<Source>, secrets: &Secrets, faults: &mut Faults) -> Opt
     general.extend(repeats("clusters", names));
     general.extend(spec.faults());
     let defaults = spec.defaults.take();
-    let defaults = defaults.and_then(|part| read_part(&part.node, Place::Defaults, general));
+    let defaults = defaults.and_then(|part| read_part(&part.node, &place::DEFAULTS, general));
 
     let listed = spec.components.take().and_then(|parts| parts.addons);
     let sets = converted.sets.into_iter().chain(iter::repeat(Vec::new()));
@@ -113,12 +114,12 @@ fn read_addon(
     faults: &mut Vec<Diagnostic>,
 ) -> Option<AddonEntry> {
     let known = faults.len();
-    let mut part = read_part(node, Place::Addon, faults)?;
+    let mut part = read_part(node, &place::ADDON, faults)?;
     if let Some(chart) = &mut part.chart {
         chart.set = set;
     }
     let overrides = (part.overrides.take().iter().flatten())
-        .filter_map(|part| read_part(&part.node, Place::Override, faults))
+        .filter_map(|part| read_part(&part.node, &place::OVERRIDE, faults))
         .map(Arc::new)
         .collect();
     let name = part.name.take()?;
@@ -131,18 +132,18 @@ fn read_addon(
     })
 }
 
-fn read_part(node: &Node, place: Place, faults: &mut Vec<Diagnostic>) -> Option<Part> {
+fn read_part(node: &Node, place: &Place, faults: &mut Vec<Diagnostic>) -> Option<Part> {
     let known = faults.len();
     let part = read_fully::<Part>(node, faults)?;
-    let what = place.describe();
-    if let Some(key) = place.required()
+    let what = place.name;
+    if let Some(key) = place.required
         && node.get(key).is_none_or(Node::is_null)
         && faults.len() == known
     {
         faults.push(Diagnostic::new(format!("{what} needs a `{key}`")).at(&node.span));
     }
-    let in_part = place.forbidden().iter().map(|key| node.entry(key));
-    let in_chart = place.forbidden_in_chart().iter();
+    let in_part = place.forbidden.iter().map(|key| node.entry(key));
+    let in_chart = place.forbidden_in_chart.iter();
     let in_chart = in_chart.map(|key| node.get("chart")?.entry(key));
     faults.extend(in_part.chain(in_chart).flatten().map(|(key, _)| {
         Diagnostic::new(format!("`{}` cannot be set in {what}", key.key())).at(&key.span)

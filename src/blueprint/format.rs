@@ -7,16 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::field::{Field, Later, Object};
-use super::names::{LabelKey, LabelValue, Line, Name, NamespaceName, Url, Valid};
-use super::part::{Part, ValuesSources};
-use super::schema;
+use super::names::{Annotations, Labels, Line, Name, NamespaceName, Url, Valid};
+use super::part::{AddonSchema, DefaultsSchema, Part};
+use super::source::ValuesSources;
 use crate::yaml::{Diagnostic, Spanned};
-
-/// Labels, as Kubernetes allows them.
-pub type Labels = BTreeMap<Valid<LabelKey>, Valid<LabelValue>>;
-
-/// Annotations, as Kubernetes allows them.
-pub type Annotations = BTreeMap<Valid<LabelKey>, String>;
 
 /// The addons that a Kubernetes cluster should have.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -79,7 +73,7 @@ pub struct Spec {
     /// URL prefixes to replace when charts and manifests are downloaded.
     pub mirrors: Option<BTreeMap<Valid<Url>, Valid<Url>>>,
     /// Options, patches and values for every addon. An addon's own settings win.
-    #[schemars(with = "Option<schema::Defaults>")]
+    #[schemars(with = "Option<DefaultsSchema>")]
     pub defaults: Option<Later<Part>>,
     /// What to install.
     pub components: Option<Components>,
@@ -125,7 +119,7 @@ pub struct Namespace {
 #[serde(deny_unknown_fields)]
 pub struct Components {
     /// The addons, each of which becomes one Helm release. One that leaves this list is removed.
-    #[schemars(with = "Option<Vec<schema::Addon>>")]
+    #[schemars(with = "Option<Vec<AddonSchema>>")]
     pub addons: Option<Vec<Later<Part>>>,
 }
 

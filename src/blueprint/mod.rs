@@ -15,6 +15,7 @@ mod mirantis;
 pub mod names;
 mod options;
 pub mod part;
+mod place;
 mod schema;
 pub mod source;
 mod starter;
@@ -29,8 +30,9 @@ use anyhow::Result;
 pub use field::Field;
 pub use graph::{Vertex, order, unknown};
 pub use options::{CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Options, WaitFor};
-use part::{Part, ValuesSources};
+use part::Part;
 pub use schema::json_schema;
+use source::ValuesSources;
 pub use starter::{name_for, starter};
 
 use crate::secret::Secrets;
@@ -128,13 +130,15 @@ pub struct AddonEntry {
 }
 
 impl AddonEntry {
+    /// Its parts on any cluster, apart from `defaults`.
+    pub fn all_parts(&self) -> impl Iterator<Item = &Arc<Part>> {
+        self.definitions.iter().chain(&self.overrides)
+    }
+
     /// The parts that make up the addon on one cluster, apart from `defaults`. The later wins.
     pub fn parts<'a>(&'a self, cluster: &ClusterEntry) -> impl Iterator<Item = &'a Arc<Part>> {
-        let matching = self
-            .overrides
-            .iter()
-            .filter(|part| part.applies_to(&cluster.labels));
-        self.definitions.iter().chain(matching)
+        let applies = |part: &&Arc<Part>| part.applies_to(&cluster.labels);
+        (self.definitions.iter()).chain(self.overrides.iter().filter(applies))
     }
 }
 
@@ -171,8 +175,7 @@ impl Blueprint {
 
     /// Whether any variables or values come from a Secret or a ConfigMap.
     pub fn reads_cluster(&self) -> bool {
-        let addons = self.addons.iter();
-        let parts = addons.flat_map(|addon| addon.definitions.iter().chain(&addon.overrides));
+        let parts = self.addons.iter().flat_map(AddonEntry::all_parts);
         let mut charts = parts.chain(&self.defaults).flat_map(|part| &part.chart);
         charts.any(|chart| names_object(&chart.values_from))
             || self

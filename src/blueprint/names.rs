@@ -11,6 +11,12 @@ use serde::Deserialize;
 use crate::template::is_template;
 use crate::yaml::same_schema;
 
+/// Labels, as Kubernetes allows them.
+pub type Labels = BTreeMap<Valid<LabelKey>, Valid<LabelValue>>;
+
+/// Annotations, as Kubernetes allows them.
+pub type Annotations = BTreeMap<Valid<LabelKey>, String>;
+
 /// What one kind of name must look like.
 pub trait Rule {
     /// The kind of name, as in "not a valid namespace".

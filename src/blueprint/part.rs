@@ -8,73 +8,16 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
 use super::field::{Field, Later, Object};
-use super::format::Labels;
-use super::names::{ChartName, Line, Name, NamespaceName, ReleaseName, Url, Valid, Version};
+use super::names::{
+    ChartName, Labels, Line, Name, NamespaceName, ReleaseName, Url, Valid, Version,
+};
 use super::options::{CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Timeout, WaitFor};
-use super::schema;
-use super::source::ValuesSource;
+use super::place;
+use super::source::ValuesSources;
 use crate::patch::Selector;
 use crate::patch::spec::PostRenderer;
 use crate::values::{Assignment, PatchOperation};
 use crate::yaml::{Diagnostic, Node, Spanned};
-
-/// The list in `valuesFrom` or `varsFrom`.
-pub type ValuesSources = Vec<Spanned<ValuesSource>>;
-
-/// Where a [`Part`] is written, which decides the fields that it may have.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    /// In `spec.components.addons`.
-    Addon,
-    /// In an addon's `overrides`.
-    Override,
-    /// In `spec.defaults`.
-    Defaults,
-}
-
-impl Place {
-    pub(super) fn describe(self) -> &'static str {
-        match self {
-            Self::Addon => "an addon",
-            Self::Override => "an override",
-            Self::Defaults => "`defaults`",
-        }
-    }
-
-    pub(super) fn required(self) -> Option<&'static str> {
-        match self {
-            Self::Addon => Some("name"),
-            Self::Override => Some("clusterSelector"),
-            Self::Defaults => None,
-        }
-    }
-
-    pub(super) fn forbidden(self) -> &'static [&'static str] {
-        match self {
-            Self::Addon => &["clusterSelector"],
-            Self::Override => &["name", "overrides"],
-            Self::Defaults => &[
-                "name",
-                "clusterSelector",
-                "kind",
-                "enabled",
-                "namespace",
-                "releaseName",
-                "labels",
-                "dependsOn",
-                "manifest",
-                "overrides",
-            ],
-        }
-    }
-
-    pub(super) fn forbidden_in_chart(self) -> &'static [&'static str] {
-        match self {
-            Self::Addon | Self::Override => &[],
-            Self::Defaults => &["name", "repo", "version", "path", "url"],
-        }
-    }
-}
 
 /// What one place says about an addon.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -111,7 +54,7 @@ pub struct Part {
     #[serde(default)]
     pub post_renderers: Field<Vec<PostRenderer>>,
     /// Partial addons, merged in order on the clusters that their selector matches.
-    #[schemars(with = "Option<Vec<schema::Override>>")]
+    #[schemars(with = "Option<Vec<OverrideSchema>>")]
     pub overrides: Option<Vec<Later<Part>>>,
     /// Whether the addon is done only when its workloads and Jobs are ready. Default: true.
     #[serde(default)]
@@ -153,6 +96,27 @@ pub struct Part {
     #[serde(default)]
     pub force: Field<bool>,
 }
+
+/// One set of fields serves three places, and each place has a schema with its share of them.
+macro_rules! schema_at {
+    ($place:expr, $type:ident, $name:literal) => {
+        pub(super) enum $type {}
+
+        impl JsonSchema for $type {
+            fn schema_name() -> Cow<'static, str> {
+                $name.into()
+            }
+
+            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+                $place.schema::<Part, Chart>(generator)
+            }
+        }
+    };
+}
+
+schema_at!(place::ADDON, AddonSchema, "Addon");
+schema_at!(place::OVERRIDE, OverrideSchema, "Override");
+schema_at!(place::DEFAULTS, DefaultsSchema, "Defaults");
 
 /// A Helm chart: `name` with `repo`, or `path`, or `url`.
 #[derive(Debug, Deserialize, JsonSchema)]

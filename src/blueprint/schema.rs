@@ -1,14 +1,12 @@
 //! The JSON Schema of a blueprint, made from the types that read it.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use schemars::Schema;
 use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::format::Document;
-use super::part::{Chart, Part, Place};
 
 /// The schema for editors, in draft 7, which they all read.
 pub fn json_schema() -> Schema {
@@ -40,58 +38,10 @@ pub fn home_of(key: &str) -> Option<&'static str> {
     homes.next().is_none().then_some(home)
 }
 
-/// One set of fields serves three places, and each place has a schema with its share of them.
-macro_rules! place {
-    ($name:ident, $description:literal) => {
-        #[doc = $description]
-        pub enum $name {}
-
-        impl JsonSchema for $name {
-            fn schema_name() -> Cow<'static, str> {
-                stringify!($name).into()
-            }
-
-            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-                let mut schema = part_schema(Place::$name, generator);
-                schema.insert("description".to_owned(), $description.into());
-                schema
-            }
-        }
-    };
-}
-
-place!(
-    Addon,
-    "A chart or a set of manifests, kept as one Helm release."
-);
-place!(
-    Override,
-    "Part of an addon, merged over it on the clusters that match."
-);
-place!(Defaults, "Settings for every addon.");
-
-fn part_schema(place: Place, generator: &mut SchemaGenerator) -> Schema {
-    let mut schema = without(Part::json_schema(generator), place.forbidden());
-    schema.insert("required".to_owned(), json!(place.required().as_slice()));
-    if let [_, ..] = place.forbidden_in_chart()
-        && let Some(chart) = schema.pointer_mut("/properties/chart")
-    {
-        let mut values = without(Chart::json_schema(generator), place.forbidden_in_chart());
-        values.insert("description".to_owned(), "Values for every chart.".into());
-        *chart = values.to_value();
-    }
-    schema
-}
-
-fn without(mut schema: Schema, keys: &[&str]) -> Schema {
-    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        properties.retain(|key, _| !keys.contains(&key.as_str()));
-    }
-    schema
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
 
     fn undescribed(schema: &Value, path: &str, found: &mut Vec<String>) {

@@ -4,6 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::names::{Line, NamespaceName, ObjectName, Valid};
+use crate::yaml::Spanned;
+
+/// The list in `valuesFrom` or `varsFrom`.
+pub type ValuesSources = Vec<Spanned<ValuesSource>>;
 
 /// A source of values: one of `file`, `sops`, `secretKeyRef` and `configMapKeyRef`.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

@@ -4,7 +4,6 @@ use anyhow::{Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::draft::{Addon, Chart, Context, Draft, Note, listed};
-use super::flux;
 use crate::chart::AddedRepositories;
 use crate::cluster::Cluster;
 use crate::release::{Payload, Records, Release, Status};
@@ -102,7 +101,7 @@ fn addon(release: &Release, payload: &Payload, repos: &[&str]) -> Addon {
             "Flux manages this release: suspend its HelmRelease first, or use `bctl import flux`",
         );
     }
-    flux::check_storage(&mut addon, home);
+    addon.check_storage(home);
     addon
 }
 

@@ -3,24 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::draft::{Addon, Context, Draft, Note, listed};
-use super::literal::{Literals, Variable};
+use super::draft::{Addon, Context, Draft, Note, listed, without_blanks};
+use super::literal::{Literals, SecretValues, Variable};
 use super::{defaults, names};
 use crate::yaml::to_readable;
 
 /// Fails every command, so that an unfinished addon cannot be applied by accident.
 const UNFINISHED: &str = "${{ fail(\"settle the TODO above this addon, then delete this line\") }}";
-
-/// What becomes of values that look secret.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SecretValues {
-    /// The blueprint reads them from the environment.
-    Withhold,
-    /// They stand in the blueprint like any other value.
-    Write,
-}
 
 /// A blueprint, and what its user has yet to know.
 #[derive(Debug)]
@@ -207,15 +198,6 @@ fn clusters(addons: &[Addon]) -> Clusters {
         clusters.entry(addon.context.clone()).or_insert_with(name);
     }
     clusters
-}
-
-/// A map's entries, apart from those that are null or empty.
-pub(super) fn without_blanks(map: Value) -> Map<String, Value> {
-    let Value::Object(mut map) = map else {
-        return Map::new();
-    };
-    map.retain(|_, value| !value.is_null() && *value != json!([]) && *value != json!({}));
-    map
 }
 
 fn comments(notes: &[Note]) -> String {

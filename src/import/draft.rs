@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::values::KeyPath;
 
@@ -131,6 +131,16 @@ impl Addon {
         self.notes.extend(left_out("", fields));
     }
 
+    /// Flux can keep Helm's records apart from the release, where neither Helm nor bctl looks.
+    pub fn check_storage(&mut self, storage: &str) {
+        if let Some(namespace) = self.namespace.clone().filter(|it| it != storage) {
+            self.todo(format!(
+                "copy Helm's records (Secrets labelled owner=helm,name={}) from the namespace {storage} to {namespace}",
+                self.release_name
+            ));
+        }
+    }
+
     /// Lets a source with a `targetPath` win over the inline values, which in a blueprint come later.
     pub fn make_room_for(&mut self, target: &str) {
         let Ok(path) = KeyPath::parse(target) else {
@@ -168,4 +178,13 @@ pub(super) fn spelt(duration: Duration) -> String {
 pub(super) fn listed(words: impl IntoIterator<Item: fmt::Display>) -> String {
     let quoted: Vec<_> = words.into_iter().map(|word| format!("`{word}`")).collect();
     quoted.join(", ")
+}
+
+/// A map's entries, apart from those that are null or empty.
+pub(super) fn without_blanks(map: Value) -> Map<String, Value> {
+    let Value::Object(mut map) = map else {
+        return Map::new();
+    };
+    map.retain(|_, value| !value.is_null() && *value != json!([]) && *value != json!({}));
+    map
 }

@@ -4,10 +4,18 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::document::SecretValues;
 use super::names;
 use crate::secret::guess;
 use crate::template::escape;
+
+/// What becomes of values that look secret.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SecretValues {
+    /// The blueprint reads them from the environment.
+    Withhold,
+    /// They stand in the blueprint like any other value.
+    Write,
+}
 
 /// An environment variable that stands in the blueprint for a secret.
 #[derive(Debug)]

@@ -15,6 +15,6 @@ mod names;
 #[cfg(test)]
 mod tests;
 
-pub use document::{Imported, SecretValues};
+pub use document::Imported;
 pub use draft::{Draft, Note};
-pub use literal::Variable;
+pub use literal::{SecretValues, Variable};

@@ -205,7 +205,7 @@ fn oddities(blueprint: &Blueprint, clusters: &[&ClusterEntry]) -> Vec<Diagnostic
         }
     }
     for addon in blueprint.addons.iter().filter(|addon| !addon.faulty) {
-        let mut parts = addon.definitions.iter().chain(&addon.overrides);
+        let mut parts = addon.all_parts();
         if parts.all(|part| part.chart.is_none() && part.manifest.is_none()) {
             let names = blueprint.addons.iter().map(|other| other.name.as_str());
             let warning = Diagnostic::new(format!(

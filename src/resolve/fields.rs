@@ -6,7 +6,8 @@ use serde::de::DeserializeOwned;
 
 use super::sources::Source;
 use crate::blueprint::Field;
-use crate::blueprint::part::{Part, ValuesSources};
+use crate::blueprint::part::Part;
+use crate::blueprint::source::ValuesSources;
 use crate::template::Scope;
 use crate::yaml::{Diagnostic, Node, Scalar, SecretScalar, Span, Spanned, from_node};
 

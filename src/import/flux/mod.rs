@@ -72,13 +72,3 @@ pub fn read(files: &[Arc<Source>], folders: &[PathBuf], namespace: Option<&str>)
         notes,
     })
 }
-
-/// Flux can keep Helm's records apart from the release, where neither Helm nor bctl looks.
-pub(super) fn check_storage(addon: &mut Addon, storage: &str) {
-    if let Some(namespace) = addon.namespace.clone().filter(|it| it != storage) {
-        addon.todo(format!(
-            "copy Helm's records (Secrets labelled owner=helm,name={}) from the namespace {storage} to {namespace}",
-            addon.release_name
-        ));
-    }
-}

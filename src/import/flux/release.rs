@@ -6,9 +6,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::objects::{Object, Objects};
-use super::{check_storage, options, source};
-use crate::import::document::without_blanks;
-use crate::import::draft::{Addon, listed};
+use super::{options, source};
+use crate::import::draft::{Addon, listed, without_blanks};
 use crate::import::fields::{Fields, each_string};
 use crate::patch;
 use crate::yaml::{Diagnostic, Node};
@@ -42,7 +41,7 @@ pub(super) fn addon(release: &Object, objects: &Objects) -> Result<Addon, Diagno
         ..Addon::default()
     };
     match spec.text("storageNamespace").or(release.namespace.as_deref()) {
-        Some(storage) if addon.namespace.is_some() => check_storage(&mut addon, storage),
+        Some(storage) if addon.namespace.is_some() => addon.check_storage(storage),
         _ => addon.todo(format!(
             "check `namespace`, as the HelmRelease at {} has none; or import with `--namespace`, or from `kustomize build`",
             release.span

@@ -1,5 +1,6 @@
 //! The output of `helmfile build`, in which helmfile has already run its own templates.
 
+mod addon;
 mod environment;
 mod release;
 mod state;
@@ -14,12 +15,10 @@ use indexmap::{IndexMap, IndexSet};
 use self::environment::Environments;
 use self::release::Release;
 use self::state::State;
+pub use self::state::USAGE;
 use super::draft::{Draft, Note};
 use crate::chart::AddedRepositories;
 use crate::yaml::{self, Diagnostic, Duplicates, Source};
-
-/// How to make the input.
-pub const USAGE: &str = "(helmfile build; helmfile build --embed-values) | bctl import helmfile";
 
 /// Reads builds of one environment for a blueprint that will be saved in the folder `home`.
 ///

@@ -6,6 +6,9 @@ use crate::import::draft::{Note, left_out};
 use crate::import::fields::Fields;
 use crate::yaml::Node;
 
+/// How to make the input.
+pub const USAGE: &str = "(helmfile build; helmfile build --embed-values) | bctl import helmfile";
+
 /// The comment before each document, which alone has the file's whole path.
 const SOURCE: &str = "#  Source: ";
 

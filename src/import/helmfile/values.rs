@@ -5,10 +5,9 @@
 
 use serde_json::{Value, json};
 
-use super::USAGE;
 use super::release::Release;
-use crate::import::document::without_blanks;
-use crate::import::draft::{Addon, listed};
+use super::state::USAGE;
+use crate::import::draft::{Addon, listed, without_blanks};
 use crate::import::fields::{Fields, each_string};
 use crate::secret::guess;
 use crate::template::escape;

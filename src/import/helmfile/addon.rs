@@ -1,0 +1,195 @@
+//! One of helmfile's releases becomes an addon.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::environment::{Environments, Undecided};
+use super::release::Release;
+use super::values;
+use crate::chart::AddedRepositories;
+use crate::import::draft::{Addon, Context, spelt, without_blanks};
+use crate::yaml::{Diagnostic, Node};
+
+/// Fields that change what is installed and have no counterpart, with the nearest thing to each.
+const UNMATCHED: [(&str, &str); 8] = [
+    ("args", FOR_HELM_FLAGS),
+    ("syncArgs", FOR_HELM_FLAGS),
+    (
+        "dependencies",
+        "make each an addon, or list them in the chart",
+    ),
+    ("transformers", "write them as `postRenderers`"),
+    ("postRenderer", "write what it does as `postRenderers`"),
+    ("forceNamespace", "set `metadata.namespace` with a patch"),
+    ("env", "write `${{ env(\"NAME\") }}` in the values"),
+    (
+        "reuseValues",
+        "add what `helm get values` has and these values lack",
+    ),
+];
+const FOR_HELM_FLAGS: &str = "write what these Helm flags do as options or values";
+
+/// Labels that helmfile adds to every release.
+const BUILT_IN_LABELS: [&str; 3] = ["chart", "name", "namespace"];
+
+impl Release<'_> {
+    pub fn addon(
+        &self,
+        environments: &Environments,
+        repositories: &AddedRepositories,
+    ) -> Result<Addon, Diagnostic> {
+        let mut labels = without_blanks(self.fields.value("labels"));
+        labels.retain(|key, _| !BUILT_IN_LABELS.contains(&key.as_str()));
+        let needs = self.fields.items("needs").iter().filter_map(Node::text);
+        let mut addon = Addon {
+            id: self.id(),
+            name: self.name.clone(),
+            release_name: self.name.clone(),
+            namespace: self.fields.string("namespace"),
+            context: self.context(environments),
+            disabled: (self.fields.flag("installed") == Some(false)) | !self.meets_condition(),
+            labels,
+            needs: needs.map(str::to_owned).collect(),
+            ..Addon::default()
+        };
+        if addon.context == Context::Unknown {
+            addon.todo(environments.todo());
+        }
+        if addon.namespace.is_none() {
+            addon.remark(
+                "it names no namespace: helmfile used the context's, and bctl uses `default`",
+            );
+        }
+        self.chart(&mut addon, repositories);
+        self.options(&mut addon);
+        values::read(self, &mut addon)?;
+        self.patches(&mut addon);
+        for (key, advice) in UNMATCHED {
+            if self
+                .setting(key)
+                .is_some_and(|node| node.to_value() != false)
+            {
+                addon.todo(format!("`{key}` has no counterpart: {advice}"));
+            }
+        }
+        addon.leave_out(&self.fields.unread());
+        Ok(addon)
+    }
+
+    fn meets_condition(&self) -> bool {
+        let condition = self.fields.text("condition");
+        condition.is_none_or(|path| {
+            path == "true" || self.state.fields.is_on(&format!("renderedvalues.{path}"))
+        })
+    }
+
+    fn chart(&self, addon: &mut Addon, repositories: &AddedRepositories) {
+        let written = self
+            .fields
+            .text("chart")
+            .or(self.fields.text("directory"))
+            .unwrap_or_default();
+        let version = self.fields.string("version");
+        let (alias, name) = written.split_once('/').unwrap_or(("", written));
+        let on_disk = self.state.locate(written);
+        let chart = &mut addon.chart;
+        if written.starts_with("oci://") {
+            chart.locate_in_registry(written.split('@').next().unwrap_or_default());
+        } else if written.starts_with("http") && written.contains("://") && written.contains(".tgz")
+        {
+            chart.url = Some(written.to_owned());
+            return;
+        } else if written.contains("://") || written.contains("::") {
+            return addon.todo(
+                "helmfile fetched this chart with go-getter; save it, and fill in `chart.path`",
+            );
+        } else if let Some(repo) = self.state.repository(alias) {
+            (chart.repo, chart.name) = (Some(repo), Some(name.to_owned()));
+        } else if on_disk.is_dir() && !on_disk.join("Chart.yaml").exists() {
+            addon.manifests = Some(self.state.relocate(written));
+            return;
+        } else if on_disk.exists() || matches!(alias, "" | "." | "..") {
+            chart.path = Some(self.state.relocate(written));
+            return;
+        } else {
+            chart.repo = repositories.url_of(alias).map(str::to_owned);
+            chart.name = Some(name.to_owned());
+        }
+        chart.version = version;
+        if let Some((name, tag)) = chart.name.as_ref().and_then(|it| it.split_once(':')) {
+            (chart.name, chart.version) = (Some(name.to_owned()), Some(tag.replace('_', "+")));
+        }
+        if chart.repo.is_none() {
+            addon.todo(format!(
+                "fill in `chart.repo`: neither the helmfile nor Helm knows the repository `{alias}`"
+            ));
+        }
+        if written.contains('@') {
+            addon.remark("the chart's digest is not carried over; `bctl lock` pins one");
+        }
+    }
+
+    fn options(&self, addon: &mut Addon) {
+        let is_on = |key| self.option(key) == true;
+        let rolls_back = is_on("atomic") | is_on("rollbackOnFailure");
+        addon.set_option("wait", is_on("wait") | is_on("waitForJobs") | rolls_back);
+        // Helm's own default is five minutes.
+        let seconds = self
+            .option("timeout")
+            .as_u64()
+            .filter(|it| *it > 0)
+            .unwrap_or(300);
+        addon.set_option("timeout", spelt(Duration::from_secs(seconds)));
+        addon.set_option("onFailure", if rolls_back { "rollback" } else { "keep" });
+        addon.set_option("crds", if is_on("skipCRDs") { "skip" } else { "create" });
+        addon.set_option("drift", "report");
+        addon.set_option("force", is_on("force"));
+        addon.set_option("historyMax", self.option("historyMax"));
+        let server_side = self.setting("serverSide").and_then(Node::text);
+        addon.set_option(
+            "serverSide",
+            server_side.and_then(|it| it.parse::<bool>().ok()),
+        );
+    }
+
+    fn patches(&self, addon: &mut Addon) {
+        let mut read = |key: &str| {
+            let mut patches = Vec::new();
+            for entry in self.fields.items(key) {
+                match entry.as_str().map(|path| (path, self.documents(path))) {
+                    None => patches.push(entry.to_value()),
+                    Some((_, Some(documents))) => patches.extend(documents.iter().map(Node::to_value)),
+                    Some((path, None)) => addon.todo(format!(
+                        "add the patch in {path} to `postRenderers`: it is a template, or cannot be read"
+                    )),
+                }
+            }
+            patches
+        };
+        let kustomize = without_blanks(json!({
+            "patchesStrategicMerge": read("strategicMergePatches"),
+            "patchesJson6902": read("jsonPatches"),
+        }));
+        if !kustomize.is_empty() {
+            addon.post_renderers.push(json!({"kustomize": kustomize}));
+        }
+    }
+
+    /// In helmfile's order: the release's, the environment's, that of `helmDefaults`.
+    fn context(&self, environments: &Environments) -> Context {
+        let named = match self.fields.text("kubeContext") {
+            Some(own) => Ok(Some(own)),
+            None => environments.context(self.state),
+        };
+        match named.map(|it| it.or(self.state.fields.text("helmDefaults.kubeContext"))) {
+            Ok(Some(name)) => Context::Named(name.to_owned()),
+            Ok(None) => Context::Current,
+            Err(Undecided) => Context::Unknown,
+        }
+    }
+
+    fn option(&self, key: &str) -> Value {
+        self.setting(key).map(Node::to_value).unwrap_or_default()
+    }
+}
