@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::access::Repositories;
-use super::archive::{Budget, Files};
-use super::contents::{Contents, Dependency, MAX_DEPTH};
 use super::digest::Digest;
-use super::folder;
+use super::package::archive::{Budget, Files};
+use super::package::contents::{Contents, Dependency, MAX_DEPTH};
+use super::package::folder;
 use super::remote::{Remote, Request};
+use super::source::repositories::AddedRepositories;
 use crate::yaml::Diagnostic;
 
 /// A chart's folder or archive, read once.
@@ -22,13 +22,9 @@ pub struct Local {
     pub contents: Arc<Contents>,
     /// Covers the files and those of local dependencies, but no times or locations.
     pub digest: Digest,
-    unbuilt: Vec<Unbuilt>,
-}
-
-#[derive(Debug)]
-enum Unbuilt {
-    Local(Local),
-    Remote(Remote),
+    /// The dependencies that `charts/` lacks, by where they come from.
+    locals: Vec<Local>,
+    remotes: Vec<Remote>,
 }
 
 impl Local {
@@ -46,25 +42,19 @@ impl Local {
             );
             let contents = read_contents(&path)?;
             dependants.push(path.clone());
-            let unbuilt = find_unbuilt(&contents, &path, dependants)?;
+            let (locals, remotes) = missing_dependencies(&contents, &path, dependants)?;
             dependants.pop();
 
-            let files = contents
-                .files
-                .iter()
-                .flat_map(|(name, content)| [name.as_bytes(), content]);
-            let below: Vec<String> = (unbuilt.iter())
-                .filter_map(|dependency| match dependency {
-                    Unbuilt::Local(local) => Some(local.digest.hex()),
-                    Unbuilt::Remote(_) => None,
-                })
-                .collect();
+            let files = contents.files.iter();
+            let files = files.flat_map(|(name, content)| [name.as_bytes(), content]);
+            let below: Vec<_> = locals.iter().map(|local| local.digest.hex()).collect();
             let digest = Digest::of_parts(files.chain(below.iter().map(String::as_bytes)));
             Ok(Local {
                 path,
                 contents: Arc::new(contents),
                 digest,
-                unbuilt,
+                locals,
+                remotes,
             })
         };
         read().with_context(|| format!("cannot read the chart {}", path.display()))
@@ -72,38 +62,31 @@ impl Local {
 
     /// Whether Helm can take the chart as it is.
     pub fn is_built(&self) -> bool {
-        self.unbuilt.is_empty()
+        self.locals.is_empty() && self.remotes.is_empty()
     }
 
     /// What has to be downloaded to build the chart.
     pub fn remotes(&self) -> BTreeSet<Remote> {
-        (self.unbuilt.iter())
-            .flat_map(|dependency| match dependency {
-                Unbuilt::Local(local) => local.remotes(),
-                Unbuilt::Remote(remote) => BTreeSet::from([remote.clone()]),
-            })
-            .collect()
+        let below = self.locals.iter().flat_map(Local::remotes);
+        below.chain(self.remotes.iter().cloned()).collect()
     }
 
     /// The chart's files with every dependency in `charts/`.
     pub fn build(&self, downloaded: &impl Fn(&Remote) -> Option<Arc<Contents>>) -> Option<Files> {
         let mut files = self.contents.files.clone();
-        for dependency in &self.unbuilt {
-            let (contents, built) = match dependency {
-                Unbuilt::Local(local) => (Arc::clone(&local.contents), local.build(downloaded)?),
-                Unbuilt::Remote(remote) => {
-                    let contents = downloaded(remote)?;
-                    let built = contents.files.clone();
-                    (contents, built)
-                }
-            };
+        let mut add = |contents: &Contents, built: Files| {
             // Helm takes a subchart's name from its Chart.yaml, so the folder's only has to be unique.
             let folder = Digest::of_parts([&contents.name, &contents.version]).hex();
-            files.extend(
-                built
-                    .into_iter()
-                    .map(|(path, content)| (format!("charts/{folder}/{path}"), content)),
-            );
+            for (path, content) in built {
+                files.insert(format!("charts/{folder}/{path}"), content);
+            }
+        };
+        for local in &self.locals {
+            add(&local.contents, local.build(downloaded)?);
+        }
+        for remote in &self.remotes {
+            let contents = downloaded(remote)?;
+            add(&contents, contents.files.clone());
         }
         Some(files)
     }
@@ -120,30 +103,22 @@ fn read_contents(path: &Path) -> Result<Contents> {
     Contents::from_archive(&fs::read(path)?)
 }
 
-fn find_unbuilt(
+fn missing_dependencies(
     contents: &Contents,
     path: &Path,
     dependants: &mut Vec<PathBuf>,
-) -> Result<Vec<Unbuilt>> {
-    let is_missing = |wanted: &&Dependency| {
-        contents
-            .subcharts
-            .iter()
-            .all(|subchart| subchart.name != wanted.name)
-    };
-    let mut unbuilt = Vec::new();
-    for dependency in contents.dependencies.iter().filter(is_missing) {
-        let repository = dependency.repository.as_deref().unwrap_or_default();
+) -> Result<(Vec<Local>, Vec<Remote>)> {
+    let is_there = |name: &str| contents.subcharts.iter().any(|it| it.name == name);
+    let (mut locals, mut remotes) = (Vec::new(), Vec::new());
+    for wanted in (contents.dependencies.iter()).filter(|it| !is_there(&it.name)) {
+        let repository = wanted.repository.as_deref().unwrap_or_default();
         let found = match repository.strip_prefix("file://") {
-            Some(relative) => {
-                Local::read_below(&path.join(relative), dependants).map(Unbuilt::Local)
-            }
-            None => request(contents, dependency, repository)
-                .map(|request| Unbuilt::Remote(Remote::Chart(request))),
+            Some(to) => Local::read_below(&path.join(to), dependants).map(|it| locals.push(it)),
+            None => request(contents, wanted, repository).map(|it| remotes.push(Remote::Chart(it))),
         };
-        unbuilt.push(found.with_context(|| format!("dependency {}", dependency.name))?);
+        found.with_context(|| format!("dependency {}", wanted.name))?;
     }
-    Ok(unbuilt)
+    Ok((locals, remotes))
 }
 
 /// The version in the chart's own lock file, if that is still in range, or else the range.
@@ -157,7 +132,7 @@ fn request(contents: &Contents, dependency: &Dependency, repository: &str) -> Re
         .or(repository.strip_prefix("alias:"))
     {
         None => repository.to_owned(),
-        Some(name) => match Repositories::read()?.url_of(name) {
+        Some(name) => match AddedRepositories::read()?.url_of(name) {
             Some(url) => url.to_owned(),
             None => bail!(
                 Diagnostic::new(format!("Helm has no repository named `{name}`"))

@@ -1,6 +1,7 @@
 //! What a blueprint asks of a server, and what that turns out to mean.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use anyhow::{Result, bail};
 use url::{Host, Url};
@@ -164,10 +165,7 @@ pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         // An address is left as text in a URL whose scheme is not a web one.
         Some(Host::Domain(name)) => {
-            name == "localhost"
-                || name
-                    .parse()
-                    .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+            name == "localhost" || name.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
         }
         Some(Host::Ipv4(ip)) => ip.is_loopback(),
         Some(Host::Ipv6(ip)) => ip.is_loopback(),

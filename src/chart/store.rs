@@ -10,18 +10,18 @@ use futures::future::try_join_all;
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 
-use super::archive::{self, Budget, Files};
 use super::cache::Blob;
-use super::contents::{Chart, Contents};
 use super::digest::Digest;
 use super::local::Local;
 use super::lock::Lock;
-use super::manifests::{self, Objects};
 use super::memo::Memo;
-use super::mirrors::Mirrors;
+use super::package::archive::{self, Budget, Files};
+use super::package::contents::{Chart, Contents};
+use super::package::manifests::{self, Objects};
 use super::reference::{Manifests, Reference};
 use super::remote::{LATEST, Remote, Resolved};
-use super::sources::Sources;
+use super::source::Sources;
+use super::source::mirrors::Mirrors;
 use super::version::Version;
 use crate::helm::Helm;
 
@@ -209,37 +209,25 @@ impl Store {
 
     /// The current and the newer versions of each chart that `reference` takes from a repository.
     pub async fn versions(&self, reference: &Reference) -> Result<Vec<Versions>> {
+        let newest = async |remote: &Remote| {
+            let resolved = self.sources.resolve(remote).await;
+            resolved.map(|it| it.version.unwrap_or_default())
+        };
         let mut all = Vec::new();
         for remote in self.remotes(reference).await? {
             let Remote::Chart(request) = &remote else {
                 continue;
             };
-            let current = self
-                .resolve(remote.clone())
-                .await?
-                .1
-                .version
-                .unwrap_or_default();
+            let (_, current) = self.resolve(remote.clone()).await?;
+            let current = current.version.unwrap_or_default();
             let allowed = match remote.exact_version() {
                 Some(_) => current.clone(),
-                None => self
-                    .sources
-                    .resolve(&remote)
-                    .await?
-                    .version
-                    .unwrap_or_default(),
+                None => newest(&remote).await?,
             };
-            let latest = match self
-                .sources
-                .resolve(&Remote::Chart(request.at(LATEST)))
-                .await
-            {
-                Ok(latest) => latest.version.unwrap_or_default(),
+            let latest = match newest(&Remote::Chart(request.at(LATEST))).await {
                 // A chart that has only pre-releases has no latest version.
-                Err(_) if allowed.contains('-') && self.sources.resolve(&remote).await.is_ok() => {
-                    allowed.clone()
-                }
-                Err(error) => return Err(error),
+                Err(_) if allowed.contains('-') && newest(&remote).await.is_ok() => allowed.clone(),
+                latest => latest?,
             };
             all.push(Versions {
                 chart: request.name.clone(),
@@ -326,10 +314,7 @@ impl Store {
         downloaded: impl Fn(&Remote) -> Option<Arc<Chart>>,
     ) -> Result<Arc<Chart>> {
         if local.is_built() {
-            return Ok(Arc::new(Chart {
-                path: local.path.clone(),
-                contents: Arc::clone(&local.contents),
-            }));
+            return Ok(Chart::new(local.path.clone(), Arc::clone(&local.contents)));
         }
         let files = local.build(&|remote| Some(Arc::clone(&downloaded(remote)?.contents)));
         self.generate(files.context("a dependency has not been downloaded")?)
@@ -341,16 +326,11 @@ impl Store {
             .suffix(".tgz")
             .tempfile_in(self.helm.scratch()?)?;
         file.write_all(&archive::pack(&files)?)?;
-        Ok(Arc::new(Chart {
-            path: file.into_temp_path().keep()?,
-            contents: Arc::new(Contents::from_files(files, &mut Budget::default())?),
-        }))
+        let contents = Contents::from_files(files, &mut Budget::default())?;
+        Ok(Chart::new(file.into_temp_path().keep()?, contents))
     }
 }
 
 fn open(blob: Blob) -> Result<Arc<Chart>> {
-    Ok(Arc::new(Chart {
-        contents: Arc::new(Contents::from_archive(&blob.bytes)?),
-        path: blob.path,
-    }))
+    Ok(Chart::new(blob.path, Contents::from_archive(&blob.bytes)?))
 }

@@ -13,14 +13,14 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::digest::Digest;
-use super::remote::Request;
-use super::version::Version;
-use crate::yaml::{self, Diagnostic, Duplicates, Source};
+use crate::chart::digest::Digest;
+use crate::chart::remote::Request;
+use crate::chart::version::Version;
+use crate::yaml::{self, Diagnostic, Source};
 
 /// One version of a chart.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default)]
+#[serde(default, expecting = "struct Entry")]
 pub struct Entry {
     pub version: String,
     urls: Option<Vec<String>>,
@@ -123,8 +123,7 @@ impl Index {
     }
 
     fn parse<T: DeserializeOwned>(&self, text: String) -> Result<T> {
-        let documents = yaml::load(&Source::new(self.name.as_str(), text), Duplicates::LastWins)?;
-        Ok(yaml::from_node(documents.first().context("it is empty")?)?)
+        yaml::load_first(&Source::new(self.name.as_str(), text))?.context("it is empty")
     }
 
     fn find<'a, T>(&self, charts: &'a HashMap<String, T>, chart: &str) -> Result<&'a T> {

@@ -1,5 +1,7 @@
 //! `blueprint.lock`: the version and digest that each download had when it was locked.
 
+pub mod update;
+
 use std::collections::BTreeMap;
 use std::fs::Permissions;
 use std::io::Write;
@@ -121,11 +123,7 @@ impl Lock {
         save().with_context(|| format!("cannot write {}", self.path.display()))
     }
 
-    pub(super) fn entries(&self) -> &BTreeMap<Remote, Locked> {
-        &self.entries
-    }
-
-    pub(super) fn with_entries(&self, entries: BTreeMap<Remote, Locked>) -> Self {
+    fn with_entries(&self, entries: BTreeMap<Remote, Locked>) -> Self {
         Lock {
             path: self.path.clone(),
             entries,

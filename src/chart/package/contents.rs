@@ -7,7 +7,6 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use memchr::memmem::Finder;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::archive::{self, Budget, Files};
@@ -19,11 +18,16 @@ pub const MAX_DEPTH: usize = 16;
 /// A verified chart on this machine.
 #[derive(Debug)]
 pub struct Chart {
-    pub(super) path: PathBuf,
-    pub(super) contents: Arc<Contents>,
+    path: PathBuf,
+    pub(in crate::chart) contents: Arc<Contents>,
 }
 
 impl Chart {
+    pub(in crate::chart) fn new(path: PathBuf, contents: impl Into<Arc<Contents>>) -> Arc<Self> {
+        let contents = contents.into();
+        Arc::new(Self { path, contents })
+    }
+
     /// The absolute path of the folder or archive, for Helm.
     pub fn path(&self) -> &Path {
         &self.path
@@ -104,18 +108,18 @@ impl Contents {
             depth <= MAX_DEPTH,
             "subcharts nest more than {MAX_DEPTH} deep"
         );
-        let metadata: Metadata = typed(&files, "Chart.yaml")?.context("it has no Chart.yaml")?;
-        let requirements = typed::<Requirements>(&files, "requirements.yaml")?;
+        let metadata: Metadata =
+            yaml::load_first(&source(&files, "Chart.yaml"))?.context("it has no Chart.yaml")?;
+        let requirements: Option<Requirements> =
+            yaml::load_first(&source(&files, "requirements.yaml"))?;
         let dependencies = requirements
             .and_then(|file| file.dependencies)
             .or(metadata.dependencies);
 
         let mut subcharts: BTreeMap<&str, Files> = BTreeMap::new();
         for (path, content) in &files {
-            let Some(path) = path
-                .strip_prefix("charts/")
-                .filter(|path| !path.starts_with(['_', '.']))
-            else {
+            let inner = path.strip_prefix("charts/");
+            let Some(path) = inner.filter(|path| !path.starts_with(['_', '.'])) else {
                 continue;
             };
             if let Some((folder, inner)) = path.split_once('/') {
@@ -145,15 +149,16 @@ impl Contents {
 
     /// The versions that `helm dependency update` last chose.
     pub fn locked_dependencies(&self) -> Result<Vec<Dependency>> {
-        let lock: Option<Requirements> = match typed(&self.files, "Chart.lock")? {
-            None => typed(&self.files, "requirements.lock")?,
+        let lock: Option<Requirements> = match yaml::load_first(&source(&self.files, "Chart.lock"))?
+        {
+            None => yaml::load_first(&source(&self.files, "requirements.lock"))?,
             lock => lock,
         };
         Ok(lock.and_then(|file| file.dependencies).unwrap_or_default())
     }
 
     fn defaults(&self) -> Result<Value> {
-        let documents = documents(&self.files, "values.yaml")
+        let documents = yaml::load(&source(&self.files, "values.yaml"), Duplicates::LastWins)
             .with_context(|| format!("chart {}", self.name))?;
         let own = documents
             .iter()
@@ -183,12 +188,7 @@ impl Contents {
     fn keys_of<'a>(&'a self, subchart: &'a Contents) -> Vec<&'a str> {
         let keys: Vec<&str> = (self.dependencies.iter())
             .filter(|dependency| dependency.name == subchart.name)
-            .map(|dependency| {
-                dependency
-                    .alias
-                    .as_deref()
-                    .filter(|alias| !alias.is_empty())
-            })
+            .map(|dependency| dependency.alias.as_deref().filter(|it| !it.is_empty()))
             .map(|alias| alias.unwrap_or(&subchart.name))
             .collect();
         if keys.is_empty() {
@@ -209,19 +209,10 @@ impl Contents {
     }
 }
 
-fn documents(files: &Files, name: &str) -> Result<Vec<Node>> {
-    let text = files
-        .get(name)
-        .map(|content| String::from_utf8_lossy(content));
-    let source = Source::new(name, text.unwrap_or_default().into_owned());
-    Ok(yaml::load(&source, Duplicates::LastWins)?)
-}
-
-fn typed<T: DeserializeOwned>(files: &Files, name: &str) -> Result<Option<T>> {
-    Ok(documents(files, name)?
-        .first()
-        .map(yaml::from_node)
-        .transpose()?)
+/// A file that is missing counts as empty.
+fn source(files: &Files, name: &str) -> Arc<Source> {
+    let text = files.get(name).map(|it| String::from_utf8_lossy(it));
+    Source::new(name, text.unwrap_or_default())
 }
 
 #[cfg(test)]
@@ -244,7 +235,7 @@ mod tests {
         outer
     }
 
-    fn umbrella() -> Chart {
+    fn umbrella() -> Arc<Chart> {
         let db = files(&[
             ("Chart.yaml", "{name: db, version: 1.0.0}"),
             ("values.yaml", "{size: 1, tls: on}"),
@@ -261,10 +252,7 @@ mod tests {
             ("charts/_old/x", ""),
         ]);
         let contents = Contents::from_files(with_archive(top, &db), &mut Budget::default());
-        Chart {
-            path: PathBuf::new(),
-            contents: Arc::new(contents.unwrap()),
-        }
+        Chart::new(PathBuf::new(), contents.unwrap())
     }
 
     #[test]

@@ -6,13 +6,13 @@ use std::fmt;
 use anyhow::{Context, Result, bail};
 use futures::future::try_join_all;
 
-use super::contents::Contents;
-use super::lock::{Lock, Locked};
-use super::manifests::Objects;
-use super::reference::Reference;
-use super::remote::Remote;
-use super::sources::changed_content;
-use super::store::Store;
+use super::{Lock, Locked};
+use crate::chart::package::contents::Contents;
+use crate::chart::package::manifests::Objects;
+use crate::chart::reference::Reference;
+use crate::chart::remote::Remote;
+use crate::chart::source::changed_content;
+use crate::chart::store::Store;
 
 /// Which entries that a lock already has are resolved again.
 #[derive(Debug, Clone, Copy)]
@@ -25,13 +25,13 @@ pub enum Update<'a> {
 
 /// One difference between two locks.
 #[derive(Debug)]
-pub struct Change {
+pub struct LockChange {
     remote: Remote,
     before: Option<Locked>,
     after: Option<Locked>,
 }
 
-impl fmt::Display for Change {
+impl fmt::Display for LockChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let short = |locked: &Locked| format!("sha256:{:.12}", locked.digest.hex());
         let name = |locked: &Locked| locked.version.clone().unwrap_or_else(|| short(locked));
@@ -56,7 +56,7 @@ impl Store {
         old: &Lock,
         addons: &[(String, Reference)],
         update: Update<'_>,
-    ) -> Result<(Lock, Vec<Change>)> {
+    ) -> Result<(Lock, Vec<LockChange>)> {
         let mut wanted = BTreeMap::new();
         let mut named = BTreeSet::new();
         for addon @ (name, reference) in addons {
@@ -69,7 +69,7 @@ impl Store {
         }
         let entries = wanted.iter().map(async |(remote, (name, reference))| {
             let key = remote.anonymous();
-            let before = old.entries().get(&key).filter(|_| !named.contains(&key));
+            let before = old.entries.get(&key).filter(|_| !named.contains(&key));
             let locked = match (before, update) {
                 (Some(before), Update::Only(_)) => Ok(before.clone()),
                 _ => self.lock_afresh(remote, reference, before).await,
@@ -109,11 +109,11 @@ impl Store {
     }
 }
 
-fn changes(old: &Lock, new: &Lock) -> Vec<Change> {
-    let (old, new) = (old.entries(), new.entries());
+fn changes(old: &Lock, new: &Lock) -> Vec<LockChange> {
+    let (old, new) = (&old.entries, &new.entries);
     let remotes: BTreeSet<&Remote> = old.keys().chain(new.keys()).collect();
     (remotes.into_iter())
-        .map(|remote| Change {
+        .map(|remote| LockChange {
             remote: remote.clone(),
             before: old.get(remote).cloned(),
             after: new.get(remote).cloned(),

@@ -1,4 +1,5 @@
-//! Downloads that Helm makes, with its own logins and plugins: `oci://` and plugins' schemes.
+//! Downloads that Helm makes, with its own logins and plugins: `oci://`, and the schemes of
+//! plugins, such as `git+https://` and `s3://`.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -10,9 +11,9 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use url::{Position, Url};
 
-use super::archive::Budget;
-use super::remote::{LATEST, Request, is_loopback, shown};
-use super::retry::{DEADLINE, Fault, retry};
+use crate::chart::package::archive::Budget;
+use crate::chart::remote::{LATEST, Request, is_loopback, shown};
+use crate::chart::retry::{DEADLINE, Fault, retry};
 use crate::helm::{Failure, Helm};
 use crate::secret::Secrets;
 use crate::yaml::Diagnostic;

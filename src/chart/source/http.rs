@@ -13,12 +13,13 @@ use reqwest::{Certificate, Client, Identity, Response, StatusCode, redirect};
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::access::{Repositories, Tls};
-use super::archive::{MAX_SIZE, MAX_SIZE_TEXT};
-use super::cache::Cache;
-use super::memo::Memo;
-use super::remote::{is_loopback, shown};
-use super::retry::{DEADLINE, Fault, retry};
+use super::auth::Tls;
+use super::repositories::AddedRepositories;
+use crate::chart::cache::Cache;
+use crate::chart::memo::Memo;
+use crate::chart::package::archive::{MAX_SIZE, MAX_SIZE_TEXT};
+use crate::chart::remote::{is_loopback, shown};
+use crate::chart::retry::{DEADLINE, Fault, retry};
 use crate::yaml::Diagnostic;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
@@ -86,7 +87,7 @@ impl Route {
 /// HTTP clients, each set up only when it is first needed.
 pub struct Http {
     cache: Cache,
-    repositories: Memo<(), Arc<Repositories>>,
+    repositories: Memo<(), Arc<AddedRepositories>>,
     clients: Memo<Route, Client>,
     slots: Semaphore,
 }
@@ -144,7 +145,7 @@ impl Http {
     async fn send(&self, url: &Url, get: &Get<'_>, etag: Option<&str>) -> Result<Response, Fault> {
         let saved = self
             .repositories
-            .get((), async { Repositories::read().map(Arc::new) });
+            .get((), async { AddedRepositories::read().map(Arc::new) });
         let access = saved.await?.access(url, get.home);
         let route = Route::to(url, access.tls);
         let client = self

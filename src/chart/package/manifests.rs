@@ -9,8 +9,8 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::archive::{Budget, Files};
-use super::digest::Digest;
-use super::retry::DEADLINE;
+use crate::chart::digest::Digest;
+use crate::chart::retry::DEADLINE;
 use crate::yaml::{self, Diagnostic, Duplicates, Source};
 
 /// Helm needs a version, and plain manifests have none.
@@ -48,29 +48,18 @@ impl Objects {
         ensure!(root.exists(), "the manifest {name} does not exist");
         let mut budget = Budget::default();
         let mut paths = Vec::new();
-        let walk = WalkDir::new(root)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter();
+        let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
         let is_hidden = |path: &Path| {
-            path != root
-                && path
-                    .file_name()
-                    .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+            let name = path.file_name().unwrap_or_default();
+            path != root && name.as_encoded_bytes().starts_with(b".")
         };
-        for entry in walk.filter_entry(|entry| !is_hidden(entry.path())) {
-            // An editor's lock file is a hidden link to nowhere.
-            if entry
-                .as_ref()
-                .is_err_and(|error| error.path().is_some_and(is_hidden))
-            {
-                continue;
-            }
-            let entry = entry?;
-            let extension = entry
-                .path()
-                .extension()
-                .and_then(|extension| extension.to_str());
+        for entry in walk.into_iter().filter_entry(|it| !is_hidden(it.path())) {
+            let entry = match entry {
+                // An editor's lock file is a hidden link to nowhere.
+                Err(error) if error.path().is_some_and(is_hidden) => continue,
+                entry => entry?,
+            };
+            let extension = entry.path().extension().and_then(|it| it.to_str());
             let wanted = entry.depth() == 0 || matches!(extension, Some("yaml" | "yml" | "json"));
             if wanted && entry.file_type().is_file() {
                 budget
@@ -151,12 +140,8 @@ impl Objects {
                     .hint("give that folder an addon of its own")
             );
         }
-        for (field, pointer) in [
-            ("apiVersion", "/apiVersion"),
-            ("kind", "/kind"),
-            ("metadata.name", "/metadata/name"),
-        ] {
-            let text = value.pointer(pointer).and_then(Value::as_str);
+        for field in ["apiVersion", "kind", "metadata.name"] {
+            let text = field.split('.').fold(&value, |it, key| &it[key]).as_str();
             ensure!(
                 text.is_some_and(|text| !text.is_empty()),
                 "a Kubernetes object needs `{field}`"
@@ -178,28 +163,20 @@ impl Objects {
     pub fn to_chart(&self) -> Result<Files> {
         let metadata =
             |name: &str| format!("apiVersion: v2\nname: {name}\nversion: {NO_VERSION}\n");
-        let mut files = vec![
-            ("Chart.yaml".to_owned(), metadata("manifests")),
-            ("charts/objects/Chart.yaml".to_owned(), metadata("objects")),
-            (
-                "charts/objects/templates/objects.yaml".to_owned(),
-                TEMPLATE.to_owned(),
-            ),
-        ];
+        let mut files = Files::new();
+        let mut add = |path: &str, text: &str| files.insert(path.into(), text.as_bytes().into());
+        add("Chart.yaml", &metadata("manifests"));
+        add("charts/objects/Chart.yaml", &metadata("objects"));
+        add("charts/objects/templates/objects.yaml", TEMPLATE);
         for (number, object) in self.0.iter().enumerate() {
             let is_crd = object["kind"] == "CustomResourceDefinition"
                 && (object["apiVersion"].as_str())
                     .is_some_and(|api| api.starts_with("apiextensions.k8s.io/"));
             let folder = if is_crd { "crds" } else { "objects" };
-            files.push((
-                format!("charts/objects/{folder}/{number:06}.yaml"),
-                text_for_helm(object)?,
-            ));
+            let path = format!("charts/objects/{folder}/{number:06}.yaml");
+            add(&path, &text_for_helm(object)?);
         }
-        Ok(files
-            .into_iter()
-            .map(|(path, text)| (path, text.into_bytes().into()))
-            .collect())
+        Ok(files)
     }
 }
 

@@ -1,35 +1,11 @@
 //! The logins and TLS settings that `helm repo add` saved, and which server may be shown which.
 
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use serde::Deserialize;
 use url::Url;
 
 use super::mirrors::below;
-use crate::helm;
-use crate::yaml::{self, Duplicates, Source};
-
-/// Helm's `repositories.yaml`.
-#[derive(Default, Deserialize)]
-pub struct Repositories {
-    repositories: Option<Vec<Repository>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Repository {
-    name: String,
-    url: String,
-    username: String,
-    password: String,
-    ca_file: String,
-    cert_file: String,
-    key_file: String,
-    #[serde(rename = "insecure_skip_tls_verify")]
-    insecure: bool,
-}
+use super::repositories::AddedRepositories;
 
 /// How to speak to one server.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -47,41 +23,7 @@ pub struct Tls {
     pub insecure: bool,
 }
 
-impl Repositories {
-    pub fn read() -> Result<Self> {
-        let path = match env::var_os("HELM_REPOSITORY_CONFIG").filter(|path| !path.is_empty()) {
-            Some(path) => PathBuf::from(path),
-            None => helm::home::config()?.join("repositories.yaml"),
-        };
-        if !path.exists() {
-            return Ok(Self::default());
-        }
-        let text =
-            fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        Self::parse(&path, text)
-    }
-
-    fn parse(path: &Path, text: String) -> Result<Self> {
-        let source = Source::secret(path.display().to_string(), text);
-        let documents = yaml::load(&source, Duplicates::LastWins)?;
-        Ok(documents
-            .first()
-            .map(yaml::from_node)
-            .transpose()?
-            .unwrap_or_default())
-    }
-
-    /// The name and address of each repository.
-    pub fn all(&self) -> impl Iterator<Item = (&str, &str)> {
-        (self.repositories.iter().flatten()).map(|one| (one.name.as_str(), one.url.as_str()))
-    }
-
-    /// The address of the repository that was added under `name`.
-    pub fn url_of(&self, name: &str) -> Option<&str> {
-        let mut all = self.repositories.iter().flatten();
-        all.find(|one| one.name == name).map(|one| one.url.as_str())
-    }
-
+impl AddedRepositories {
     /// The settings for `url`, to which an index or a redirect at `home` may have led.
     ///
     /// A login or a client certificate never leaves its own scheme, host and port.
@@ -109,7 +51,7 @@ impl Repositories {
 
     /// The settings of the repository with the longest address that `url` lies under.
     fn saved(&self, url: &Url) -> Option<Access> {
-        let (_, found) = (self.repositories.iter().flatten())
+        let (_, found) = (self.repositories.iter())
             .filter_map(|repository| {
                 let base = Url::parse(&repository.url).ok()?;
                 let rest = below(base.path(), url.path())?;
@@ -138,6 +80,7 @@ fn decode(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::yaml::{self, Source};
 
     fn access(url: &str, home: &str) -> Access {
         let text = "repositories:
@@ -145,7 +88,8 @@ mod tests {
    certFile: c.pem, keyFile: k.pem, insecure_skip_tls_verify: true, pass_credentials_all: true}
 - {name: b, url: 'https://a.example/team/inner', username: inner, password: '2'}
 ";
-        let saved = Repositories::parse(Path::new("repositories.yaml"), text.into()).unwrap();
+        let source = Source::new("repositories.yaml", text);
+        let saved: AddedRepositories = yaml::load_first(&source).unwrap().unwrap();
         saved.access(&url.parse().unwrap(), &home.parse().unwrap())
     }
 

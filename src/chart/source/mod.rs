@@ -1,18 +1,25 @@
 //! Asks repositories what they have, and gets it from them or from the cache.
 
+mod auth;
+mod http;
+mod index;
+pub mod mirrors;
+mod oci;
+pub mod repositories;
+
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use url::Url;
 
+use self::http::{Get, Http, Kind};
+use self::index::{Entry, Index, Listing};
+use self::mirrors::{Mirrors, below};
+use self::oci::Puller;
 use super::cache::{Blob, Cache};
-use super::contents::Contents;
 use super::digest::Digest;
-use super::http::{Get, Http, Kind};
-use super::index::{self, Entry, Index, Listing};
 use super::memo::Memo;
-use super::mirrors::{Mirrors, below};
-use super::pull::Puller;
+use super::package::contents::Contents;
 use super::remote::{Remote, Request, Resolved, shown};
 use crate::helm::Helm;
 use crate::yaml::Diagnostic;

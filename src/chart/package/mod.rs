@@ -1,0 +1,6 @@
+//! A chart's files: read from an archive or a folder, or generated for plain manifests.
+
+pub mod archive;
+pub mod contents;
+pub mod folder;
+pub mod manifests;
