@@ -10,9 +10,8 @@ use indexmap::map::Entry;
 use super::clashes::{Lineage, clashes};
 use super::file::{self, Faults, File};
 use super::format::Cluster;
-use super::mirantis::Provider;
 use super::names::strings;
-use super::{AddonEntry, Blueprint, ClusterEntry, VarsLayer, file_at};
+use super::{AddonEntry, Blueprint, ClusterEntry, UNNAMED_CLUSTER, VarsLayer, file_at};
 use crate::secret::Secrets;
 use crate::yaml::{Diagnostic, Source, Span};
 
@@ -137,7 +136,10 @@ fn merge(path: &Path, files: Vec<File>, secrets: &Secrets) -> Option<Blueprint> 
     let metadata = metadata?;
     let mut clusters: Vec<_> = clusters.into_values().collect();
     if clusters.is_empty() {
-        clusters.push(unlisted_cluster(provider.unwrap_or_default()));
+        clusters.push(ClusterEntry {
+            name: UNNAMED_CLUSTER.to_owned(),
+            ..provider.unwrap_or_default()
+        });
     }
     let lock_namespace = (metadata.namespace.map(String::from))
         .or_else(|| scope.first().cloned())
@@ -179,14 +181,4 @@ fn merge_addon(base: &mut AddonEntry, later: AddonEntry) {
     base.definitions.extend(later.definitions);
     base.overrides.extend(later.overrides);
     base.faulty |= later.faulty;
-}
-
-fn unlisted_cluster(provider: Provider) -> ClusterEntry {
-    ClusterEntry {
-        name: super::UNNAMED_CLUSTER.to_owned(),
-        kube_context: provider.kube_context,
-        kubeconfig: provider.kubeconfig,
-        needs_explicit_access: provider.needs_explicit_access,
-        ..ClusterEntry::default()
-    }
 }

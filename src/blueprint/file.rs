@@ -8,10 +8,10 @@ use serde::de::DeserializeOwned;
 
 use super::accidents::{NO_ADDONS, empty_spec, stray_addons, stray_extends};
 use super::format::{Document, Metadata, Spec};
-use super::mirantis::{self, Converted, Provider};
+use super::mirantis::{self, Converted};
 use super::part::Part;
 use super::place::{self, Place};
-use super::{AddonEntry, schema, tree};
+use super::{AddonEntry, ClusterEntry, schema, tree};
 use crate::secret::Secrets;
 use crate::values::Assignment;
 use crate::yaml::{Diagnostic, Duplicates, Node, Source, Span, from_node, load};
@@ -21,7 +21,7 @@ pub struct File {
     pub metadata: Metadata,
     /// All of `spec` but what the fields below hold.
     pub spec: Spec,
-    pub provider: Option<Provider>,
+    pub provider: Option<ClusterEntry>,
     pub defaults: Option<Part>,
     pub addons: Vec<AddonEntry>,
     /// Whether its `components` has a list of addons. `None` if it has no such key.

@@ -1,15 +1,13 @@
 //! Turns a Mirantis blueprint into one of ours. Keys that are not Mirantis's pass through, to be
 //! read as strictly as in any other file.
 
-use std::path::PathBuf;
-
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::environment;
 use super::field::Object;
 use super::tree::{put, take};
+use super::{ClusterEntry, environment};
 use crate::patch::unfold;
 use crate::secret::Secrets;
 use crate::values::Assignment;
@@ -18,17 +16,10 @@ use crate::yaml::{Diagnostic, Duplicates, Node, from_node, load_embedded, to_rea
 /// What a Mirantis blueprint says that our format has no key for.
 #[derive(Default)]
 pub struct Converted {
-    pub provider: Option<Provider>,
+    /// How `spec.kubernetes` says the cluster is reached.
+    pub provider: Option<ClusterEntry>,
     /// Each addon's `chart.set`, in order.
     pub sets: Vec<Vec<Assignment>>,
-}
-
-/// How `spec.kubernetes` says the cluster is reached.
-#[derive(Debug, Default)]
-pub struct Provider {
-    pub kube_context: Option<String>,
-    pub kubeconfig: Option<PathBuf>,
-    pub needs_explicit_access: bool,
 }
 
 #[derive(Deserialize)]
@@ -111,7 +102,7 @@ fn read_provider(
     mut section: Node,
     name: Option<&Node>,
     faults: &mut Vec<Diagnostic>,
-) -> Result<Provider, Diagnostic> {
+) -> Result<ClusterEntry, Diagnostic> {
     // These describe a cluster to create, and often hold `${...}` for other tools.
     for key in ["version", "config", "configPath", "infra"] {
         take(&mut section, key);
@@ -119,10 +110,11 @@ fn read_provider(
     let read: Kubernetes = from_node(&environment::expand(&section, None, faults))?;
     let name = name.and_then(Node::text).unwrap_or_default();
     let kubeconfig = read.kubeconfig.filter(|path| !path.is_empty());
-    Ok(Provider {
+    Ok(ClusterEntry {
         kube_context: (read.provider == Some(ProviderKind::Kind)).then(|| format!("kind-{name}")),
         needs_explicit_access: read.provider == Some(ProviderKind::K0s) && kubeconfig.is_none(),
         kubeconfig: kubeconfig.map(|path| section.span.dir().join(path)),
+        ..ClusterEntry::default()
     })
 }
 

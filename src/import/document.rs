@@ -82,12 +82,7 @@ impl Draft {
             text += &indent(&(comments(&addon.notes) + &entry), 6);
             // A block that keeps its final blank lines would take this one too.
             gap = if entry.contains("+\n") { "" } else { "\n" };
-            notes.extend(
-                addon
-                    .notes
-                    .into_iter()
-                    .map(|note| (Some(name.clone()), note)),
-            );
+            notes.extend(addon.notes.into_iter().map(|it| (Some(name.clone()), it)));
         }
         Imported {
             text,
@@ -118,12 +113,9 @@ impl Writer {
             "labels": template(json!(addon.labels)),
             "dependsOn": depends_on,
         }));
-        body.extend(
-            addon
-                .options
-                .iter()
-                .map(|(key, value)| (key.clone(), template(value.clone()))),
-        );
+        for (key, value) in &addon.options {
+            body.insert(key.clone(), template(value.clone()));
+        }
         body.extend(without_blanks(json!({
             "chart": chart,
             "manifest": addon.manifests.as_ref().map(|path| template(json!({"path": path}))),

@@ -102,6 +102,11 @@ pub(super) struct Chart {
 }
 
 impl Chart {
+    /// Adds an item of `valuesFrom`, without its blank fields.
+    pub fn add_source(&mut self, source: Value) {
+        self.values_from.push(without_blanks(source).into());
+    }
+
     /// Takes the name and repository from `oci://host/path/name`.
     pub fn locate_in_registry(&mut self, address: &str) {
         if let Some((repo, name)) = address.trim_end_matches('/').rsplit_once('/') {

@@ -8,11 +8,11 @@ use anyhow::Result;
 use super::Disabled;
 use super::fields::Fields;
 use super::reference::reference;
-use super::sources::{Inputs, MissingSource, Source};
+use super::sources::{MissingSource, Source};
 use super::values::Recipe;
 use crate::blueprint::names::{ReleaseName, Valid, strings};
 use crate::blueprint::part::Part;
-use crate::blueprint::{AddonEntry, Blueprint, ClusterEntry, Options};
+use crate::blueprint::{AddonEntry, Options};
 use crate::chart::Reference;
 use crate::cluster::Cluster;
 use crate::helm;
@@ -135,32 +135,19 @@ pub enum State {
     Faulty(Option<Recipe>),
 }
 
-/// What all the addons of one cluster share.
-pub struct Setting<'a> {
-    pub blueprint: &'a Blueprint,
-    pub cluster: &'a ClusterEntry,
-    pub inputs: &'a Inputs,
-}
-
 /// Evaluates an addon, and gives the names in its `dependsOn`, which are not yet checked.
 pub fn evaluate(
     entry: &AddonEntry,
     sets: Vec<Assignment>,
-    setting: &Setting,
     fields: &mut Fields,
 ) -> (State, Vec<Spanned<String>>) {
-    let defaults = &setting.blueprint.defaults;
-    let parts: Vec<_> = defaults
-        .iter()
-        .chain(entry.parts(setting.cluster))
-        .cloned()
-        .collect();
+    let defaults = &fields.blueprint.defaults;
+    let own = entry.parts(fields.cluster);
+    let parts: Vec<_> = defaults.iter().chain(own).cloned().collect();
     let (name, own) = (&entry.name, &parts[defaults.len()..]);
     let literal_dependencies = || {
-        let lists = own
-            .iter()
-            .filter_map(|part| part.depends_on.literal()?.ok());
-        lists.flatten().collect()
+        let lists = own.iter().filter_map(|part| part.depends_on.literal());
+        lists.flat_map(Result::unwrap_or_default).collect()
     };
     if entry.faulty {
         return (State::Faulty(None), literal_dependencies());
@@ -184,10 +171,8 @@ pub fn evaluate(
     let labels = strings(fields.all(own, |part| &part.labels).into_iter().collect());
     if enabled == Some(false) {
         let name = name.clone();
-        return (
-            State::Disabled(Disabled { name, labels }),
-            literal_dependencies(),
-        );
+        let state = State::Disabled(Disabled { name, labels });
+        return (state, literal_dependencies());
     }
 
     let has_namespace = namespace_faults.is_empty();
@@ -210,7 +195,7 @@ pub fn evaluate(
                 .at(&set.value.span)
         }));
     }
-    let values = Recipe::new(with_values, sets, &namespace, setting.inputs, fields);
+    let values = Recipe::new(with_values, sets, &namespace, fields);
     let (Some(release_name), Some(chart), true) = (release_name, chart, has_namespace) else {
         return (State::Faulty(Some(values)), depends_on);
     };

@@ -1,7 +1,6 @@
 //! Checks a blueprint for each of its clusters with no network, and says what that leaves open.
 
 use std::collections::HashMap;
-
 use std::rc::Rc;
 use std::sync::Arc;
 

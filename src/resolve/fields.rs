@@ -4,19 +4,20 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::sources::Source;
-use crate::blueprint::Field;
+use super::sources::{Inputs, Source};
 use crate::blueprint::part::Part;
 use crate::blueprint::source::ValuesSources;
+use crate::blueprint::{Blueprint, ClusterEntry, Field};
 use crate::template::Scope;
 use crate::yaml::{Diagnostic, Node, Scalar, SecretScalar, Span, Spanned, from_node};
 
 /// Reads the fields of one blueprint for one cluster.
 pub struct Fields<'a> {
+    pub blueprint: &'a Blueprint,
+    pub cluster: &'a ClusterEntry,
+    pub inputs: &'a Inputs,
     /// What templates see.
     pub scope: Scope,
-    /// The blueprint's `scope`.
-    pub allowed_namespaces: &'a [String],
     pub faults: Vec<Diagnostic>,
     /// The secrets in the inline objects that were read last.
     pub planted: Vec<SecretScalar>,
@@ -104,7 +105,7 @@ impl Fields<'_> {
 
     /// Notes a fault if the blueprint has a `scope` that leaves out this namespace.
     pub fn confine(&mut self, namespace: &str, span: &Span) {
-        let allowed = self.allowed_namespaces;
+        let allowed = &self.blueprint.scope;
         if !allowed.is_empty() && !allowed.iter().any(|allowed| allowed == namespace) {
             let fault = Diagnostic::new(format!("the namespace `{namespace}` is outside `scope`"));
             let hint = format!(

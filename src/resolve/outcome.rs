@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 
-use super::addon::{self, Setting, State};
+use super::addon::{self, State};
 use super::fields::Fields;
 use super::sources::{Inputs, Reach};
 use super::values::Recipe;
@@ -34,18 +34,13 @@ pub async fn evaluate(
     inputs: &Inputs,
     reach: &mut Reach<'_>,
 ) -> Result<Outcome> {
-    let setting = Setting {
-        blueprint,
-        cluster,
-        inputs,
-    };
-    let mut fields = with_vars(&setting, overrides, reach).await?;
+    let mut fields = with_vars(blueprint, cluster, overrides, inputs, reach).await?;
     let scope = fields.scope.clone();
     let (mut desired, mut orphans) = (Desired::default(), Vec::new());
     // Without all of its variables, every use of one would be reported too.
     if fields.faults.is_empty() {
-        desired.namespaces = namespaces(blueprint, &mut fields);
-        for state in addons(&setting, overrides, &mut fields) {
+        desired.namespaces = namespaces(&mut fields);
+        for state in addons(overrides, &mut fields) {
             match state {
                 State::Enabled(addon) => desired.addons.push(*addon),
                 State::Disabled(addon) => desired.disabled.push(addon),
@@ -63,11 +58,12 @@ pub async fn evaluate(
 }
 
 async fn with_vars<'a>(
-    setting: &Setting<'a>,
+    blueprint: &'a Blueprint,
+    cluster: &'a ClusterEntry,
     overrides: &Overrides,
+    inputs: &'a Inputs,
     reach: &mut Reach<'_>,
 ) -> Result<Fields<'a>> {
-    let (blueprint, cluster) = (setting.blueprint, setting.cluster);
     let scope_of = |mut vars: Vars| -> Result<Scope, Diagnostic> {
         overrides
             .vars
@@ -86,21 +82,20 @@ async fn with_vars<'a>(
     maps.try_for_each(|map| inline.add(map))?;
     let mut fields = Fields {
         scope: scope_of(inline)?,
-        allowed_namespaces: &blueprint.scope,
+        blueprint,
+        cluster,
+        inputs,
         planted: Vec::new(),
         secret_settings: Vec::new(),
         faults: Vec::new(),
     };
-    if blueprint
-        .vars_for(cluster)
-        .any(|layer| layer.from.node().is_some())
-    {
+    let mut layers = blueprint.vars_for(cluster);
+    if layers.any(|layer| layer.from.node().is_some()) {
         let mut vars = Vars::default();
         for layer in blueprint.vars_for(cluster) {
             let sources = fields.sources(&layer.from, &blueprint.lock_namespace);
             let add = |input: &Input| input.add_to(&mut vars);
-            setting
-                .inputs
+            inputs
                 .feed(&sources, reach, &mut fields.faults, add)
                 .await?;
             layer.inline.iter().try_for_each(|map| vars.add(map))?;
@@ -110,9 +105,9 @@ async fn with_vars<'a>(
     Ok(fields)
 }
 
-fn namespaces(blueprint: &Blueprint, fields: &mut Fields) -> Vec<Namespace> {
+fn namespaces(fields: &mut Fields) -> Vec<Namespace> {
     let mut merged = IndexMap::<String, Namespace>::new();
-    for written in &blueprint.namespaces {
+    for written in &fields.blueprint.namespaces {
         let name = fields.note(fields.evaluate::<Valid<NamespaceName>>(&written.name.node));
         let labels = fields.read(&written.labels).unwrap_or_default().value;
         let annotations = fields.read(&written.annotations).unwrap_or_default().value;
@@ -127,20 +122,19 @@ fn namespaces(blueprint: &Blueprint, fields: &mut Fields) -> Vec<Namespace> {
 }
 
 /// Every addon, each after its dependencies.
-fn addons(setting: &Setting, overrides: &Overrides, fields: &mut Fields) -> Vec<State> {
-    let entries = &setting.blueprint.addons;
+fn addons(overrides: &Overrides, fields: &mut Fields) -> Vec<State> {
+    let entries = &fields.blueprint.addons;
     let mut sets = HashMap::<_, Vec<_>>::new();
-    for (name, set) in overrides
-        .sets(setting.blueprint)
-        .filter_map(|set| fields.note(set))
-    {
-        sets.entry(name).or_default().push(set);
+    for set in overrides.sets(fields.blueprint) {
+        if let Some((name, set)) = fields.note(set) {
+            sets.entry(name).or_default().push(set);
+        }
     }
     let (mut states, mut dependencies) = (Vec::new(), Vec::new());
     let mut enabled = HashSet::new();
     for entry in entries {
         let sets = sets.remove(entry.name.as_str()).unwrap_or_default();
-        let (state, names) = addon::evaluate(entry, sets, setting, fields);
+        let (state, names) = addon::evaluate(entry, sets, fields);
         if let State::Enabled(_) = state {
             enabled.insert(&entry.name);
         }
@@ -168,21 +162,11 @@ fn addons(setting: &Setting, overrides: &Overrides, fields: &mut Fields) -> Vec<
 fn shared_releases(addons: &[Addon]) -> Vec<Diagnostic> {
     let mut holders = HashMap::new();
     let clashes = addons.iter().filter_map(|addon| {
-        let Addon {
-            name,
-            namespace,
-            release_name,
-            span,
-            ..
-        } = addon;
-        let other: &Addon = holders.insert((namespace, release_name), addon)?;
-        let release = format!("{namespace}/{release_name}");
-        let message = format!(
-            "`{}` and `{name}` are both the release {release}",
-            other.name
-        );
+        let (name, release) = (&addon.name, addon.release().to_string());
+        let other = holders.insert(release.clone(), name)?;
+        let message = format!("`{other}` and `{name}` are both the release {release}");
         let hint = "give one of them another `releaseName` or `namespace`";
-        Some(Diagnostic::new(message).at(span).hint(hint))
+        Some(Diagnostic::new(message).at(&addon.span).hint(hint))
     });
     clashes.collect()
 }

@@ -27,31 +27,25 @@ enum Origin<'a> {
 /// An origin as one part gives it: the key's name, and its value.
 type Given<'a> = (Origin<'a>, &'static str, &'a Node);
 
-fn origins(part: &Part) -> Vec<Given<'_>> {
-    let in_chart = part.chart.iter().flat_map(|chart| {
-        let name = chart.name.node().map(|node| ("chart.name", node));
-        let repo = chart.repo.node().map(|node| ("chart.repo", node));
-        [
-            (Origin::Repository, name.or(repo)),
-            (Origin::ChartPath(chart), keyed("chart.path", &chart.path)),
-            (Origin::ChartUrl(chart), keyed("chart.url", &chart.url)),
-        ]
-    });
-    let in_manifest = part.manifest.iter().flat_map(|it| {
-        [
-            (Origin::ManifestPath(it), keyed("manifest.path", &it.path)),
-            (Origin::ManifestUrl(it), keyed("manifest.url", &it.url)),
-            (Origin::Objects(it), keyed("manifest.objects", &it.objects)),
-        ]
-    });
-    in_chart
-        .chain(in_manifest)
-        .filter_map(|(origin, given)| given.map(|(key, node)| (origin, key, node)))
-        .collect()
-}
-
-fn keyed<'a, T>(key: &'static str, field: &'a Field<T>) -> Option<(&'static str, &'a Node)> {
-    field.node().map(|node| (key, node))
+fn origins<'a>(part: &'a Part) -> Vec<Given<'a>> {
+    let mut given = Vec::new();
+    let mut add = |origin, key, node: Option<&'a Node>| {
+        given.extend(node.map(|node| (origin, key, node)));
+    };
+    if let Some(it) = &part.chart {
+        match it.name.node() {
+            None => add(Origin::Repository, "chart.repo", it.repo.node()),
+            name => add(Origin::Repository, "chart.name", name),
+        }
+        add(Origin::ChartPath(it), "chart.path", it.path.node());
+        add(Origin::ChartUrl(it), "chart.url", it.url.node());
+    }
+    if let Some(it) = &part.manifest {
+        add(Origin::ManifestPath(it), "manifest.path", it.path.node());
+        add(Origin::ManifestUrl(it), "manifest.url", it.url.node());
+        add(Origin::Objects(it), "manifest.objects", it.objects.node());
+    }
+    given
 }
 
 /// The last part that names an origin decides, so an override may swap a repository for a path.

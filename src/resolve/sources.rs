@@ -72,15 +72,13 @@ impl Source {
         let Spanned { value: item, span } = item;
         let on_disk = |path: String, encoding| Place::Disk(span.dir().join(path), encoding);
         let in_cluster = |reference: KeyRef, holder| {
+            let KeyRef { name, key, .. } = reference;
+            let namespace = reference.namespace.map_or(namespace.into(), String::from);
             Place::Cluster(Key {
                 holder,
-                namespace: reference
-                    .namespace
-                    .map_or_else(|| namespace.into(), String::from),
-                name: reference.name.into(),
-                key: reference
-                    .key
-                    .map_or_else(|| "values.yaml".into(), String::from),
+                namespace,
+                name: name.into(),
+                key: key.map_or("values.yaml".into(), String::from),
             })
         };
         let places = [
@@ -116,13 +114,8 @@ impl Source {
         let Place::Cluster(key) = &self.place else {
             return None;
         };
-        let target = self.target.as_ref().map(KeyPath::to_string);
-        Some(format!(
-            "{} {} {}",
-            key.describe(),
-            key.key,
-            target.unwrap_or_default()
-        ))
+        let target = self.target.clone().unwrap_or_default();
+        Some(format!("{} {} {target}", key.describe(), key.key))
     }
 
     /// The Secret or ConfigMap that it is read from, if any.

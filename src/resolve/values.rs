@@ -28,7 +28,6 @@ impl Recipe {
         parts: &[Arc<Part>],
         sets: Vec<Assignment>,
         namespace: &str,
-        inputs: &Inputs,
         fields: &mut Fields,
     ) -> Self {
         let parts = parts.iter().filter_map(|part| {
@@ -38,7 +37,7 @@ impl Recipe {
         Self {
             parts: parts.collect(),
             scope: fields.scope.clone(),
-            inputs: inputs.clone(),
+            inputs: fields.inputs.clone(),
             sets,
         }
     }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde_json::Value;
 use walkdir::WalkDir;
 
 use crate::import::draft::Note;
@@ -16,7 +17,7 @@ pub(super) struct Object {
     pub kind: String,
     pub name: String,
     pub namespace: Option<String>,
-    pub labels: Option<Node>,
+    pub labels: Value,
     pub spec: Fields,
     pub span: Span,
     /// Whether it was read from a cluster, where Flux has already filled in its variables.
@@ -35,7 +36,7 @@ impl Object {
                 .text("metadata.namespace")
                 .or(default_namespace)
                 .map(str::to_owned),
-            labels: fields.get("metadata.labels").cloned(),
+            labels: fields.value("metadata.labels"),
             spec: Fields::new(fields.get("spec").unwrap_or(&Node::map([], &node.span))),
             span: node.span.clone(),
             is_live: fields.has("metadata.uid"),
@@ -85,11 +86,8 @@ impl Objects {
                 it.depth() == 0 || !it.file_name().as_encoded_bytes().starts_with(b".")
             }) {
                 let path = entry?.into_path();
-                if !path.is_file()
-                    || !path
-                        .extension()
-                        .is_some_and(|it| it == "yaml" || it == "yml")
-                {
+                let extension = path.extension().and_then(|it| it.to_str());
+                if !path.is_file() || !matches!(extension, Some("yaml" | "yml")) {
                     continue;
                 }
                 // A repository also holds charts, whose templates are not YAML.
@@ -140,25 +138,13 @@ impl Objects {
         name: &str,
     ) -> Option<&Object> {
         let namespace = namespace.or(from.namespace.as_deref());
-        let named = self
-            .by_name
-            .get(name)?
-            .iter()
-            .map(|place| &self.all[*place]);
+        let named = self.by_name.get(name)?.iter().map(|at| &self.all[*at]);
         let found = named
             .filter(|it| it.is_flux && it.kind == kind)
-            .filter(|it| {
-                it.namespace
-                    .as_deref()
-                    .zip(namespace)
-                    .is_none_or(|(its, wanted)| its == wanted)
-            })
-            .min_by_key(|it| {
-                (
-                    it.namespace.as_deref() != namespace,
-                    it.span.dir() != from.span.dir(),
-                )
-            })?;
+            .map(|it| (it, it.namespace.as_deref()))
+            .filter(|(_, its)| its.zip(namespace).is_none_or(|(its, wanted)| its == wanted))
+            .min_by_key(|(it, its)| (*its != namespace, it.span.dir() != from.span.dir()))?
+            .0;
         found.is_used.set(true);
         Some(found)
     }

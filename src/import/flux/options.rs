@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::import::draft::{Addon, spelt};
 use crate::import::fields::Fields;
+use crate::yaml::Node;
 
 /// Flux's own default for `maxHistory`.
 const HISTORY: u32 = 5;
@@ -41,15 +42,8 @@ pub(super) fn read(spec: &Fields, addon: &mut Addon) {
     addon.set_option("chartHooks", upgrade("disableHooks") != true);
     addon.set_option("test", spec.is_on("test.enable"));
     addon.set_option("force", upgrade("force") == true);
-    let history = spec.value("maxHistory");
-    addon.set_option(
-        "historyMax",
-        if history.is_null() {
-            HISTORY.into()
-        } else {
-            history
-        },
-    );
+    let history = spec.get("maxHistory").map(Node::to_value);
+    addon.set_option("historyMax", history.unwrap_or(HISTORY.into()));
     let server_side = match spec.text("upgrade.serverSideApply") {
         Some("enabled") => Some(true),
         Some("disabled") => Some(false),

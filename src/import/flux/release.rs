@@ -10,7 +10,7 @@ use super::{options, source};
 use crate::import::draft::{Addon, listed, without_blanks};
 use crate::import::fields::{Fields, each_string};
 use crate::patch;
-use crate::yaml::{Diagnostic, Node};
+use crate::yaml::Diagnostic;
 
 /// What concerns only a controller, or what bctl does anyway.
 const SPENT: [&str; 4] = [
@@ -24,13 +24,7 @@ pub(super) fn addon(release: &Object, objects: &Objects) -> Result<Addon, Diagno
     let spec = &release.spec;
     spec.dismiss(&SPENT);
     let target = spec.text("targetNamespace");
-    let mut labels = without_blanks(
-        release
-            .labels
-            .as_ref()
-            .map(Node::to_value)
-            .unwrap_or_default(),
-    );
+    let mut labels = without_blanks(release.labels.clone());
     labels.retain(|key, _| !key.contains("fluxcd.io/"));
     let mut addon = Addon {
         id: release.id(),
@@ -113,7 +107,7 @@ fn values(release: &Object, addon: &mut Addon) {
         let target = source.text("targetPath");
         let optional = source.is_on("optional").then_some(true);
         let item = json!({holder: without_blanks(key), "targetPath": target, "optional": optional});
-        addon.chart.values_from.push(without_blanks(item).into());
+        addon.chart.add_source(item);
         let is_literal = source.is_on("literal");
         if let Some(target) = target {
             addon.make_room_for(target);
@@ -140,12 +134,8 @@ fn note_variables(addon: &mut Addon) {
     each_string("", &all, &mut |_, text| {
         for (at, _) in text.match_indices("${") {
             let mut words = text[at + 2..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-            names.extend(
-                words
-                    .next()
-                    .filter(|name| !name.is_empty())
-                    .map(|name| format!("${{{name}}}")),
-            );
+            let name = words.next().filter(|name| !name.is_empty());
+            names.extend(name.map(|name| format!("${{{name}}}")));
         }
     });
     if !names.is_empty() {

@@ -27,11 +27,8 @@ pub(super) fn read(release: &Release, addon: &mut Addon) -> Result<(), Diagnosti
             let name = fields.string("name").unwrap_or_default();
             let path = KeyPath::parse(&name).map_err(|fault| fault.at(&entry.span))?;
             let scalar = |node: &Node| as_helm_reads(node, is_typed);
-            let value = match (
-                fields.get("value"),
-                fields.text("file"),
-                fields.items("values"),
-            ) {
+            let (value, file) = (fields.get("value"), fields.text("file"));
+            let value = match (value, file, fields.items("values")) {
                 (Some(value), ..) => scalar(value),
                 (None, Some(file), _) => {
                     files.push((release.state.relocate(file), name));
@@ -49,8 +46,7 @@ pub(super) fn read(release: &Release, addon: &mut Addon) -> Result<(), Diagnosti
         addon.make_room_for(&target);
         addon
             .chart
-            .values_from
-            .push(json!({"file": file, "targetPath": target}));
+            .add_source(json!({"file": file, "targetPath": target}));
     }
     if addon.manifests.is_some()
         && !without_blanks(json!(std::mem::take(&mut addon.chart))).is_empty()
@@ -78,11 +74,8 @@ fn as_helm_reads(node: &Node, is_typed: bool) -> Node {
 /// Adds the leading files of `values` to `valuesFrom`, and returns the rest merged.
 fn merged(release: &Release, addon: &mut Addon) -> Result<Value, Diagnostic> {
     let entries = release.fields.items("values");
-    let is_absent = |entry: &Node| {
-        entry
-            .as_str()
-            .is_some_and(|path| is_absent(release, &prefixed(release, path)))
-    };
+    let path_of = |entry: &Node| entry.as_str().map(|path| prefixed(release, path));
+    let is_absent = |entry: &Node| path_of(entry).is_some_and(|path| is_absent(release, &path));
     let embedded = release.embedded.as_ref().map(|it| it.items("values"));
     let present = entries.iter().filter(|entry| !is_absent(entry)).count();
     let mut embedded = embedded
@@ -91,27 +84,15 @@ fn merged(release: &Release, addon: &mut Addon) -> Result<Value, Diagnostic> {
         .iter();
 
     // `set` can change one item of a list, which the blueprint can only do if it has the list.
-    let mut sets = ["set", "setString"]
-        .iter()
-        .flat_map(|key| release.fields.items(key));
-    let mut is_inline = sets.any(|set| {
-        set.get("name")
-            .and_then(Node::text)
-            .is_some_and(|it| it.contains('['))
-    });
+    let sets = ["set", "setString"].map(|key| release.fields.items(key));
+    let names = sets.into_iter().flatten().filter_map(|set| set.get("name"));
+    let mut is_inline = names.filter_map(Node::text).any(|it| it.contains('['));
     let mut layers = Layers::default();
     for entry in entries {
-        let rendered = if is_absent(entry) {
-            None
-        } else {
-            embedded.next()
-        };
-        let path = entry.as_str().map(|path| prefixed(release, path));
-        let documents = match (
-            &path,
-            path.as_ref().and_then(|it| release.documents(it)),
-            rendered,
-        ) {
+        let rendered = (!is_absent(entry)).then(|| embedded.next()).flatten();
+        let path = path_of(entry);
+        let on_disk = path.as_ref().and_then(|it| release.documents(it));
+        let documents = match (&path, on_disk, rendered) {
             (None, ..) => {
                 if release.embedded.is_none() {
                     note_doubtful_booleans(entry, addon);
@@ -122,7 +103,7 @@ fn merged(release: &Release, addon: &mut Addon) -> Result<Value, Diagnostic> {
                 let text = documents.first().map_or("", |it| it.span.source().text());
                 let template = (escape(text) != text).then_some(false);
                 let source = json!({"file": release.state.relocate(path), "template": template});
-                addon.chart.values_from.push(without_blanks(source).into());
+                addon.chart.add_source(source);
                 continue;
             }
             (Some(_), Some(documents), _) => documents,
@@ -161,13 +142,10 @@ fn encrypted(release: &Release, addon: &mut Addon, values: &mut Value) {
         };
         match release.documents(&path) {
             Some(documents) if documents.iter().all(|it| it.get("sops").is_some()) => {
-                documents
-                    .iter()
-                    .for_each(|document| give_way(values, document));
+                documents.iter().for_each(|it| give_way(values, it));
                 addon
                     .chart
-                    .values_from
-                    .push(json!({"sops": release.state.relocate(&path)}));
+                    .add_source(json!({"sops": release.state.relocate(&path)}));
             }
             _ if is_absent(release, &path) => {
                 addon.remark(format!("{path} does not exist, so helmfile passed it over"))
@@ -220,10 +198,7 @@ fn can_stay(documents: &[Node]) -> bool {
 fn note_doubtful_booleans(values: &Node, addon: &mut Addon) {
     let mut paths = Vec::new();
     each_string("", &values.to_value(), &mut |path, text| {
-        if ["yes", "no", "on", "off"]
-            .iter()
-            .any(|word| text.eq_ignore_ascii_case(word))
-        {
+        if matches!(&*text.to_ascii_lowercase(), "yes" | "no" | "on" | "off") {
             paths.push(path.to_owned());
         }
     });

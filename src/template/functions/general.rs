@@ -16,12 +16,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(call.value(usize::from(!call.value(2).is_true())).clone())
     }),
     ("coalesce(_?, ...)", |call| {
-        Ok(call
-            .values
-            .iter()
-            .find(|value| value.is_true())
-            .cloned()
-            .into())
+        let first = call.values.iter().find(|value| value.is_true());
+        Ok(first.cloned().into())
     }),
     ("empty(_?)", |call| Ok((!call.value(0).is_true()).into())),
 ];

@@ -27,11 +27,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
         builtins::apply_filter("format", call.state, values)
     }),
     ("trimAll(characters, _)", |call| {
-        let characters: HashSet<char> = call.text(0)?.chars().collect();
-        Ok(call
-            .text(1)?
-            .trim_matches(|c| characters.contains(&c))
-            .into())
+        let (cut, text) = (call.text(0)?, call.text(1)?);
+        let cut: HashSet<char> = cut.chars().collect();
+        Ok(text.trim_matches(|c| cut.contains(&c)).into())
     }),
     ("trimPrefix(prefix, _)", |call| {
         let text = call.text(1)?;
@@ -58,23 +56,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
         } else {
             0
         };
-        Ok(text
-            .chars()
-            .skip(skipped)
-            .take(kept)
-            .collect::<String>()
-            .into())
+        Ok(String::from_iter(text.chars().skip(skipped).take(kept)).into())
     }),
     ("substr(start, end, _)", |call| {
         let start = usize::try_from(call.integer(0)?).unwrap_or(0);
-        let end = usize::try_from(call.integer(1)?).unwrap_or(usize::MAX);
-        Ok(call
-            .text(2)?
-            .chars()
-            .take(end)
-            .skip(start)
-            .collect::<String>()
-            .into())
+        let (end, text) = (limit(call, 1)?, call.text(2)?);
+        Ok(String::from_iter(text.chars().take(end).skip(start)).into())
     }),
     ("repeat(count, _)", |call| {
         let (count, text) = (call.count(0)?, call.text(1)?);
@@ -102,11 +89,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
             let (first, rest) = word.split_at(word.ceil_char_boundary(1));
             first.to_uppercase() + rest
         };
-        Ok(words(&call.text(0)?)
-            .iter()
-            .map(capital)
-            .collect::<String>()
-            .into())
+        Ok(String::from_iter(words(&call.text(0)?).iter().map(capital)).into())
     }),
     ("splitList(separator, _)", |call| {
         let (separator, text) = (call.text(0)?, call.text(1)?);
@@ -119,24 +102,16 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(regex(call)?.is_match(&call.text(1)?).into())
     }),
     ("regexFind(pattern, _)", |call| {
-        Ok(regex(call)?
-            .find(&call.text(1)?)
-            .map_or("", |found| found.as_str())
-            .into())
+        let (regex, text) = (regex(call)?, call.text(1)?);
+        Ok(regex.find(&text).map_or("", |it| it.as_str()).into())
     }),
     ("regexFindAll(pattern, _, limit)", |call| {
-        let limit = usize::try_from(call.integer(2)?).unwrap_or(usize::MAX);
-        list_of(
-            call,
-            regex(call)?
-                .find_iter(&call.text(1)?)
-                .take(limit)
-                .map(|found| found.as_str()),
-        )
+        let (most, regex, text) = (limit(call, 2)?, regex(call)?, call.text(1)?);
+        list_of(call, regex.find_iter(&text).take(most).map(|m| m.as_str()))
     }),
     ("regexSplit(pattern, _, limit)", |call| {
-        let limit = usize::try_from(call.integer(2)?).unwrap_or(usize::MAX);
-        list_of(call, regex(call)?.splitn(&call.text(1)?, limit))
+        let most = limit(call, 2)?;
+        list_of(call, regex(call)?.splitn(&call.text(1)?, most))
     }),
     ("regexReplaceAll(pattern, _, replacement)", |call| {
         replace(call, &call.text(2)?)
@@ -148,6 +123,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(regex::escape(&call.text(0)?).into())
     }),
 ];
+
+/// To Sprig, a negative limit is no limit.
+fn limit(call: &Call<'_>, index: usize) -> Result<usize, Error> {
+    Ok(usize::try_from(call.integer(index)?).unwrap_or(usize::MAX))
+}
 
 fn list_of<'a>(call: &Call<'_>, parts: impl Iterator<Item = &'a str>) -> CallResult {
     parts
