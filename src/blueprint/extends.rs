@@ -7,9 +7,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
-use super::clashes::{Lineage, clashes};
 use super::file::{self, Faults, File};
-use super::format::Cluster;
+use super::format::ClusterSpec;
+use super::name_clashes::{Lineage, clashes};
 use super::names::strings;
 use super::{AddonEntry, Blueprint, ClusterEntry, UNNAMED_CLUSTER, VarsLayer, file_at};
 use crate::secret::Secrets;
@@ -160,7 +160,7 @@ fn merge(path: &Path, files: Vec<File>, secrets: &Secrets) -> Option<Blueprint> 
     })
 }
 
-fn merge_cluster(entry: &mut ClusterEntry, later: Cluster) {
+fn merge_cluster(entry: &mut ClusterEntry, later: ClusterSpec) {
     entry.name = later.name.value.into();
     entry.listed = true;
     entry.kube_context = (later.kube_context.map(String::from)).or(entry.kube_context.take());

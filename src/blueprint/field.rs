@@ -11,25 +11,25 @@ use crate::template::has_templates;
 use crate::yaml::{Diagnostic, Node, from_node, same_schema};
 
 /// A map with any keys.
-pub type Object = serde_json::Map<String, serde_json::Value>;
+pub type AnyMap = serde_json::Map<String, serde_json::Value>;
 
 /// A node that will be read as a `T` later. Its schema is that of `T`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(transparent)]
-pub struct Later<T> {
+pub struct Unevaluated<T> {
     /// The node as written.
     pub node: Node,
     #[serde(skip)]
     target: PhantomData<T>,
 }
 
-same_schema!(Later<T> => T, T: JsonSchema);
+same_schema!(Unevaluated<T> => T, T: JsonSchema);
 
 /// An optional field that is a `T` once its templates have run.
 ///
 /// Unlike an `Option`, it tells a key with no value from no key: `enabled:` is a fault, not true.
 #[derive(Debug, Clone)]
-pub struct Field<T>(Option<Later<T>>);
+pub struct Field<T>(Option<Unevaluated<T>>);
 
 impl<T> Field<T> {
     /// The node as written, if the field is there.
@@ -62,7 +62,7 @@ impl<T> Default for Field<T> {
 
 impl<'de, T> Deserialize<'de> for Field<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Later::deserialize(deserializer).map(|later| Self(Some(later)))
+        Unevaluated::deserialize(deserializer).map(|later| Self(Some(later)))
     }
 }
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::accidents::{NO_ADDONS, empty_spec, stray_addons, stray_extends};
-use super::format::{Document, Metadata, Spec};
+use super::empty_file::{NO_ADDONS, empty_spec, stray_addons, stray_extends};
+use super::format::{BlueprintFile, Metadata, Spec};
 use super::mirantis::{self, Converted};
-use super::part::Part;
+use super::part::AddonPart;
 use super::place::{self, Place};
 use super::{AddonEntry, ClusterEntry, schema, tree};
 use crate::secret::Secrets;
@@ -22,7 +22,7 @@ pub struct File {
     /// All of `spec` but what the fields below hold.
     pub spec: Spec,
     pub provider: Option<ClusterEntry>,
-    pub defaults: Option<Part>,
+    pub defaults: Option<AddonPart>,
     pub addons: Vec<AddonEntry>,
     /// Whether its `components` has a list of addons. `None` if it has no such key.
     pub lists_addons: Option<bool>,
@@ -31,7 +31,7 @@ pub struct File {
 /// The faults found so far.
 #[derive(Default)]
 pub struct Faults {
-    /// Those that leave the meaning of the whole blueprint in doubt.
+    /// Those that could change the meaning of the whole blueprint.
     pub general: Vec<Diagnostic>,
     /// Those that spoil one addon only.
     pub in_addons: Vec<Diagnostic>,
@@ -43,7 +43,7 @@ pub fn read(source: &Arc<Source>, secrets: &Secrets, faults: &mut Faults) -> Opt
     let mut root = root(source).map_err(|fault| general.push(fault)).ok()?;
     let stray = stray_addons(&root).or_else(|| stray_extends(&root));
     let mut converted = Converted::default();
-    if mirantis::wrote(&root) {
+    if mirantis::is_mirantis(&root) {
         converted = mirantis::convert(&mut root, secrets, general);
     }
     let known = general.len();
@@ -53,7 +53,7 @@ pub fn read(source: &Arc<Source>, secrets: &Secrets, faults: &mut Faults) -> Opt
     if general.len() == known {
         general.extend(empty_spec(&root).or(stray));
     }
-    let Document {
+    let BlueprintFile {
         metadata, mut spec, ..
     } = document?;
 
@@ -132,9 +132,9 @@ fn read_addon(
     })
 }
 
-fn read_part(node: &Node, place: &Place, faults: &mut Vec<Diagnostic>) -> Option<Part> {
+fn read_part(node: &Node, place: &Place, faults: &mut Vec<Diagnostic>) -> Option<AddonPart> {
     let known = faults.len();
-    let part = read_fully::<Part>(node, faults)?;
+    let part = read_fully::<AddonPart>(node, faults)?;
     let what = place.name;
     if let Some(key) = place.required
         && node.get(key).is_none_or(Node::is_null)
@@ -153,13 +153,13 @@ fn read_part(node: &Node, place: &Place, faults: &mut Vec<Diagnostic>) -> Option
 }
 
 /// An unknown key is often a right one at the wrong depth, so say where it belongs.
-fn with_home(fault: Diagnostic) -> Diagnostic {
+fn with_hint(fault: Diagnostic) -> Diagnostic {
     let key = fault.span().map(Span::text).unwrap_or_default();
     if !fault.message().starts_with("unknown field") {
         return fault;
     }
-    let hint = match (schema::home_of(key), counterpart(key)) {
-        (Some(home), _) => format!("`{key}` belongs {home}; check its indentation"),
+    let hint = match (schema::location_of(key), counterpart(key)) {
+        (Some(location), _) => format!("`{key}` belongs {location}; check its indentation"),
         (None, Some(ours)) => format!("for helmfile's `{key}`, bctl has `{ours}`"),
         (None, None) => return fault,
     };
@@ -191,7 +191,7 @@ fn read_fully<T: DeserializeOwned>(node: &Node, faults: &mut Vec<Diagnostic>) ->
         let pruned = fault.span().and_then(|span| tree::prune(&node, span));
         // A field that goes missing in a later round is one that was cut out, or misspelt.
         if round == 0 || !fault.message().starts_with("missing field") {
-            faults.push(with_home(fault));
+            faults.push(with_hint(fault));
         }
         node = pruned?;
     }

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::field::{Field, Later, Object};
-use super::names::{Annotations, Labels, Line, Name, NamespaceName, Url, Valid};
-use super::part::{AddonSchema, DefaultsSchema, Part};
+use super::field::{AnyMap, Field, Unevaluated};
+use super::names::{Annotations, Identifier, Labels, Line, NamespaceName, Url, Valid};
+use super::part::{AddonPart, AddonSchema, DefaultsSchema};
 use super::source::ValuesSources;
 use crate::yaml::{Diagnostic, Spanned};
 
@@ -16,7 +16,7 @@ use crate::yaml::{Diagnostic, Spanned};
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(title = "bctl blueprint")]
-pub struct Document {
+pub struct BlueprintFile {
     /// The version of this format.
     #[serde(rename = "apiVersion")]
     _api_version: ApiVersion,
@@ -47,7 +47,7 @@ enum DocumentKind {
 #[serde(deny_unknown_fields)]
 pub struct Metadata {
     /// The owner of the releases. Two blueprints on one cluster need different names.
-    pub name: Valid<Name>,
+    pub name: Valid<Identifier>,
     /// The namespace that holds the run lock. Default: the first of `scope`, or `bctl-system`.
     pub namespace: Option<Valid<NamespaceName>>,
 }
@@ -60,21 +60,21 @@ pub struct Spec {
     /// Blueprints to build on, as paths relative to this file. Later ones win, and this file wins over all.
     pub extends: Option<Vec<Spanned<Valid<Line>>>>,
     /// Variables for templates, read as `${{ vars.name }}`. One may be computed from others.
-    pub vars: Option<Later<Object>>,
+    pub vars: Option<Unevaluated<AnyMap>>,
     /// Sources of more variables. `vars` wins over them.
     #[serde(default)]
     pub vars_from: Field<ValuesSources>,
     /// The clusters that this blueprint serves. Default: one named `default`, at the current context.
-    pub clusters: Option<Vec<Cluster>>,
+    pub clusters: Option<Vec<ClusterSpec>>,
     /// Namespaces whose labels and annotations are kept set.
-    pub namespaces: Option<Vec<Namespace>>,
+    pub namespaces: Option<Vec<NamespaceSpec>>,
     /// For an account that is limited to some namespaces: look and act only in these.
     pub scope: Option<Vec<Valid<NamespaceName>>>,
     /// URL prefixes to replace when charts and manifests are downloaded.
     pub mirrors: Option<BTreeMap<Valid<Url>, Valid<Url>>>,
     /// Options, patches and values for every addon. An addon's own settings win.
     #[schemars(with = "Option<DefaultsSchema>")]
-    pub defaults: Option<Later<Part>>,
+    pub defaults: Option<Unevaluated<AddonPart>>,
     /// What to install.
     pub components: Option<Components>,
 }
@@ -82,9 +82,10 @@ pub struct Spec {
 /// A cluster that the blueprint serves, and the inputs that are particular to it.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Cluster {
+#[schemars(rename = "Cluster")]
+pub struct ClusterSpec {
     /// The name for `--cluster` and `${{ cluster.name }}`. Releases belong to the blueprint and this name together.
-    pub name: Spanned<Valid<Name>>,
+    pub name: Spanned<Valid<Identifier>>,
     /// The kubeconfig context. An entry needs this, `uid` or `--context`.
     pub kube_context: Option<Valid<Line>>,
     /// The UID of the cluster's `kube-system` namespace. Any other cluster is refused.
@@ -94,7 +95,7 @@ pub struct Cluster {
     /// Free text for `${{ cluster.annotations }}`.
     pub annotations: Option<Annotations>,
     /// Variables for this cluster, merged over `spec.vars`.
-    pub vars: Option<Later<Object>>,
+    pub vars: Option<Unevaluated<AnyMap>>,
     /// Sources of more variables for this cluster. Its `vars` wins over them.
     #[serde(default)]
     pub vars_from: Field<ValuesSources>,
@@ -103,9 +104,10 @@ pub struct Cluster {
 /// A namespace that is created if missing, and never deleted.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Namespace {
+#[schemars(rename = "Namespace")]
+pub struct NamespaceSpec {
     /// The namespace's name.
-    pub name: Later<Valid<NamespaceName>>,
+    pub name: Unevaluated<Valid<NamespaceName>>,
     /// Labels to keep set.
     #[serde(default)]
     pub labels: Field<Labels>,
@@ -120,7 +122,7 @@ pub struct Namespace {
 pub struct Components {
     /// The addons, each of which becomes one Helm release. One that leaves this list is removed.
     #[schemars(with = "Option<Vec<AddonSchema>>")]
-    pub addons: Option<Vec<Later<Part>>>,
+    pub addons: Option<Vec<Unevaluated<AddonPart>>>,
 }
 
 impl Spec {

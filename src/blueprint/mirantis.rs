@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::field::Object;
+use super::field::AnyMap;
 use super::tree::{put, take};
 use super::{ClusterEntry, environment};
 use crate::patch::unfold;
@@ -39,7 +39,7 @@ enum ProviderKind {
 }
 
 /// Whether the document's `apiVersion` is `*.mirantis.com/*`.
-pub fn wrote(root: &Node) -> bool {
+pub fn is_mirantis(root: &Node) -> bool {
     let version = root.get("apiVersion").and_then(Node::text);
     let group = version.and_then(|version| version.split_once('/'));
     group.is_some_and(|(group, _)| group.ends_with(".mirantis.com"))
@@ -65,7 +65,7 @@ pub fn convert(root: &mut Node, secrets: &Secrets, faults: &mut Vec<Diagnostic>)
         take(spec, "version");
         edit(spec, "components", |components| {
             if let Some(core) = take(components, "core") {
-                faults.extend(from_node::<Object>(&core).err());
+                faults.extend(from_node::<AnyMap>(&core).err());
                 faults.extend(core.entries().iter().filter_map(refuse_core));
             }
             if let Some(addons) = components.get("addons").filter(|addons| addons.is_list()) {

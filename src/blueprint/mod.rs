@@ -2,8 +2,7 @@
 //!
 //! Nothing here runs a template: a [`Blueprint`] is what the files say, for every cluster at once.
 
-mod accidents;
-mod clashes;
+mod empty_file;
 mod environment;
 mod extends;
 mod field;
@@ -12,6 +11,7 @@ mod fingerprint;
 pub mod format;
 mod graph;
 mod mirantis;
+mod name_clashes;
 pub mod names;
 mod options;
 pub mod part;
@@ -30,7 +30,7 @@ use anyhow::Result;
 pub use field::Field;
 pub use graph::{Vertex, order, unknown};
 pub use options::{CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Options, WaitFor};
-use part::Part;
+use part::AddonPart;
 pub use schema::json_schema;
 use source::ValuesSources;
 pub use starter::{name_for, starter};
@@ -71,9 +71,9 @@ pub struct Blueprint {
     /// Each file's variables, a base's first.
     pub vars: Vec<VarsLayer>,
     /// Each file's `namespaces`, a base's first. One name may occur more than once.
-    pub namespaces: Vec<format::Namespace>,
+    pub namespaces: Vec<format::NamespaceSpec>,
     /// Each file's `defaults`, a base's first.
-    pub defaults: Vec<Arc<Part>>,
+    pub defaults: Vec<Arc<AddonPart>>,
     /// The addons, in the order in which they are first named.
     pub addons: Vec<AddonEntry>,
     /// Whether it has none because it says `addons: []`, and no file ends before its list.
@@ -122,22 +122,22 @@ pub struct AddonEntry {
     /// Where the last file names it.
     pub span: Span,
     /// Its entry in each file, a base's first.
-    pub definitions: Vec<Arc<Part>>,
+    pub definitions: Vec<Arc<AddonPart>>,
     /// The `overrides` of those entries, in the same order.
-    pub overrides: Vec<Arc<Part>>,
+    pub overrides: Vec<Arc<AddonPart>>,
     /// Whether it was read with a fault, which only [`Blueprint::inspect`] lets pass.
     pub faulty: bool,
 }
 
 impl AddonEntry {
     /// Its parts on any cluster, apart from `defaults`.
-    pub fn all_parts(&self) -> impl Iterator<Item = &Arc<Part>> {
+    pub fn all_parts(&self) -> impl Iterator<Item = &Arc<AddonPart>> {
         self.definitions.iter().chain(&self.overrides)
     }
 
     /// The parts that make up the addon on one cluster, apart from `defaults`. The later wins.
-    pub fn parts<'a>(&'a self, cluster: &ClusterEntry) -> impl Iterator<Item = &'a Arc<Part>> {
-        let applies = |part: &&Arc<Part>| part.applies_to(&cluster.labels);
+    pub fn parts<'a>(&'a self, cluster: &ClusterEntry) -> impl Iterator<Item = &'a Arc<AddonPart>> {
+        let applies = |part: &&Arc<AddonPart>| part.applies_to(&cluster.labels);
         (self.definitions.iter()).chain(self.overrides.iter().filter(applies))
     }
 }

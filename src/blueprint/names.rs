@@ -92,7 +92,7 @@ macro_rules! rule {
 }
 
 rule!(
-    Name,
+    Identifier,
     "name",
     "use at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end",
     is_label_value
@@ -104,7 +104,7 @@ rule!(
     is_dns_label
 );
 rule!(
-    ReleaseName,
+    HelmReleaseName,
     "release name",
     "use at most 53 lower-case letters, digits, `-` and `.`, with a letter or digit at each end",
     |text| text.len() <= 53 && is_dns_name(text)
@@ -137,7 +137,7 @@ rule!(
     |text| text.split('/').all(|word| is_word(word, "-_."))
 );
 rule!(
-    Version,
+    ChartVersion,
     "chart version",
     "write an exact version such as `1.2.3`, a range such as `~1.2` or `>=1 <2`, or `latest`",
     |text| {
@@ -162,7 +162,7 @@ rule!(
     is_one_line
 );
 rule!(
-    Pointer,
+    FieldPointer,
     "path",
     "write a JSON pointer, such as `/spec/replicas`",
     |text| text.is_empty() || text.starts_with('/')
@@ -209,19 +209,19 @@ mod tests {
     #[test]
     fn names_follow_kubernetes_and_helm() {
         let long = |length| "a".repeat(length);
-        check::<Name>(
+        check::<Identifier>(
             &["a", "My_App.1", &long(63)],
             &["a-", "a b", "é", &long(64)],
         );
         check::<NamespaceName>(&["kube-system", "1"], &["A", "a.b", "a_b", &long(64)]);
-        check::<ReleaseName>(&["a.b-c", &long(53)], &["A", "a..b", "a-.b", &long(54)]);
+        check::<HelmReleaseName>(&["a.b-c", &long(53)], &["A", "a..b", "a-.b", &long(54)]);
         check::<LabelKey>(&["a", "example.com/A_b"], &["/a", "a/", "a/b/c", "A/b"]);
     }
 
     #[test]
     fn chart_references_cannot_be_flags_or_paths() {
         check::<ChartName>(&["nginx", "team/nginx"], &["../x", "/x", "./x", "a:1"]);
-        check::<Version>(&["v1.2.3+up1", ">=1 <2 || ~3", "1 - 2", "*"], &[" ", "1/2"]);
+        check::<ChartVersion>(&["v1.2.3+up1", ">=1 <2 || ~3", "1 - 2", "*"], &[" ", "1/2"]);
         check::<Url>(
             &["https://a/b?c=d", "oci://h:5000/p", "git+ssh://h"],
             &["bitnami", "https://", "-x://h", "https://a b"],

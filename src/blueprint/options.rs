@@ -5,7 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use super::names::{Pointer, Valid};
+use super::names::{FieldPointer, Valid};
 use crate::patch::Target;
 
 /// The options of one addon, with `defaults` and `overrides` applied.
@@ -120,7 +120,7 @@ pub struct IgnoreDrift {
 }
 
 fn pointers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    let pointers = Vec::<Valid<Pointer>>::deserialize(deserializer)?;
+    let pointers = Vec::<Valid<FieldPointer>>::deserialize(deserializer)?;
     Ok(pointers.into_iter().map(String::from).collect())
 }
 

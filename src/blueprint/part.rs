@@ -1,5 +1,5 @@
 //! An addon as it is written. The same fields make up an addon, an override and `defaults`, so
-//! each of those is a [`Part`], and an addon is a list of parts in which the later one wins.
+//! each of those is a [`AddonPart`], and an addon is a list of parts in which the later one wins.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
-use super::field::{Field, Later, Object};
+use super::field::{AnyMap, Field, Unevaluated};
 use super::names::{
-    ChartName, Labels, Line, Name, NamespaceName, ReleaseName, Url, Valid, Version,
+    ChartName, ChartVersion, HelmReleaseName, Identifier, Labels, Line, NamespaceName, Url, Valid,
 };
 use super::options::{CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Timeout, WaitFor};
 use super::place;
@@ -22,9 +22,9 @@ use crate::yaml::{Diagnostic, Node, Spanned};
 /// What one place says about an addon.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Part {
+pub struct AddonPart {
     /// The addon's name. An addon of the same name in an extended blueprint is merged under this one.
-    pub name: Option<Spanned<Valid<Name>>>,
+    pub name: Option<Spanned<Valid<Identifier>>>,
     /// A Kubernetes label selector over the cluster entry's labels, such as `env=prod`.
     #[serde(default, deserialize_with = "selector")]
     #[schemars(with = "String", !default)]
@@ -39,7 +39,7 @@ pub struct Part {
     pub namespace: Field<Valid<NamespaceName>>,
     /// The Helm release's name. Default: the addon's name.
     #[serde(default)]
-    pub release_name: Field<Valid<ReleaseName>>,
+    pub release_name: Field<Valid<HelmReleaseName>>,
     /// Labels for choosing addons with `--selector`.
     #[serde(default)]
     pub labels: Field<Labels>,
@@ -47,15 +47,15 @@ pub struct Part {
     #[serde(default)]
     pub depends_on: Field<Vec<Spanned<String>>>,
     /// The Helm chart and its values.
-    pub chart: Option<Chart>,
+    pub chart: Option<ChartSpec>,
     /// Plain Kubernetes objects, instead of a chart.
-    pub manifest: Option<Manifest>,
+    pub manifest: Option<ManifestSpec>,
     /// Patches for the rendered objects, in Flux's shape. They add to those of earlier layers.
     #[serde(default)]
     pub post_renderers: Field<Vec<PostRenderer>>,
     /// Partial addons, merged in order on the clusters that their selector matches.
     #[schemars(with = "Option<Vec<OverrideSchema>>")]
-    pub overrides: Option<Vec<Later<Part>>>,
+    pub overrides: Option<Vec<Unevaluated<AddonPart>>>,
     /// Whether the addon is done only when its workloads and Jobs are ready. Default: true.
     #[serde(default)]
     pub wait: Field<bool>,
@@ -108,7 +108,7 @@ macro_rules! schema_at {
             }
 
             fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-                $place.schema::<Part, Chart>(generator)
+                $place.schema::<AddonPart, ChartSpec>(generator)
             }
         }
     };
@@ -121,7 +121,8 @@ schema_at!(place::DEFAULTS, DefaultsSchema, "Defaults");
 /// A Helm chart: `name` with `repo`, or `path`, or `url`.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Chart {
+#[schemars(rename = "Chart")]
+pub struct ChartSpec {
     /// The chart's name in `repo`.
     #[serde(default)]
     pub name: Field<Valid<ChartName>>,
@@ -131,7 +132,7 @@ pub struct Chart {
     /// An exact version, a Helm range, or `latest` (the default).
     #[serde(default)]
     #[schemars(extend("type" = ["string", "number"]))]
-    pub version: Field<Valid<Version>>,
+    pub version: Field<Valid<ChartVersion>>,
     /// A chart folder or `.tgz`, relative to this file.
     #[serde(default)]
     pub path: Field<Valid<Line>>,
@@ -145,7 +146,7 @@ pub struct Chart {
     #[schemars(extend("type" = ["object", "string", "null"]))]
     pub values: Option<Node>,
     /// Values as one template for the whole text, for `${% if %}` and `${% for %}`.
-    pub templated_values: Option<Later<String>>,
+    pub templated_values: Option<Unevaluated<String>>,
     /// RFC 6902 operations on all the values so far, the chart's defaults included.
     #[serde(default)]
     pub values_patch: Field<Vec<PatchOperation>>,
@@ -157,7 +158,8 @@ pub struct Chart {
 /// Plain Kubernetes objects: one of `path`, `url` and `objects`.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Manifest {
+#[schemars(rename = "Manifest")]
+pub struct ManifestSpec {
     /// A file, a folder or a kustomization, relative to this file.
     #[serde(default)]
     pub path: Field<Valid<Line>>,
@@ -166,7 +168,7 @@ pub struct Manifest {
     pub url: Field<Valid<Url>>,
     /// The objects themselves. Keys and strings may hold `${{ }}` templates.
     #[serde(default)]
-    pub objects: Field<Vec<Later<Object>>>,
+    pub objects: Field<Vec<Unevaluated<AnyMap>>>,
 }
 
 /// What an addon is made from.
@@ -211,7 +213,7 @@ fn selector<'de, D: Deserializer<'de>>(
     Ok(Some(Spanned { value, span }))
 }
 
-impl Part {
+impl AddonPart {
     /// Whether the part counts on a cluster with these labels.
     pub fn applies_to(&self, labels: &BTreeMap<String, String>) -> bool {
         let selector = self.cluster_selector.as_ref();

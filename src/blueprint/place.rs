@@ -53,17 +53,14 @@ pub const DEFAULTS: Place = Place {
 };
 
 impl Place {
-    /// The schema of a part, whose `chart` is a `Chart`, with only the fields of this place.
-    pub fn schema<Part: JsonSchema, Chart: JsonSchema>(
-        &self,
-        generator: &mut SchemaGenerator,
-    ) -> Schema {
-        let mut schema = without(Part::json_schema(generator), self.forbidden);
+    /// The schema of a part `P`, whose `chart` is a `C`, with only the fields of this place.
+    pub fn schema<P: JsonSchema, C: JsonSchema>(&self, generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = without(P::json_schema(generator), self.forbidden);
         schema.insert("required".to_owned(), json!(self.required.as_slice()));
         if !self.forbidden_in_chart.is_empty()
             && let Some(chart) = schema.pointer_mut("/properties/chart")
         {
-            let mut values = without(Chart::json_schema(generator), self.forbidden_in_chart);
+            let mut values = without(C::json_schema(generator), self.forbidden_in_chart);
             values.insert("description".to_owned(), "Values for every chart.".into());
             *chart = values.to_value();
         }

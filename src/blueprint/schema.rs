@@ -6,22 +6,22 @@ use schemars::Schema;
 use schemars::generate::SchemaSettings;
 use serde_json::json;
 
-use super::format::Document;
+use super::format::BlueprintFile;
 
 /// The schema for editors, in draft 7, which they all read.
 pub fn json_schema() -> Schema {
     let mut schema = SchemaSettings::draft07()
         .into_generator()
-        .into_root_schema_for::<Document>();
+        .into_root_schema_for::<BlueprintFile>();
     let free = json!({"^x-": {"description": "Free for your own use, such as YAML anchors."}});
     schema.insert("patternProperties".to_owned(), free);
     schema
 }
 
 /// Where a key belongs, as in "under `chart`", if the format has only one place for it.
-pub fn home_of(key: &str) -> Option<&'static str> {
+pub fn location_of(key: &str) -> Option<&'static str> {
     static SCHEMA: LazyLock<Schema> = LazyLock::new(json_schema);
-    let homes = [
+    let locations = [
         ("", "at the top level"),
         ("/definitions/Metadata", "under `metadata`"),
         ("/definitions/Spec", "under `spec`"),
@@ -30,12 +30,12 @@ pub fn home_of(key: &str) -> Option<&'static str> {
         ("/definitions/Chart", "under `chart`"),
         ("/definitions/Manifest", "under `manifest`"),
     ];
-    let mut homes = homes.into_iter().filter(|(path, _)| {
+    let mut locations = locations.into_iter().filter(|(path, _)| {
         let fields = SCHEMA.pointer(&format!("{path}/properties"));
         fields.is_some_and(|fields| fields.get(key).is_some())
     });
-    let (_, home) = homes.next()?;
-    homes.next().is_none().then_some(home)
+    let (_, location) = locations.next()?;
+    locations.next().is_none().then_some(location)
 }
 
 #[cfg(test)]

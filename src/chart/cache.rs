@@ -12,7 +12,7 @@ use anyhow::Result;
 use etcetera::BaseStrategy;
 use tempfile::NamedTempFile;
 
-use super::digest::Digest;
+use super::digest::ContentDigest;
 use crate::yaml::Diagnostic;
 
 const FOLDER_VARIABLE: &str = "BCTL_CACHE_DIR";
@@ -21,7 +21,7 @@ const FOLDER_VARIABLE: &str = "BCTL_CACHE_DIR";
 #[derive(Debug)]
 pub struct Blob {
     pub path: PathBuf,
-    pub digest: Digest,
+    pub digest: ContentDigest,
     pub bytes: Vec<u8>,
 }
 
@@ -45,10 +45,10 @@ impl Cache {
         Ok(Cache(path::absolute(root)?.join("charts")))
     }
 
-    pub fn blob(&self, digest: Digest) -> Option<Blob> {
+    pub fn blob(&self, digest: ContentDigest) -> Option<Blob> {
         let path = self.blob_path(digest);
         let bytes = fs::read(&path).ok()?;
-        (Digest::of(&bytes) == digest).then_some(Blob {
+        (ContentDigest::of(&bytes) == digest).then_some(Blob {
             path,
             digest,
             bytes,
@@ -56,7 +56,7 @@ impl Cache {
     }
 
     pub fn keep_blob(&self, bytes: Vec<u8>) -> Result<Blob> {
-        let digest = Digest::of(&bytes);
+        let digest = ContentDigest::of(&bytes);
         let path = self.blob_path(digest);
         self.write(&path, &[&bytes])?;
         Ok(Blob {
@@ -67,11 +67,11 @@ impl Cache {
     }
 
     /// The digest that a chart's version had when it was last downloaded.
-    pub fn digest_of(&self, identity: &str) -> Option<Digest> {
-        Digest::parse(&fs::read_to_string(self.keyed_path("version", identity)).ok()?)
+    pub fn digest_of(&self, identity: &str) -> Option<ContentDigest> {
+        ContentDigest::parse(&fs::read_to_string(self.keyed_path("version", identity)).ok()?)
     }
 
-    pub fn keep_digest_of(&self, identity: &str, digest: Digest) -> Result<()> {
+    pub fn keep_digest_of(&self, identity: &str, digest: ContentDigest) -> Result<()> {
         self.write(
             &self.keyed_path("version", identity),
             &[digest.hex().as_bytes()],
@@ -93,12 +93,13 @@ impl Cache {
         self.write(&self.keyed_path("response", url), &[head.as_bytes(), body])
     }
 
-    fn blob_path(&self, digest: Digest) -> PathBuf {
+    fn blob_path(&self, digest: ContentDigest) -> PathBuf {
         self.0.join(format!("sha256-{}", digest.hex()))
     }
 
     fn keyed_path(&self, kind: &str, key: &str) -> PathBuf {
-        self.0.join(format!("{kind}-{}", Digest::of(key).hex()))
+        self.0
+            .join(format!("{kind}-{}", ContentDigest::of(key).hex()))
     }
 
     fn write(&self, path: &path::Path, parts: &[&[u8]]) -> Result<()> {

@@ -8,11 +8,11 @@ use sha2::{Digest as _, Sha256};
 /// A SHA-256 digest, written `sha256:HEX`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Digest([u8; 32]);
+pub struct ContentDigest([u8; 32]);
 
-impl Digest {
+impl ContentDigest {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
-        Digest(Sha256::digest(bytes).into())
+        ContentDigest(Sha256::digest(bytes).into())
     }
 
     /// The digest of a sequence, in which moving a byte from one part to the next makes a difference.
@@ -22,14 +22,14 @@ impl Digest {
             hasher.update((part.as_ref().len() as u64).to_le_bytes());
             hasher.update(part);
         }
-        Digest(hasher.finalize().into())
+        ContentDigest(hasher.finalize().into())
     }
 
     /// Reads hexadecimal digits, with or without `sha256:` before them.
     pub fn parse(text: &str) -> Option<Self> {
         let mut bytes = [0; 32];
         hex::decode_to_slice(text.strip_prefix("sha256:").unwrap_or(text), &mut bytes).ok()?;
-        Some(Digest(bytes))
+        Some(ContentDigest(bytes))
     }
 
     pub fn hex(&self) -> String {
@@ -37,13 +37,13 @@ impl Digest {
     }
 }
 
-impl fmt::Display for Digest {
+impl fmt::Display for ContentDigest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "sha256:{}", self.hex())
     }
 }
 
-impl TryFrom<String> for Digest {
+impl TryFrom<String> for ContentDigest {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
@@ -51,8 +51,8 @@ impl TryFrom<String> for Digest {
     }
 }
 
-impl From<Digest> for String {
-    fn from(digest: Digest) -> String {
+impl From<ContentDigest> for String {
+    fn from(digest: ContentDigest) -> String {
         digest.to_string()
     }
 }

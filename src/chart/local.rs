@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::digest::Digest;
+use super::digest::ContentDigest;
 use super::package::archive::{Budget, Files};
 use super::package::contents::{Contents, Dependency, MAX_DEPTH};
 use super::package::folder;
-use super::remote::{Remote, Request};
+use super::remote::{ChartRequest, Remote};
 use super::source::repositories::AddedRepositories;
 use crate::yaml::Diagnostic;
 
@@ -21,7 +21,7 @@ pub struct Local {
     pub path: PathBuf,
     pub contents: Arc<Contents>,
     /// Covers the files and those of local dependencies, but no times or locations.
-    pub digest: Digest,
+    pub digest: ContentDigest,
     /// The dependencies that `charts/` lacks, by where they come from.
     locals: Vec<Local>,
     remotes: Vec<Remote>,
@@ -48,7 +48,7 @@ impl Local {
             let files = contents.files.iter();
             let files = files.flat_map(|(name, content)| [name.as_bytes(), content]);
             let below: Vec<_> = locals.iter().map(|local| local.digest.hex()).collect();
-            let digest = Digest::of_parts(files.chain(below.iter().map(String::as_bytes)));
+            let digest = ContentDigest::of_parts(files.chain(below.iter().map(String::as_bytes)));
             Ok(Local {
                 path,
                 contents: Arc::new(contents),
@@ -76,7 +76,7 @@ impl Local {
         let mut files = self.contents.files.clone();
         let mut add = |contents: &Contents, built: Files| {
             // Helm takes a subchart's name from its Chart.yaml, so the folder's only has to be unique.
-            let folder = Digest::of_parts([&contents.name, &contents.version]).hex();
+            let folder = ContentDigest::of_parts([&contents.name, &contents.version]).hex();
             for (path, content) in built {
                 files.insert(format!("charts/{folder}/{path}"), content);
             }
@@ -122,7 +122,7 @@ fn missing_dependencies(
 }
 
 /// The version in the chart's own lock file, if that is still in range, or else the range.
-fn request(contents: &Contents, dependency: &Dependency, repository: &str) -> Result<Request> {
+fn request(contents: &Contents, dependency: &Dependency, repository: &str) -> Result<ChartRequest> {
     ensure!(
         !repository.is_empty(),
         "it is not in charts/ and names no repository"
@@ -140,7 +140,7 @@ fn request(contents: &Contents, dependency: &Dependency, repository: &str) -> Re
             ),
         },
     };
-    let request = Request::new(&url, &dependency.name, dependency.version.as_deref())?;
+    let request = ChartRequest::new(&url, &dependency.name, dependency.version.as_deref())?;
     let range = request.range()?;
     let locked = (contents.locked_dependencies()?.into_iter())
         .filter(|locked| locked.name == dependency.name)
@@ -205,7 +205,7 @@ mod tests {
         for (locked, expected) in [("2.1.0", "2.1.0"), ("1.0.0", "^2")] {
             let lock = format!("dependencies: [{{name: db, version: {locked}}}]");
             write(root.path(), &[("Chart.yaml", chart), ("Chart.lock", &lock)]);
-            let request = Request::new("https://a.example", "db", Some(expected)).unwrap();
+            let request = ChartRequest::new("https://a.example", "db", Some(expected)).unwrap();
             assert_eq!(
                 Local::read(root.path()).unwrap().remotes(),
                 [Remote::Chart(request)].into()

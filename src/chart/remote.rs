@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use anyhow::{Result, bail};
 use url::{Host, Url};
 
-use super::digest::Digest;
+use super::digest::ContentDigest;
 use super::reference::{Manifests, Reference};
 use super::version::{self, Range};
 use crate::yaml::Diagnostic;
@@ -17,14 +17,14 @@ pub const LATEST: &str = "latest";
 /// Something to download.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Remote {
-    Chart(Request),
+    Chart(ChartRequest),
     /// A chart's archive or a file of manifests, by its address.
     File(String),
 }
 
 /// A chart in a repository.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Request {
+pub struct ChartRequest {
     pub repo: String,
     pub name: String,
     /// An exact version, a range or [`LATEST`].
@@ -37,14 +37,14 @@ pub struct Resolved {
     /// A file has none.
     pub version: Option<String>,
     /// Unknown while no one has been asked, and for an index that gives none.
-    pub digest: Option<Digest>,
+    pub digest: Option<ContentDigest>,
 }
 
-impl Request {
+impl ChartRequest {
     pub fn new(repo: &str, name: &str, version: Option<&str>) -> Result<Self> {
         check_address(repo)?;
         let version = version.map(str::trim).filter(|text| !text.is_empty());
-        let request = Request {
+        let request = ChartRequest {
             repo: repo.trim_end_matches('/').to_owned(),
             name: name.to_owned(),
             version: version.unwrap_or(LATEST).to_owned(),
@@ -55,7 +55,7 @@ impl Request {
 
     /// The same chart at another version.
     pub fn at(&self, version: &str) -> Self {
-        Request {
+        ChartRequest {
             version: version.to_owned(),
             ..self.clone()
         }
@@ -82,7 +82,10 @@ impl Remote {
                 repo,
                 name,
                 version,
-            } => Some(Remote::Chart(Request::new(repo, name, version.as_deref())?)),
+            } => {
+                let request = ChartRequest::new(repo, name, version.as_deref())?;
+                Some(Remote::Chart(request))
+            }
             Reference::Url(url) | Reference::Manifests(Manifests::Url(url)) => {
                 check_address(url)?;
                 Some(Remote::File(url.clone()))
@@ -94,7 +97,9 @@ impl Remote {
     /// The version, if the request leaves no choice.
     pub fn exact_version(&self) -> Option<&str> {
         match self {
-            Remote::Chart(Request { version, .. }) if version::is_exact(version) => Some(version),
+            Remote::Chart(ChartRequest { version, .. }) if version::is_exact(version) => {
+                Some(version)
+            }
             _ => None,
         }
     }
@@ -102,7 +107,7 @@ impl Remote {
     /// The same with no user name or password in its address, fit to be written down.
     pub fn anonymous(&self) -> Self {
         match self {
-            Remote::Chart(request) => Remote::Chart(Request {
+            Remote::Chart(request) => Remote::Chart(ChartRequest {
                 repo: anonymous(&request.repo),
                 ..request.clone()
             }),
@@ -113,7 +118,7 @@ impl Remote {
     /// Names what was resolved, in the same way whether a lock, an index or no one was asked.
     pub fn identity(&self, resolved: &Resolved) -> String {
         match self {
-            Remote::Chart(Request { repo, name, .. }) => {
+            Remote::Chart(ChartRequest { repo, name, .. }) => {
                 let version = self.exact_version().or(resolved.version.as_deref());
                 let version = version.unwrap_or_default().trim_start_matches('v');
                 format!("{}/{name}@{version}", anonymous(repo))
@@ -126,11 +131,7 @@ impl Remote {
 impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Remote::Chart(Request {
-                repo,
-                name,
-                version,
-            }) => write!(f, "{name} {version} from {}", shown(repo)),
+            Remote::Chart(it) => write!(f, "{} {} from {}", it.name, it.version, shown(&it.repo)),
             Remote::File(url) => f.write_str(&shown(url)),
         }
     }
@@ -177,16 +178,16 @@ pub fn is_loopback(url: &Url) -> bool {
 mod tests {
     use super::*;
 
-    fn identity(repo: &str, asked: &str, found: &str, digest: Option<Digest>) -> String {
+    fn identity(repo: &str, asked: &str, found: &str, digest: Option<ContentDigest>) -> String {
         let version = Some(found.to_owned());
-        Remote::Chart(Request::new(repo, "web", Some(asked)).unwrap())
+        Remote::Chart(ChartRequest::new(repo, "web", Some(asked)).unwrap())
             .identity(&Resolved { version, digest })
     }
 
     #[test]
     fn identity_does_not_depend_on_how_the_version_was_found() {
         let plain = identity("https://a.example", "1.2.3", "1.2.3", None);
-        let digest = Some(Digest::of("x"));
+        let digest = Some(ContentDigest::of("x"));
         assert_eq!(
             identity("https://a.example/", "~1", "v1.2.3", digest),
             plain

@@ -11,13 +11,13 @@ use serde::Serialize;
 use tokio::task::spawn_blocking;
 
 use super::cache::Blob;
-use super::digest::Digest;
+use super::digest::ContentDigest;
 use super::local::Local;
 use super::lock::Lock;
 use super::memo::Memo;
 use super::package::archive::{self, Budget, Files};
 use super::package::contents::{Chart, Contents};
-use super::package::manifests::{self, Objects};
+use super::package::manifests::{self, ManifestObjects};
 use super::reference::{Manifests, Reference};
 use super::remote::{LATEST, Remote, Resolved};
 use super::source::Sources;
@@ -39,7 +39,7 @@ pub struct Pinned {
 enum Origin {
     Archive(Remote, Resolved),
     Local(Arc<Local>, Vec<(Remote, Resolved)>),
-    Objects(Arc<Objects>),
+    Objects(Arc<ManifestObjects>),
     ObjectsAt(Remote, Resolved),
 }
 
@@ -70,8 +70,8 @@ pub struct Store {
     lock: Option<Lock>,
     pub(super) sources: Sources,
     locals: Memo<PathBuf, Arc<Local>>,
-    objects: Memo<PathBuf, Arc<Objects>>,
-    charts: Memo<(String, Option<Digest>), Arc<Chart>>,
+    objects: Memo<PathBuf, Arc<ManifestObjects>>,
+    charts: Memo<(String, Option<ContentDigest>), Arc<Chart>>,
 }
 
 impl Store {
@@ -102,7 +102,7 @@ impl Store {
                 Origin::Objects(self.objects(path).await?)
             }
             Reference::Manifests(Manifests::Objects(values)) => {
-                Origin::Objects(Arc::new(Objects::from_values(values)?))
+                Origin::Objects(Arc::new(ManifestObjects::from_values(values)?))
             }
             Reference::Repository { .. }
             | Reference::Url(_)
@@ -123,7 +123,7 @@ impl Store {
                 let remotes = remotes
                     .iter()
                     .map(|(remote, resolved)| remote.identity(resolved));
-                let digest = Digest::of_parts(remotes.chain([local.digest.hex()]));
+                let digest = ContentDigest::of_parts(remotes.chain([local.digest.hex()]));
                 (
                     format!("local {digest}"),
                     Some(local.contents.version.clone()),
@@ -165,7 +165,7 @@ impl Store {
             Origin::ObjectsAt(remote, resolved) => {
                 let generate = async {
                     let blob = self.blob(remote, resolved).await?;
-                    self.generate(Objects::from_text(&remote.to_string(), &blob.bytes)?.to_chart()?)
+                    self.generate(ManifestObjects::from_text(remote, &blob.bytes)?.to_chart()?)
                 };
                 self.charts.get(key, generate).await
             }
@@ -173,10 +173,10 @@ impl Store {
     }
 
     /// The chart, if it can be had without the network. Manifests have none.
-    pub fn at_hand(&self, reference: &Reference) -> Option<Arc<Chart>> {
+    pub fn offline(&self, reference: &Reference) -> Option<Arc<Chart>> {
         let cached = |remote: &Remote| {
-            let blob = self.sources.cached(remote, &self.settled(remote).ok()??)?;
-            open(blob).ok()
+            let resolved = self.pinned_offline(remote).ok()??;
+            open(self.sources.cached(remote, &resolved)?).ok()
         };
         match reference {
             Reference::Repository { .. } | Reference::Url(_) => {
@@ -195,7 +195,9 @@ impl Store {
     /// its local files, and whether the lock covers it.
     pub async fn check(&self, reference: &Reference) -> Result<()> {
         match reference {
-            Reference::Manifests(Manifests::Objects(values)) => drop(Objects::from_values(values)?),
+            Reference::Manifests(Manifests::Objects(values)) => {
+                drop(ManifestObjects::from_values(values)?)
+            }
             Reference::Manifests(Manifests::Path(path))
                 if manifests::kustomization(path).is_none() =>
             {
@@ -204,7 +206,7 @@ impl Store {
             _ => {}
         }
         (self.remotes(reference).await?.iter())
-            .try_for_each(|remote| self.settled(remote).map(drop))
+            .try_for_each(|remote| self.pinned_offline(remote).map(drop))
     }
 
     /// The current and the newer versions of each chart that `reference` takes from a repository.
@@ -248,7 +250,7 @@ impl Store {
     }
 
     /// What the lock or the request itself says, if either does.
-    fn settled(&self, remote: &Remote) -> Result<Option<Resolved>> {
+    fn pinned_offline(&self, remote: &Remote) -> Result<Option<Resolved>> {
         let Some(lock) = &self.lock else {
             return Ok(remote.exact_version().map(|version| Resolved {
                 version: Some(version.to_owned()),
@@ -263,7 +265,7 @@ impl Store {
     }
 
     async fn resolve(&self, remote: Remote) -> Result<(Remote, Resolved)> {
-        let resolved = match self.settled(&remote)? {
+        let resolved = match self.pinned_offline(&remote)? {
             Some(resolved) => resolved,
             None => self.sources.resolve(&remote).await?,
         };
@@ -276,11 +278,11 @@ impl Store {
             .await
     }
 
-    async fn objects(&self, path: &Path) -> Result<Arc<Objects>> {
+    async fn objects(&self, path: &Path) -> Result<Arc<ManifestObjects>> {
         let read = async {
             Ok(Arc::new(match manifests::kustomization(path) {
-                Some(folder) => Objects::from_kustomization(&folder).await?,
-                None => Objects::from_files(path)?,
+                Some(folder) => ManifestObjects::from_kustomization(&folder).await?,
+                None => ManifestObjects::from_files(path)?,
             }))
         };
         self.objects.get(path.to_owned(), read).await

@@ -10,9 +10,9 @@ use anyhow::{Context, Result, bail};
 
 use super::Global;
 use crate::blueprint;
-use crate::blueprint::names::{Name, NamespaceName, Rule, Valid};
+use crate::blueprint::names::{Identifier, NamespaceName, Rule, Valid};
 use crate::cluster::Cluster;
-use crate::import::{self, Draft, Imported, Note, SecretValues, Variable};
+use crate::import::{self, BlueprintDraft, Imported, Note, SecretValues, Variable};
 use crate::yaml::{Diagnostic, Source};
 
 /// Write a blueprint to stdout from what you have today, and list all that it leaves out
@@ -72,7 +72,7 @@ enum From {
 #[derive(Debug, clap::Args)]
 struct Output {
     /// The blueprint's name [default: the current folder's]
-    #[arg(long, value_parser = valid::<Name>)]
+    #[arg(long, value_parser = valid::<Identifier>)]
     name: Option<String>,
     /// Save the values that look secret in this new, private file, for a shell to source
     #[arg(long, value_name = "FILE")]
@@ -85,7 +85,7 @@ fn valid<R: Rule>(text: &str) -> Result<String, String> {
 
 pub async fn run(Args { from }: Args, global: &Global) -> Result<ExitCode> {
     let home = env::current_dir().context("cannot find the current folder")?;
-    let (draft, output): (Draft, _) = match from {
+    let (draft, output): (BlueprintDraft, _) = match from {
         From::Helmfile {
             builds,
             environment,

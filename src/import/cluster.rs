@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::draft::{Addon, Chart, Context, Draft, Note, listed};
+use super::draft::{AddonDraft, BlueprintDraft, ChartDraft, KubeContext, Note, quoted};
 use crate::chart::AddedRepositories;
 use crate::cluster::Cluster;
 use crate::release::{Payload, Records, Release, Status};
@@ -13,7 +13,7 @@ const AT_ONCE: usize = 8;
 
 /// Reads every release in the cluster's scope that no blueprint owns.
 /// If the user named a `context`, the blueprint keeps to it.
-pub async fn read(cluster: &Cluster, context: Option<String>) -> Result<Draft> {
+pub async fn read(cluster: &Cluster, context: Option<String>) -> Result<BlueprintDraft> {
     let records = Records::new(cluster)?;
     let (mut releases, mut notes) = (Vec::new(), Vec::new());
     for release in records.releases().await? {
@@ -42,15 +42,15 @@ pub async fn read(cluster: &Cluster, context: Option<String>) -> Result<Draft> {
         .collect();
     let offers = repositories.offering(&charts)?;
     let found = releases.iter().zip(&payloads).zip(&offers);
-    let context = context.map_or(Context::Current, Context::Named);
-    let addons = found.map(|((release, payload), repos)| Addon {
+    let context = context.map_or(KubeContext::Current, KubeContext::Named);
+    let addons = found.map(|((release, payload), repos)| AddonDraft {
         context: context.clone(),
         ..addon(release, payload, repos)
     });
     notes.push(Note::Remark(
         "Helm records no post-renderers, options or order; `bctl plan --adopt` shows what a lost patch would change".into(),
     ));
-    Ok(Draft {
+    Ok(BlueprintDraft {
         origin: "the cluster's Helm releases",
         addons: addons.collect(),
         notes,
@@ -65,21 +65,21 @@ fn reason_to_skip(release: &Release) -> Option<String> {
     Some(format!("the blueprint `{}` owns it", owner.blueprint))
 }
 
-fn addon(release: &Release, payload: &Payload, repos: &[&str]) -> Addon {
+fn addon(release: &Release, payload: &Payload, repos: &[&str]) -> AddonDraft {
     let (name, home) = (&release.name.name, &release.name.namespace);
     let version = published_version(payload);
-    let mut addon = Addon {
+    let mut addon = AddonDraft {
         id: release.name.to_string(),
         name: name.clone(),
         release_name: name.clone(),
         namespace: Some(payload.namespace.clone()),
-        chart: Chart {
+        chart: ChartDraft {
             name: Some(payload.chart.clone()),
             version: Some(version.to_owned()),
             values: payload.values.clone(),
-            ..Chart::default()
+            ..ChartDraft::default()
         },
-        ..Addon::default()
+        ..AddonDraft::default()
     };
     match repos {
         [only] => addon.chart.repo = Some((*only).to_owned()),
@@ -87,7 +87,7 @@ fn addon(release: &Release, payload: &Payload, repos: &[&str]) -> Addon {
             "fill in `chart.repo`, or use `chart.path`: no index saved by `helm repo update` lists {} {version}",
             payload.chart
         )),
-        several => addon.todo(format!("fill in `chart.repo` with one of {}", listed(several))),
+        several => addon.todo(format!("fill in `chart.repo` with one of {}", quoted(several))),
     }
     let (latest, base) = (&release.latest, release.base());
     if latest.status != Status::Deployed {

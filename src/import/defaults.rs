@@ -3,14 +3,14 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::draft::{Addon, spelt};
+use super::draft::{AddonDraft, duration_text};
 use crate::blueprint::Options;
 
 /// Returns `defaults`, and leaves each addon only the options in which it differs from them.
-pub(super) fn hoist(addons: &mut [Addon]) -> Map<String, Value> {
+pub(super) fn hoist(addons: &mut [AddonDraft]) -> Map<String, Value> {
     let built_in = Options::default();
     let mut inherited = json!(built_in);
-    inherited["timeout"] = spelt(built_in.timeout).into();
+    inherited["timeout"] = duration_text(built_in.timeout).into();
 
     let mut votes = IndexMap::<String, IndexMap<Value, usize>>::new();
     for (name, value) in addons.iter().flat_map(|addon| &addon.options) {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::draft::{Addon, Context, Draft, Note, listed, without_blanks};
+use super::draft::{AddonDraft, BlueprintDraft, KubeContext, Note, quoted, without_blanks};
 use super::literal::{Literals, SecretValues, Variable};
 use super::{defaults, names};
 use crate::yaml::to_readable;
@@ -27,7 +27,7 @@ pub struct Imported {
 }
 
 /// The name of the cluster entry for each kubeconfig context, or for the lack of one.
-type Clusters = IndexMap<Context, String>;
+type Clusters = IndexMap<KubeContext, String>;
 
 struct Writer {
     literals: Literals,
@@ -36,7 +36,7 @@ struct Writer {
     names: HashMap<String, String>,
 }
 
-impl Draft {
+impl BlueprintDraft {
     /// Writes the blueprint called `name`.
     pub fn write(mut self, name: &str, secret_values: SecretValues) -> Imported {
         let defaults = defaults::hoist(&mut self.addons);
@@ -58,8 +58,8 @@ impl Draft {
         );
         text += "spec:\n";
         // A listed entry never falls back on the current context.
-        if writer.clusters.keys().any(|it| *it != Context::Current) {
-            let entry = |(context, name): (&Context, _)| {
+        if writer.clusters.keys().any(|it| *it != KubeContext::Current) {
+            let entry = |(context, name): (&KubeContext, _)| {
                 without_blanks(json!({"name": name, "kubeContext": context.name()}))
             };
             let entries: Vec<_> = writer.clusters.iter().map(entry).collect();
@@ -94,7 +94,7 @@ impl Draft {
 }
 
 impl Writer {
-    fn entry(&mut self, name: &str, addon: &mut Addon) -> Value {
+    fn entry(&mut self, name: &str, addon: &mut AddonDraft) -> Value {
         let depends_on = self.dependencies(addon);
         let known = self.literals.variables.len();
         let mut chart = without_blanks(json!(addon.chart));
@@ -128,7 +128,7 @@ impl Writer {
         entry.into()
     }
 
-    fn enabled(&self, addon: &mut Addon) -> Value {
+    fn enabled(&self, addon: &mut AddonDraft) -> Value {
         if addon.disabled {
             return false.into();
         }
@@ -149,7 +149,7 @@ impl Writer {
         UNFINISHED.into()
     }
 
-    fn dependencies(&self, addon: &mut Addon) -> Vec<String> {
+    fn dependencies(&self, addon: &mut AddonDraft) -> Vec<String> {
         let (known, unknown): (Vec<_>, Vec<_>) = addon
             .needs
             .iter()
@@ -158,14 +158,14 @@ impl Writer {
         if !unknown.is_empty() {
             addon.remark(format!(
                 "not in the input, so not in `dependsOn`: {}",
-                listed(unknown)
+                quoted(unknown)
             ));
         }
         names
     }
 }
 
-fn note_variables(addon: &mut Addon, variables: &[Variable]) {
+fn note_variables(addon: &mut AddonDraft, variables: &[Variable]) {
     for (is_known, why) in [
         (true, "what looks secret is read from the environment"),
         (
@@ -174,19 +174,19 @@ fn note_variables(addon: &mut Addon, variables: &[Variable]) {
         ),
     ] {
         let chosen = variables.iter().filter(|it| it.value.is_some() == is_known);
-        let names = listed(chosen.map(|it| &it.name));
+        let names = quoted(chosen.map(|it| &it.name));
         if !names.is_empty() {
             addon.remark(format!("{why}: {names}"));
         }
     }
 }
 
-fn clusters(addons: &[Addon]) -> Clusters {
+fn clusters(addons: &[AddonDraft]) -> Clusters {
     let (mut clusters, mut taken) = (Clusters::new(), HashSet::new());
     for addon in addons {
         // A cloud's context is a path or an ARN, with the cluster's name at its end.
         let last_part = addon.context.name().and_then(|it| it.rsplit('/').next());
-        let name = || names::claim_valid(last_part.unwrap_or("default"), &mut taken);
+        let name = || names::reserve_valid(last_part.unwrap_or("default"), &mut taken);
         clusters.entry(addon.context.clone()).or_insert_with(name);
     }
     clusters

@@ -10,10 +10,10 @@ use crate::values::KeyPath;
 
 /// The makings of a blueprint.
 #[derive(Debug, Default)]
-pub struct Draft {
+pub struct BlueprintDraft {
     /// What it was imported from, as in "Imported from Flux".
     pub(super) origin: &'static str,
-    pub(super) addons: Vec<Addon>,
+    pub(super) addons: Vec<AddonDraft>,
     /// Notes that are about no one addon.
     pub(super) notes: Vec<Note>,
 }
@@ -48,21 +48,21 @@ impl fmt::Display for Note {
 
 /// One release. All its text is literal.
 #[derive(Debug, Default)]
-pub(super) struct Addon {
+pub(super) struct AddonDraft {
     /// What the other tool calls it in a list of dependencies.
     pub id: String,
     /// The name that it would like. It may have to give way to another's.
     pub name: String,
     pub release_name: String,
     pub namespace: Option<String>,
-    pub context: Context,
+    pub context: KubeContext,
     pub disabled: bool,
     pub labels: Map<String, Value>,
     /// The `id` of each dependency.
     pub needs: Vec<String>,
     /// By their names in a blueprint.
     pub options: Map<String, Value>,
-    pub chart: Chart,
+    pub chart: ChartDraft,
     /// A folder of plain manifests, in place of the chart.
     pub manifests: Option<String>,
     pub post_renderers: Vec<Value>,
@@ -71,7 +71,7 @@ pub(super) struct Addon {
 
 /// The kubeconfig context that a release goes to.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub(super) enum Context {
+pub(super) enum KubeContext {
     #[default]
     Current,
     Named(String),
@@ -79,7 +79,7 @@ pub(super) enum Context {
     Unknown,
 }
 
-impl Context {
+impl KubeContext {
     pub fn name(&self) -> Option<&str> {
         match self {
             Self::Named(name) => Some(name),
@@ -91,7 +91,7 @@ impl Context {
 /// An addon's `chart`.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Chart {
+pub(super) struct ChartDraft {
     pub name: Option<String>,
     pub repo: Option<String>,
     pub path: Option<String>,
@@ -101,7 +101,7 @@ pub(super) struct Chart {
     pub values: Value,
 }
 
-impl Chart {
+impl ChartDraft {
     /// Adds an item of `valuesFrom`, without its blank fields.
     pub fn add_source(&mut self, source: Value) {
         self.values_from.push(without_blanks(source).into());
@@ -115,7 +115,7 @@ impl Chart {
     }
 }
 
-impl Addon {
+impl AddonDraft {
     pub fn remark(&mut self, text: impl Into<String>) {
         self.notes.push(Note::Remark(text.into()));
     }
@@ -147,7 +147,7 @@ impl Addon {
     }
 
     /// Lets a source with a `targetPath` win over the inline values, which in a blueprint come later.
-    pub fn make_room_for(&mut self, target: &str) {
+    pub fn unset_inline(&mut self, target: &str) {
         let Ok(path) = KeyPath::parse(target) else {
             return;
         };
@@ -169,18 +169,18 @@ impl Addon {
 /// The note for fields that have no counterpart, if there are any. `whose` starts the sentence.
 pub(super) fn left_out(whose: &str, fields: &[String]) -> Option<Note> {
     (!fields.is_empty())
-        .then(|| Note::Remark(format!("{whose}not carried over: {}", listed(fields))))
+        .then(|| Note::Remark(format!("{whose}not carried over: {}", quoted(fields))))
 }
 
 /// A length of time in its shortest spelling, so that equal ones are equal text.
-pub(super) fn spelt(duration: Duration) -> String {
+pub(super) fn duration_text(duration: Duration) -> String {
     humantime::format_duration(duration)
         .to_string()
         .replace(' ', "")
 }
 
 /// The words in backticks, with commas between them.
-pub(super) fn listed(words: impl IntoIterator<Item: fmt::Display>) -> String {
+pub(super) fn quoted(words: impl IntoIterator<Item: fmt::Display>) -> String {
     let quoted: Vec<_> = words.into_iter().map(|word| format!("`{word}`")).collect();
     quoted.join(", ")
 }

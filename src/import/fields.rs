@@ -9,12 +9,12 @@ use crate::yaml::Node;
 
 /// A map that remembers which of its fields were asked for. A path is keys joined by dots.
 #[derive(Debug)]
-pub(super) struct Fields {
+pub(super) struct TrackedFields {
     node: Node,
     read: RefCell<HashSet<String>>,
 }
 
-impl Fields {
+impl TrackedFields {
     pub fn new(node: &Node) -> Self {
         Self {
             node: node.clone(),
@@ -24,7 +24,7 @@ impl Fields {
 
     /// The field, unless it is absent or null. It counts as read, with all that is under it.
     pub fn get(&self, path: &str) -> Option<&Node> {
-        self.dismiss(&[path]);
+        self.ignore(&[path]);
         self.peek(path)
     }
 
@@ -61,11 +61,11 @@ impl Fields {
 
     /// Whether the field is there and is not false, zero or empty.
     pub fn has(&self, path: &str) -> bool {
-        self.get(path).is_some_and(says_something)
+        self.get(path).is_some_and(is_set)
     }
 
     /// Counts fields as read that have no bearing on what is installed.
-    pub fn dismiss(&self, paths: &[&str]) {
+    pub fn ignore(&self, paths: &[&str]) {
         let mut read = self.read.borrow_mut();
         read.extend(paths.iter().map(|path| (*path).to_owned()));
     }
@@ -87,17 +87,17 @@ impl Fields {
             }
             if value.is_map() && read.iter().any(|one| one.starts_with(&below)) {
                 self.collect_unread(&below, value, unread);
-            } else if says_something(value) {
+            } else if is_set(value) {
                 unread.push(path);
             }
         }
     }
 }
 
-fn says_something(node: &Node) -> bool {
+fn is_set(node: &Node) -> bool {
     match node.text() {
         Some(text) => !node.is_null() && !matches!(text, "" | "false" | "0"),
-        None => !node.items().is_empty() || node.entries().iter().any(|(_, it)| says_something(it)),
+        None => !node.items().is_empty() || node.entries().iter().any(|(_, it)| is_set(it)),
     }
 }
 

@@ -113,7 +113,7 @@ impl Literals {
         if !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
             name.insert(0, '_');
         }
-        let name = names::claim(&name, '_', &mut self.taken);
+        let name = names::reserve(&name, '_', &mut self.taken);
         self.variables.push(Variable {
             name: name.clone(),
             value: value.map(str::to_owned),

@@ -1,7 +1,7 @@
 //! Other tools' files, or the live releases, become a blueprint.
 //!
-//! Each importer fills a [`Draft`], with a [`Note`] for all that it cannot carry over.
-//! [`Draft::write`] then makes the text, in which users' text stays text and no secret stands.
+//! Each importer fills a [`BlueprintDraft`], with a [`Note`] for all that it cannot carry over.
+//! [`BlueprintDraft::write`] then makes the text, in which users' text stays text and no secret stands.
 
 pub mod cluster;
 mod defaults;
@@ -16,5 +16,5 @@ mod names;
 mod tests;
 
 pub use document::Imported;
-pub use draft::{Draft, Note};
+pub use draft::{BlueprintDraft, Note};
 pub use literal::{SecretValues, Variable};

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-use super::draft::{Addon, Chart};
-use super::{Draft, Note, SecretValues, flux, helmfile};
+use super::draft::{AddonDraft, ChartDraft};
+use super::{BlueprintDraft, Note, SecretValues, flux, helmfile};
 use crate::fuzz;
 use crate::secret::Secrets;
 use crate::template::{ClusterFacts, Scope, Vars};
@@ -97,17 +97,17 @@ fn any_text_in_values_or_notes_stays_text() {
     fuzz::run(1500, |seed| {
         let rng = &mut Rng::with_seed(seed);
         let values = [map(rng, 2), map(rng, 2)];
-        let addon = |values: &Value| Addon {
-            chart: Chart {
+        let addon = |values: &Value| AddonDraft {
+            chart: ChartDraft {
                 values: values.clone(),
-                ..Chart::default()
+                ..ChartDraft::default()
             },
             notes: vec![Note::Remark(text(rng))],
-            ..Addon::default()
+            ..AddonDraft::default()
         };
-        let draft = Draft {
+        let draft = BlueprintDraft {
             addons: values.iter().map(addon).collect(),
-            ..Draft::default()
+            ..BlueprintDraft::default()
         };
         let written = draft.write("x", SecretValues::Withhold).text;
 
@@ -140,20 +140,20 @@ fn secrets_are_withheld_wherever_they_stand() {
         "auth": {"apiKeys": ["s-4", "s-5"], "token": "ref+vault://s-6", "existingSecret": "plain"},
     });
     let patch = json!({"op": "add", "path": "/spec/password", "value": "s-7"});
-    let addon = Addon {
+    let addon = AddonDraft {
         name: "2fa".into(),
-        chart: Chart {
+        chart: ChartDraft {
             repo: Some("https://me:s-0@charts.test".into()),
             values,
-            ..Chart::default()
+            ..ChartDraft::default()
         },
         post_renderers: vec![patch],
-        ..Addon::default()
+        ..AddonDraft::default()
     };
 
-    let imported = Draft {
+    let imported = BlueprintDraft {
         addons: vec![addon],
-        ..Draft::default()
+        ..BlueprintDraft::default()
     }
     .write("x", SecretValues::Withhold);
 

@@ -23,7 +23,7 @@ impl Recipe<'_> {
     /// Where its inputs hold secrets, in a form that tells only whether that has changed.
     pub fn secret_places(&self) -> Vec<String> {
         let values = self.layers.secrets();
-        let inputs = [("values", &values), ("planted", &self.addon.planted)];
+        let inputs = [("values", &values), ("planted", &self.addon.object_secrets)];
         let mut places = Vec::new();
         for (input, secrets) in inputs {
             places.extend(
@@ -58,7 +58,7 @@ impl<'a> Kit<'a> {
             .transpose()?;
         let values = recipe.layers.finish(defaults.as_ref())?;
         let in_values = recipe.layers.secrets();
-        let keys = (in_values.iter().chain(&recipe.addon.planted)).filter(|it| it.is_key);
+        let keys = (in_values.iter().chain(&recipe.addon.object_secrets)).filter(|it| it.is_key);
         Ok(Self {
             secret_keys: keys.map(|it| it.scalar.text().to_owned()).collect(),
             addon: recipe.addon,

@@ -58,7 +58,7 @@ impl Engine {
             rendered.as_ref()
         };
         let (mut fields, mut varying) = dummy.compare(real, twins);
-        let planted = &kit.addon.planted;
+        let planted = &kit.addon.object_secrets;
         let mut own = dummy.replaced.clone();
         own.extend(planted.iter().map(|it| it.scalar.text().to_owned()));
         let untraced = secrets.except(&dummy.traced(kit, twins, secrets, &own).0);
@@ -150,7 +150,7 @@ impl Dummy {
     ) -> (Texts, Texts) {
         let addon = kit.addon;
         let copies = addon.post_renderers.iter().any(Renderer::copies);
-        let astray = (addon.planted.iter()).filter(|it| copies || it.keys.is_empty());
+        let astray = (addon.object_secrets.iter()).filter(|it| copies || it.keys.is_empty());
         let others = (addon.secret_settings.iter().chain(&kit.secret_keys)).map(String::as_str);
         let astray = Texts::from_iter(
             (others.chain(astray.map(|it| it.scalar.text()))).flat_map(|it| secrets.found_in(it)),
@@ -210,7 +210,7 @@ impl Kit<'_> {
         let values = values.filter_map(|path| text_of(self.values.value.pointer(path)?));
         let planted = self
             .addon
-            .planted
+            .object_secrets
             .iter()
             .map(|it| it.scalar.text().to_owned());
         let short = Vec::from_iter(

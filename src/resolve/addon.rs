@@ -6,12 +6,12 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Disabled;
-use super::fields::Fields;
+use super::fields::FieldReader;
 use super::reference::reference;
-use super::sources::{MissingSource, Source};
-use super::values::Recipe;
-use crate::blueprint::names::{ReleaseName, Valid, strings};
-use crate::blueprint::part::Part;
+use super::sources::MissingSource;
+use super::values::AddonValues;
+use crate::blueprint::names::{HelmReleaseName, Valid, strings};
+use crate::blueprint::part::AddonPart;
 use crate::blueprint::{AddonEntry, Options};
 use crate::chart::Reference;
 use crate::cluster::Cluster;
@@ -39,14 +39,14 @@ pub struct Addon {
     /// The patches, in the order in which they apply.
     pub post_renderers: Vec<Renderer>,
     /// The secrets that its patches and inline objects hold.
-    pub planted: Vec<SecretScalar>,
+    pub object_secrets: Vec<SecretScalar>,
     /// Those of its names, chart fields and options that are secret.
     pub secret_settings: Vec<String>,
     /// How it is installed and looked after.
     pub options: Options,
     /// Where the blueprint names it.
     pub span: Span,
-    pub(super) values: Recipe,
+    pub(super) values: AddonValues,
 }
 
 impl Addon {
@@ -118,29 +118,29 @@ impl Addon {
 
     /// For each item of `valuesFrom` that is in the cluster, which key goes where.
     pub fn cluster_routes(&self) -> Vec<Option<String>> {
-        self.values.sources().map(Source::route).collect()
+        self.values.sources().map(|it| it.route()).collect()
     }
 
     /// The Secrets and ConfigMaps that its values come from.
     pub fn cluster_sources(&self) -> Vec<ObjectId> {
-        self.values.sources().filter_map(Source::object).collect()
+        self.values.sources().filter_map(|it| it.object()).collect()
     }
 }
 
 /// What an addon turns out to be.
-pub enum State {
+pub enum EvaluatedAddon {
     Enabled(Box<Addon>),
     Disabled(Disabled),
     /// Too faulty to say, though its values may still be worth checking.
-    Faulty(Option<Recipe>),
+    Faulty(Option<AddonValues>),
 }
 
 /// Evaluates an addon, and gives the names in its `dependsOn`, which are not yet checked.
 pub fn evaluate(
     entry: &AddonEntry,
     sets: Vec<Assignment>,
-    fields: &mut Fields,
-) -> (State, Vec<Spanned<String>>) {
+    fields: &mut FieldReader,
+) -> (EvaluatedAddon, Vec<Spanned<String>>) {
     let defaults = &fields.blueprint.defaults;
     let own = entry.parts(fields.cluster);
     let parts: Vec<_> = defaults.iter().chain(own).cloned().collect();
@@ -150,7 +150,7 @@ pub fn evaluate(
         lists.flat_map(Result::unwrap_or_default).collect()
     };
     if entry.faulty {
-        return (State::Faulty(None), literal_dependencies());
+        return (EvaluatedAddon::Faulty(None), literal_dependencies());
     }
 
     // `enabled` may use the namespace, yet a disabled addon's namespace need not evaluate.
@@ -166,27 +166,27 @@ pub fn evaluate(
     fields.scope = fields.scope.for_addon(name, &namespace);
     let enabled = fields.value(own, |part| &part.enabled);
     if fields.faults.len() > known {
-        return (State::Faulty(None), literal_dependencies());
+        return (EvaluatedAddon::Faulty(None), literal_dependencies());
     }
     let labels = strings(fields.all(own, |part| &part.labels).into_iter().collect());
     if enabled == Some(false) {
         let name = name.clone();
-        let state = State::Disabled(Disabled { name, labels });
+        let state = EvaluatedAddon::Disabled(Disabled { name, labels });
         return (state, literal_dependencies());
     }
 
     let has_namespace = namespace_faults.is_empty();
     fields.faults.extend(namespace_faults);
     if has_namespace {
-        fields.confine(&namespace, &namespace_span);
+        fields.check_scope(&namespace, &namespace_span);
     }
     let depends_on = fields.all(own, |part| &part.depends_on);
     let release_name = release_name(entry, own, fields);
     let chart = reference(own, &entry.span, fields);
     let options = options(&parts, fields);
     let post_renderers = post_renderers(&parts, defaults.len(), fields);
-    let mut planted = std::mem::take(&mut fields.planted);
-    planted.extend(post_renderers.iter().flat_map(Renderer::secrets).cloned());
+    let mut object_secrets = std::mem::take(&mut fields.object_secrets);
+    object_secrets.extend(post_renderers.iter().flat_map(Renderer::secrets).cloned());
     let mut with_values = parts.as_slice();
     if let Some(Reference::Manifests(_)) = chart {
         with_values = &[];
@@ -195,9 +195,9 @@ pub fn evaluate(
                 .at(&set.value.span)
         }));
     }
-    let values = Recipe::new(with_values, sets, &namespace, fields);
+    let values = AddonValues::new(with_values, sets, &namespace, fields);
     let (Some(release_name), Some(chart), true) = (release_name, chart, has_namespace) else {
-        return (State::Faulty(Some(values)), depends_on);
+        return (EvaluatedAddon::Faulty(Some(values)), depends_on);
     };
     let addon = Addon {
         name: name.clone(),
@@ -207,31 +207,35 @@ pub fn evaluate(
         depends_on: Vec::new(),
         chart,
         post_renderers,
-        planted,
+        object_secrets,
         secret_settings: std::mem::take(&mut fields.secret_settings),
         options,
         span: entry.span.clone(),
         values,
     };
-    (State::Enabled(Box::new(addon)), depends_on)
+    (EvaluatedAddon::Enabled(Box::new(addon)), depends_on)
 }
 
 const DEFAULT_NAMESPACE: &str = "default";
 
-fn release_name(entry: &AddonEntry, parts: &[Arc<Part>], fields: &mut Fields) -> Option<String> {
+fn release_name(
+    entry: &AddonEntry,
+    parts: &[Arc<AddonPart>],
+    fields: &mut FieldReader,
+) -> Option<String> {
     if parts.iter().any(|part| part.release_name.node().is_some()) {
         return fields
             .value(parts, |part| &part.release_name)
             .map(String::from);
     }
-    let name = Valid::<ReleaseName>::try_from(entry.name.clone()).map_err(|reason| {
+    let name = Valid::<HelmReleaseName>::try_from(entry.name.clone()).map_err(|reason| {
         let fault = Diagnostic::new(reason).at(&entry.span);
         fault.hint("rename the addon, or give it a `releaseName`")
     });
     fields.note(name).map(String::from)
 }
 
-fn options(parts: &[Arc<Part>], fields: &mut Fields) -> Options {
+fn options(parts: &[Arc<AddonPart>], fields: &mut FieldReader) -> Options {
     let default = Options::default();
     macro_rules! last {
         ($option:ident) => {
@@ -256,7 +260,11 @@ fn options(parts: &[Arc<Part>], fields: &mut Fields) -> Options {
 }
 
 /// The first `defaults` parts are for every addon, so their patches may match nothing.
-fn post_renderers(parts: &[Arc<Part>], defaults: usize, fields: &mut Fields) -> Vec<Renderer> {
+fn post_renderers(
+    parts: &[Arc<AddonPart>],
+    defaults: usize,
+    fields: &mut FieldReader,
+) -> Vec<Renderer> {
     let mut renderers = Vec::new();
     for (at, part) in parts.iter().enumerate() {
         let Some(list) = part.post_renderers.node() else {
@@ -265,11 +273,7 @@ fn post_renderers(parts: &[Arc<Part>], defaults: usize, fields: &mut Fields) -> 
         let (optional, scope) = (at < defaults, fields.scope.clone());
         if list.is_list() {
             let read = |item| Renderer::read_with(item, optional, &|node| scope.render(node));
-            renderers.extend(
-                list.items()
-                    .iter()
-                    .filter_map(|item| fields.note(read(item))),
-            );
+            renderers.extend(list.items().iter().filter_map(|it| fields.note(read(it))));
         } else {
             // The whole list is one expression, and what that yields is not a template.
             let items = fields.note(fields.evaluate::<Vec<Node>>(list));

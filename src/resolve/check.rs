@@ -8,8 +8,8 @@ use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::sources::{Inputs, Reach};
-use super::{Addon, Overrides, outcome};
+use super::sources::{InputCache, ReadMode};
+use super::{Addon, Overrides, evaluate};
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::chart::{Chart, Manifests, Reference, Store};
 use crate::yaml::{Diagnostic, Diagnostics};
@@ -34,11 +34,11 @@ pub async fn check(
 ) -> Result<Findings> {
     let mut checker = Checker {
         store,
-        inputs: Inputs::default(),
+        inputs: InputCache::default(),
         charts: HashMap::new(),
-        warnings: oddities(blueprint, clusters),
+        warnings: likely_mistakes(blueprint, clusters),
         unread: Vec::new(),
-        not_at_hand: IndexSet::new(),
+        not_downloaded: IndexSet::new(),
     };
     let mut faults = IndexMap::new();
     for cluster in clusters {
@@ -62,8 +62,8 @@ pub async fn check(
     });
 
     let mut unchecked: IndexSet<_> = checker.unread.into_iter().collect();
-    if !checker.not_at_hand.is_empty() {
-        let names: Vec<_> = checker.not_at_hand.iter().map(String::as_str).collect();
+    if !checker.not_downloaded.is_empty() {
+        let names: Vec<_> = checker.not_downloaded.iter().map(String::as_str).collect();
         let names = some_of(&names);
         unchecked.insert(format!(
             "the chart or manifests of {names}, not yet downloaded"
@@ -85,20 +85,20 @@ fn some_of(names: &[&str]) -> String {
 }
 
 /// A chart that needed no download.
-struct AtHand {
+struct OfflineChart {
     chart: Arc<Chart>,
     defaults: Value,
 }
 
-type Looked = Result<Option<Rc<AtHand>>, Diagnostic>;
+type Lookup = Result<Option<Rc<OfflineChart>>, Diagnostic>;
 
 struct Checker<'a> {
     store: &'a Store,
-    inputs: Inputs,
-    charts: HashMap<Reference, Looked>,
+    inputs: InputCache,
+    charts: HashMap<Reference, Lookup>,
     warnings: Vec<Diagnostic>,
     unread: Vec<String>,
-    not_at_hand: IndexSet<String>,
+    not_downloaded: IndexSet<String>,
 }
 
 impl Checker<'_> {
@@ -109,17 +109,17 @@ impl Checker<'_> {
         overrides: &Overrides,
     ) -> Result<Vec<Diagnostic>> {
         let known = self.unread.len();
-        let reach = &mut Reach::Offline(&mut self.unread);
-        let outcome = outcome::evaluate(blueprint, cluster, overrides, &self.inputs, reach).await?;
+        let mode = &mut ReadMode::Offline(&mut self.unread);
+        let result = evaluate::evaluate(blueprint, cluster, overrides, &self.inputs, mode).await?;
         let lacks_vars = self.unread.len() > known;
-        let mut faults = outcome.faults;
-        faults.extend(outcome.scope.check_vars());
-        for values in &outcome.orphans {
+        let mut faults = result.faults;
+        faults.extend(result.scope.check_vars());
+        for values in &result.faulty_values {
             values
-                .layers(&mut Reach::Offline(&mut self.unread), &mut faults)
+                .layers(&mut ReadMode::Offline(&mut self.unread), &mut faults)
                 .await?;
         }
-        for addon in &outcome.desired.addons {
+        for addon in &result.desired.addons {
             self.addon(addon, &mut faults).await?;
         }
         if lacks_vars {
@@ -136,41 +136,41 @@ impl Checker<'_> {
         let known = (self.unread.len(), faults.len());
         let layers = addon
             .values
-            .layers(&mut Reach::Offline(&mut self.unread), faults)
+            .layers(&mut ReadMode::Offline(&mut self.unread), faults)
             .await?;
         let is_whole = (self.unread.len(), faults.len()) == known;
         match self.chart(&addon.chart).await {
-            Ok(Some(at_hand)) => match layers.finish(Some(&at_hand.defaults)) {
+            Ok(Some(offline)) => match layers.finish(Some(&offline.defaults)) {
                 Ok(merged) => {
-                    let is_known = |key: &str| reads_key(&at_hand.chart, key);
+                    let is_known = |key: &str| reads_key(&offline.chart, key);
                     self.warnings
-                        .extend(merged.near_misses(&at_hand.defaults, is_known));
+                        .extend(merged.likely_typos(&offline.defaults, is_known));
                 }
                 // A patch may well be aimed at a layer that is missing here.
                 Err(fault) => faults.extend(is_whole.then_some(fault)),
             },
             Ok(None) if is_local(&addon.chart) => {}
-            Ok(None) => _ = self.not_at_hand.insert(addon.name.clone()),
+            Ok(None) => _ = self.not_downloaded.insert(addon.name.clone()),
             Err(fault) => faults.push(fault.or_at(&addon.span)),
         }
         Ok(())
     }
 
-    async fn chart(&mut self, reference: &Reference) -> Looked {
-        if let Some(looked) = self.charts.get(reference) {
-            return looked.clone();
+    async fn chart(&mut self, reference: &Reference) -> Lookup {
+        if let Some(lookup) = self.charts.get(reference) {
+            return lookup.clone();
         }
-        let looked = async {
+        let lookup = async {
             self.store.check(reference).await?;
-            let Some(chart) = self.store.at_hand(reference) else {
+            let Some(chart) = self.store.offline(reference) else {
                 return Ok(None);
             };
             let defaults = chart.defaults()?;
-            Ok(Some(Rc::new(AtHand { chart, defaults })))
+            Ok(Some(Rc::new(OfflineChart { chart, defaults })))
         };
-        let looked = looked.await.map_err(Diagnostic::from_error);
-        self.charts.insert(reference.clone(), looked.clone());
-        looked
+        let lookup = lookup.await.map_err(Diagnostic::from_error);
+        self.charts.insert(reference.clone(), lookup.clone());
+        lookup
     }
 }
 
@@ -188,7 +188,7 @@ fn reads_key(chart: &Chart, key: &str) -> bool {
 }
 
 /// What is allowed, but leads nowhere.
-fn oddities(blueprint: &Blueprint, clusters: &[&ClusterEntry]) -> Vec<Diagnostic> {
+fn likely_mistakes(blueprint: &Blueprint, clusters: &[&ClusterEntry]) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     if blueprint.addons.is_empty() {
         let warning = Diagnostic::new("the blueprint has no addons");

@@ -4,28 +4,28 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::sources::{Inputs, Source};
-use crate::blueprint::part::Part;
+use super::sources::{CheckedSource, InputCache};
+use crate::blueprint::part::AddonPart;
 use crate::blueprint::source::ValuesSources;
 use crate::blueprint::{Blueprint, ClusterEntry, Field};
 use crate::template::Scope;
 use crate::yaml::{Diagnostic, Node, Scalar, SecretScalar, Span, Spanned, from_node};
 
 /// Reads the fields of one blueprint for one cluster.
-pub struct Fields<'a> {
+pub struct FieldReader<'a> {
     pub blueprint: &'a Blueprint,
     pub cluster: &'a ClusterEntry,
-    pub inputs: &'a Inputs,
+    pub inputs: &'a InputCache,
     /// What templates see.
     pub scope: Scope,
     pub faults: Vec<Diagnostic>,
     /// The secrets in the inline objects that were read last.
-    pub planted: Vec<SecretScalar>,
+    pub object_secrets: Vec<SecretScalar>,
     /// The text of each scalar field that was read and is secret.
     pub secret_settings: Vec<String>,
 }
 
-impl Fields<'_> {
+impl FieldReader<'_> {
     /// The value, or nothing and one more fault.
     pub fn note<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
         result.map_err(|fault| self.faults.push(fault)).ok()
@@ -63,8 +63,8 @@ impl Fields<'_> {
     /// The field in the last part that has it. Those that it overrides are not evaluated.
     pub fn last<T: DeserializeOwned>(
         &mut self,
-        parts: &[Arc<Part>],
-        field: impl Fn(&Part) -> &Field<T>,
+        parts: &[Arc<AddonPart>],
+        field: impl Fn(&AddonPart) -> &Field<T>,
     ) -> Option<Spanned<T>> {
         let mut fields = parts.iter().map(|part| field(part));
         self.read(fields.rfind(|field| field.node().is_some())?)
@@ -73,8 +73,8 @@ impl Fields<'_> {
     /// Like [`Self::last`], without the place.
     pub fn value<T: DeserializeOwned>(
         &mut self,
-        parts: &[Arc<Part>],
-        field: impl Fn(&Part) -> &Field<T>,
+        parts: &[Arc<AddonPart>],
+        field: impl Fn(&AddonPart) -> &Field<T>,
     ) -> Option<T> {
         self.last(parts, field).map(|read| read.value)
     }
@@ -82,21 +82,21 @@ impl Fields<'_> {
     /// The items of the field in every part, in order.
     pub fn all<T: DeserializeOwned + IntoIterator>(
         &mut self,
-        parts: &[Arc<Part>],
-        field: impl Fn(&Part) -> &Field<T>,
+        parts: &[Arc<AddonPart>],
+        field: impl Fn(&AddonPart) -> &Field<T>,
     ) -> Vec<T::Item> {
         let read = parts.iter().filter_map(|part| self.read(field(part)));
         read.flat_map(|read| read.value).collect()
     }
 
     /// The items of `valuesFrom` or `varsFrom`. Their objects are in `namespace` by default.
-    pub fn sources(&mut self, field: &Field<ValuesSources>, namespace: &str) -> Vec<Source> {
+    pub fn sources(&mut self, field: &Field<ValuesSources>, namespace: &str) -> Vec<CheckedSource> {
         let items = self.read(field).unwrap_or_default().value;
         let checked = items.into_iter().filter_map(|item| {
-            let source = self.note(Source::new(item, namespace))?;
+            let source = self.note(CheckedSource::new(item, namespace))?;
             let elsewhere = source.object().and_then(|object| object.namespace);
             if let Some(other) = elsewhere.filter(|other| other != namespace) {
-                self.confine(&other, &source.span);
+                self.check_scope(&other, &source.span);
             }
             Some(source)
         });
@@ -104,7 +104,7 @@ impl Fields<'_> {
     }
 
     /// Notes a fault if the blueprint has a `scope` that leaves out this namespace.
-    pub fn confine(&mut self, namespace: &str, span: &Span) {
+    pub fn check_scope(&mut self, namespace: &str, span: &Span) {
         let allowed = &self.blueprint.scope;
         if !allowed.is_empty() && !allowed.iter().any(|allowed| allowed == namespace) {
             let fault = Diagnostic::new(format!("the namespace `{namespace}` is outside `scope`"));

@@ -2,8 +2,8 @@
 
 mod addon;
 mod check;
+mod evaluate;
 mod fields;
-mod outcome;
 mod overrides;
 mod reference;
 mod selection;
@@ -77,17 +77,17 @@ pub async fn desired(
     overrides: &Overrides,
     cluster: Option<&Cluster>,
 ) -> Result<Desired> {
-    let mut reach = sources::Reach::Online(cluster);
-    let inputs = sources::Inputs::default();
-    let outcome = outcome::evaluate(blueprint, entry, overrides, &inputs, &mut reach).await?;
-    if outcome.faults.is_empty() {
-        let addons = outcome.desired.addons.iter();
+    let mut mode = sources::ReadMode::Online(cluster);
+    let inputs = sources::InputCache::default();
+    let result = evaluate::evaluate(blueprint, entry, overrides, &inputs, &mut mode).await?;
+    if result.faults.is_empty() {
+        let addons = result.desired.addons.iter();
         addons.for_each(|addon| addon.add_names(&blueprint.secrets));
         Ok(Desired {
             says_no_addons: blueprint.says_no_addons,
-            ..outcome.desired
+            ..result.desired
         })
     } else {
-        Err(Diagnostics::distinct(outcome.faults).into())
+        Err(Diagnostics::distinct(result.faults).into())
     }
 }

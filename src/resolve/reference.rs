@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::fields::Fields;
+use super::fields::FieldReader;
 use crate::blueprint::Field;
 use crate::blueprint::names::{Line, Valid};
-use crate::blueprint::part::{AddonKind, Chart, Manifest, Part};
+use crate::blueprint::part::{AddonKind, AddonPart, ChartSpec, ManifestSpec};
 use crate::chart::{Manifests, Reference};
 use crate::patch::ObjectId;
 use crate::yaml::{Diagnostic, Node, Span};
@@ -17,17 +17,17 @@ use crate::yaml::{Diagnostic, Node, Span};
 #[derive(Clone, Copy)]
 enum Origin<'a> {
     Repository,
-    ChartPath(&'a Chart),
-    ChartUrl(&'a Chart),
-    ManifestPath(&'a Manifest),
-    ManifestUrl(&'a Manifest),
-    Objects(&'a Manifest),
+    ChartPath(&'a ChartSpec),
+    ChartUrl(&'a ChartSpec),
+    ManifestPath(&'a ManifestSpec),
+    ManifestUrl(&'a ManifestSpec),
+    Objects(&'a ManifestSpec),
 }
 
 /// An origin as one part gives it: the key's name, and its value.
 type Given<'a> = (Origin<'a>, &'static str, &'a Node);
 
-fn origins<'a>(part: &'a Part) -> Vec<Given<'a>> {
+fn origins<'a>(part: &'a AddonPart) -> Vec<Given<'a>> {
     let mut given = Vec::new();
     let mut add = |origin, key, node: Option<&'a Node>| {
         given.extend(node.map(|node| (origin, key, node)));
@@ -50,7 +50,11 @@ fn origins<'a>(part: &'a Part) -> Vec<Given<'a>> {
 
 /// The last part that names an origin decides, so an override may swap a repository for a path.
 /// `parts` leaves out `defaults`, and `addon` is where the addon is named.
-pub fn reference(parts: &[Arc<Part>], addon: &Span, fields: &mut Fields) -> Option<Reference> {
+pub fn reference(
+    parts: &[Arc<AddonPart>],
+    addon: &Span,
+    fields: &mut FieldReader,
+) -> Option<Reference> {
     let (origin, node) = fields.note(choose(parts, addon))?;
     Some(match origin {
         Origin::Repository => repository(parts, &node.span, fields)?,
@@ -68,7 +72,10 @@ pub fn reference(parts: &[Arc<Part>], addon: &Span, fields: &mut Fields) -> Opti
     })
 }
 
-fn choose<'a>(parts: &'a [Arc<Part>], addon: &Span) -> Result<(Origin<'a>, &'a Node), Diagnostic> {
+fn choose<'a>(
+    parts: &'a [Arc<AddonPart>],
+    addon: &Span,
+) -> Result<(Origin<'a>, &'a Node), Diagnostic> {
     let mut given = parts.iter().map(|part| origins(part)).enumerate();
     let (at, given) = given
         .rfind(|(_, given)| !given.is_empty())
@@ -112,8 +119,8 @@ fn choose<'a>(parts: &'a [Arc<Part>], addon: &Span) -> Result<(Origin<'a>, &'a N
     Ok((origin, node))
 }
 
-fn repository(parts: &[Arc<Part>], at: &Span, fields: &mut Fields) -> Option<Reference> {
-    fn last<T>(parts: &[Arc<Part>], field: fn(&Chart) -> &Field<T>) -> Option<&Field<T>> {
+fn repository(parts: &[Arc<AddonPart>], at: &Span, fields: &mut FieldReader) -> Option<Reference> {
+    fn last<T>(parts: &[Arc<AddonPart>], field: fn(&ChartSpec) -> &Field<T>) -> Option<&Field<T>> {
         let charts = parts.iter().flat_map(|part| &part.chart);
         charts.map(field).rfind(|field| field.node().is_some())
     }
@@ -133,7 +140,7 @@ fn repository(parts: &[Arc<Part>], at: &Span, fields: &mut Fields) -> Option<Ref
     })
 }
 
-fn path(field: &Field<Valid<Line>>, fields: &mut Fields) -> Option<PathBuf> {
+fn path(field: &Field<Valid<Line>>, fields: &mut FieldReader) -> Option<PathBuf> {
     let written = fields.read(field)?;
     let path = written.span.dir().join(written.as_str());
     if path.exists() {
@@ -145,7 +152,7 @@ fn path(field: &Field<Valid<Line>>, fields: &mut Fields) -> Option<PathBuf> {
     ))
 }
 
-fn objects(manifest: &Manifest, fields: &mut Fields) -> Option<Vec<Value>> {
+fn objects(manifest: &ManifestSpec, fields: &mut FieldReader) -> Option<Vec<Value>> {
     // As an empty list, a bare `objects:` would delete all that the addon holds.
     if let Some(nothing) = manifest.objects.node().filter(|node| node.is_null()) {
         return fields.note(Err(nothing.mismatch("a list of objects")));
@@ -153,7 +160,7 @@ fn objects(manifest: &Manifest, fields: &mut Fields) -> Option<Vec<Value>> {
     let objects = fields.read(&manifest.objects)?;
     let objects = objects.iter().filter_map(|object| {
         let value = object.node.to_value();
-        fields.planted.extend(object.node.secrets([]));
+        fields.object_secrets.extend(object.node.secrets([]));
         let is_whole = ObjectId::of(&value).is_some() || value["items"].is_array();
         if is_whole && value["apiVersion"].is_string() {
             return Some(value);

@@ -18,7 +18,7 @@ pub struct Selection {
 
 impl Selection {
     /// Whether the addon is chosen. One that has left the file has no `labels`, so no selector
-    /// can vouch for it: only its name chooses it.
+    /// can match it: only its name chooses it.
     pub fn includes(&self, name: &str, labels: Option<&BTreeMap<String, String>>) -> bool {
         let named = self.only.iter().any(|only| only == name);
         match (&self.selector, labels) {

@@ -23,7 +23,7 @@ pub struct MissingSource {
 }
 
 /// How far reading may go.
-pub enum Reach<'a> {
+pub enum ReadMode<'a> {
     /// To sops, and to the cluster if there is one.
     Online(Option<&'a Cluster>),
     /// To plain files only. Each source that is passed over is named in the list.
@@ -32,7 +32,7 @@ pub enum Reach<'a> {
 
 /// One checked item of `valuesFrom` or `varsFrom`.
 #[derive(Debug, Clone)]
-pub struct Source {
+pub struct CheckedSource {
     place: Place,
     target: Option<KeyPath>,
     pub optional: bool,
@@ -54,28 +54,28 @@ enum Encoding {
 
 #[derive(Debug, Clone)]
 struct Key {
-    holder: Holder,
+    kind: ObjectKind,
     namespace: String,
     name: String,
     key: String,
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Holder {
+enum ObjectKind {
     Secret,
     ConfigMap,
 }
 
-impl Source {
+impl CheckedSource {
     /// Checks a rendered item. An object is in `namespace` unless the item says otherwise.
     pub fn new(item: Spanned<ValuesSource>, namespace: &str) -> Result<Self, Diagnostic> {
         let Spanned { value: item, span } = item;
         let on_disk = |path: String, encoding| Place::Disk(span.dir().join(path), encoding);
-        let in_cluster = |reference: KeyRef, holder| {
+        let in_cluster = |reference: KeyRef, kind| {
             let KeyRef { name, key, .. } = reference;
             let namespace = reference.namespace.map_or(namespace.into(), String::from);
             Place::Cluster(Key {
-                holder,
+                kind,
                 namespace,
                 name: name.into(),
                 key: key.map_or("values.yaml".into(), String::from),
@@ -84,9 +84,8 @@ impl Source {
         let places = [
             item.file.map(|path| on_disk(path.into(), Encoding::Plain)),
             item.sops.map(|path| on_disk(path.into(), Encoding::Sops)),
-            item.secret_key_ref.map(|it| in_cluster(it, Holder::Secret)),
-            item.config_map_key_ref
-                .map(|it| in_cluster(it, Holder::ConfigMap)),
+            (item.secret_key_ref).map(|it| in_cluster(it, ObjectKind::Secret)),
+            (item.config_map_key_ref).map(|it| in_cluster(it, ObjectKind::ConfigMap)),
         ];
         let mut places = places.into_iter().flatten();
         let (Some(place), None) = (places.next(), places.next()) else {
@@ -131,31 +130,35 @@ impl Key {
     fn object(&self) -> ObjectId {
         ObjectId {
             group: String::new(),
-            kind: format!("{:?}", self.holder),
+            kind: format!("{:?}", self.kind),
             namespace: Some(self.namespace.clone()),
             name: self.name.clone(),
         }
     }
 
     fn describe(&self) -> String {
-        format!("{:?} {}/{}", self.holder, self.namespace, self.name)
+        format!("{:?} {}/{}", self.kind, self.namespace, self.name)
     }
 
-    async fn read(&self, source: &Source, cluster: Option<&Cluster>) -> Result<Option<Input>> {
+    async fn read(
+        &self,
+        source: &CheckedSource,
+        cluster: Option<&Cluster>,
+    ) -> Result<Option<Input>> {
         let (shown, key) = (self.describe(), &self.key);
         let Some(cluster) = cluster else {
             let fault = Diagnostic::new(format!("reading {shown} needs a cluster"));
             return Err(fault.at(&source.span).into());
         };
-        let mut data = match self.holder {
-            Holder::Secret => cluster.secret(&self.namespace, &self.name).await?,
-            Holder::ConfigMap => cluster.config_map(&self.namespace, &self.name).await?,
+        let mut data = match self.kind {
+            ObjectKind::Secret => cluster.secret(&self.namespace, &self.name).await?,
+            ObjectKind::ConfigMap => cluster.config_map(&self.namespace, &self.name).await?,
         };
         if let Some(bytes) = data.as_mut().and_then(|data| data.remove(key)) {
             let name = format!("{shown} ({key})");
-            return Ok(Some(match self.holder {
-                Holder::Secret => Input::secret(&name, bytes)?,
-                Holder::ConfigMap => Input::config_map(&name, bytes)?,
+            return Ok(Some(match self.kind {
+                ObjectKind::Secret => Input::secret(&name, bytes)?,
+                ObjectKind::ConfigMap => Input::config_map(&name, bytes)?,
             }));
         }
         if source.optional {
@@ -178,17 +181,17 @@ const MAY_BE_ABSENT: &str = "if it may be absent, add `optional: true`";
 
 /// The files read so far, so that each is decrypted and parsed once. Clones share them.
 #[derive(Debug, Clone, Default)]
-pub struct Inputs(Arc<Mutex<Files>>);
+pub struct InputCache(Arc<Mutex<Files>>);
 
 type Files = HashMap<(PathBuf, Encoding), Arc<OnceCell<Input>>>;
 
-impl Inputs {
-    /// Reads a source, unless it is optional and absent, or out of reach. A fault of the
+impl InputCache {
+    /// Reads a source, unless it is optional and absent, or cannot be read offline. A fault of the
     /// blueprint's is a [`Diagnostic`]; any other error comes from the cluster.
-    async fn read(&self, source: &Source, reach: &mut Reach<'_>) -> Result<Option<Input>> {
-        let input = match (&source.place, reach) {
-            (Place::Cluster(key), Reach::Online(cluster)) => key.read(source, *cluster).await?,
-            (Place::Cluster(key), Reach::Offline(unread)) => {
+    async fn read(&self, source: &CheckedSource, mode: &mut ReadMode<'_>) -> Result<Option<Input>> {
+        let input = match (&source.place, mode) {
+            (Place::Cluster(key), ReadMode::Online(cluster)) => key.read(source, *cluster).await?,
+            (Place::Cluster(key), ReadMode::Offline(unread)) => {
                 unread.push(format!("{}, which is in the cluster", key.describe()));
                 None
             }
@@ -199,7 +202,7 @@ impl Inputs {
                 }
                 None
             }
-            (Place::Disk(path, Encoding::Sops), Reach::Offline(unread)) => {
+            (Place::Disk(path, Encoding::Sops), ReadMode::Offline(unread)) => {
                 unread.push(format!("{}, which is encrypted", path.display()));
                 None
             }
@@ -228,15 +231,15 @@ impl Inputs {
     }
 
     /// Reads each source and gives it to `add`. Faults of the blueprint's are added to `faults`.
-    pub async fn feed(
+    pub async fn read_each(
         &self,
-        sources: &[Source],
-        reach: &mut Reach<'_>,
+        sources: &[CheckedSource],
+        mode: &mut ReadMode<'_>,
         faults: &mut Vec<Diagnostic>,
         mut add: impl FnMut(&Input) -> Result<(), Diagnostic>,
     ) -> Result<()> {
         for source in sources {
-            match self.read(source, reach).await {
+            match self.read(source, mode).await {
                 Ok(input) => faults.extend(input.and_then(|input| add(&input).err())),
                 Err(error) => faults.push(error.downcast()?),
             }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::fields::Fields;
-use super::sources::{Inputs, Reach, Source};
-use crate::blueprint::part::Part;
+use super::fields::FieldReader;
+use super::sources::{CheckedSource, InputCache, ReadMode};
+use crate::blueprint::part::AddonPart;
 use crate::cluster::Cluster;
 use crate::template::Scope;
 use crate::values::{Assignment, Layers};
@@ -14,21 +14,21 @@ use crate::yaml::{Diagnostic, Diagnostics};
 
 /// All that an addon's values are made from.
 #[derive(Debug, Clone)]
-pub struct Recipe {
+pub struct AddonValues {
     scope: Scope,
-    inputs: Inputs,
+    inputs: InputCache,
     /// Each part with the items of its `valuesFrom`, the weakest first.
-    parts: Vec<(Arc<Part>, Vec<Source>)>,
+    parts: Vec<(Arc<AddonPart>, Vec<CheckedSource>)>,
     sets: Vec<Assignment>,
 }
 
-impl Recipe {
+impl AddonValues {
     /// Works out where the values of `parts` come from, but reads none of them yet.
     pub fn new(
-        parts: &[Arc<Part>],
+        parts: &[Arc<AddonPart>],
         sets: Vec<Assignment>,
         namespace: &str,
-        fields: &mut Fields,
+        fields: &mut FieldReader,
     ) -> Self {
         let parts = parts.iter().filter_map(|part| {
             let sources = fields.sources(&part.chart.as_ref()?.values_from, namespace);
@@ -43,23 +43,25 @@ impl Recipe {
     }
 
     /// The items of every `valuesFrom`.
-    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+    pub fn sources(&self) -> impl Iterator<Item = &CheckedSource> {
         self.parts.iter().flat_map(|(_, sources)| sources)
     }
 
     /// The same, except that a Secret or a ConfigMap may be absent.
     pub fn lenient(&self) -> Self {
-        let mut recipe = self.clone();
-        for source in recipe.parts.iter_mut().flat_map(|(_, sources)| sources) {
+        let mut values = self.clone();
+        for source in values.parts.iter_mut().flat_map(|(_, sources)| sources) {
             source.optional |= source.object().is_some();
         }
-        recipe
+        values
     }
 
     /// Like [`Self::layers`], but fails with the faults.
     pub async fn checked_layers(&self, cluster: Option<&Cluster>) -> Result<Layers> {
         let mut faults = Vec::new();
-        let layers = self.layers(&mut Reach::Online(cluster), &mut faults).await;
+        let layers = self
+            .layers(&mut ReadMode::Online(cluster), &mut faults)
+            .await;
         if faults.is_empty() {
             layers
         } else {
@@ -70,14 +72,14 @@ impl Recipe {
     /// Reads the sources and runs the templates. A layer with a fault is left out and reported.
     pub async fn layers(
         &self,
-        reach: &mut Reach<'_>,
+        mode: &mut ReadMode<'_>,
         faults: &mut Vec<Diagnostic>,
     ) -> Result<Layers> {
         let (mut layers, scope) = (Layers::new(self.scope.secrets()), &self.scope);
         for (part, sources) in &self.parts {
             let Some(chart) = &part.chart else { continue };
             let add = |input: &_| layers.add_input(scope, input);
-            self.inputs.feed(sources, reach, faults, add).await?;
+            self.inputs.read_each(sources, mode, faults, add).await?;
             if let Some(values) = &chart.values {
                 faults.extend(layers.add_values(scope, values).err());
             }

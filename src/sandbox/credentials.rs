@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{Certificate, KeyPair};
 use serde_json::json;
 
-use super::state::State;
+use super::state::StateDir;
 
 pub const CERTIFICATE: &str = "server.crt";
 pub const SERVER_KEY: &str = "server.key";
@@ -26,7 +26,7 @@ pub struct Credentials {
 
 impl Credentials {
     /// Makes the credentials, and writes the files that the programs read.
-    pub fn create(state: &State) -> Result<Self> {
+    pub fn create(state: &StateDir) -> Result<Self> {
         let server = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
         let accounts = KeyPair::generate()?;
         let mut token = [0; 32];

@@ -21,7 +21,7 @@ use etcetera::BaseStrategy;
 use tokio::time::{sleep, timeout};
 
 use programs::Program;
-use state::State;
+use state::StateDir;
 pub use supervisor::serve;
 pub use tools::Tool;
 
@@ -30,12 +30,12 @@ pub const CAVEAT: &str = "No container runs in it: pods are only marked ready.";
 
 const POLL: Duration = Duration::from_millis(50);
 /// Far above the usual few seconds, for a machine under heavy load.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A control plane that is ready for requests.
 #[derive(Debug)]
 pub struct Sandbox {
-    state: State,
+    state: StateDir,
 }
 
 impl Sandbox {
@@ -47,7 +47,7 @@ impl Sandbox {
 
 /// Starts the sandbox unless it is running, and waits until it is ready.
 pub async fn up() -> Result<Sandbox> {
-    let state = State::locate()?;
+    let state = StateDir::locate()?;
     let _turn = state.take_turn()?;
     if !state.is_alive()? {
         launch(&state)?;
@@ -61,7 +61,7 @@ pub async fn up() -> Result<Sandbox> {
         }
         bail!("the sandbox did not start:\n{}", state.log_tail(state::LOG))
     };
-    timeout(PATIENCE, ready).await.with_context(|| {
+    timeout(TIMEOUT, ready).await.with_context(|| {
         format!(
             "the sandbox is still not ready; its logs are in {}\nhint: `bctl sandbox down` discards it",
             state.dir().display()
@@ -72,13 +72,13 @@ pub async fn up() -> Result<Sandbox> {
 
 /// The sandbox, if it is running and ready.
 pub fn running() -> Result<Option<Sandbox>> {
-    let state = State::locate()?;
+    let state = StateDir::locate()?;
     Ok((state.is_alive()? && state.kubeconfig().exists()).then_some(Sandbox { state }))
 }
 
 /// Stops the sandbox and deletes all that it held. Returns whether it was running.
 pub async fn down() -> Result<bool> {
-    let state = State::locate()?;
+    let state = StateDir::locate()?;
     let _turn = state.take_turn()?;
     let was_alive = state.is_alive()?;
     if was_alive {
@@ -89,7 +89,7 @@ pub async fn down() -> Result<bool> {
             }
             anyhow::Ok(())
         };
-        timeout(PATIENCE, ended)
+        timeout(TIMEOUT, ended)
             .await
             .context("the sandbox's programs did not end")??;
     }
@@ -102,7 +102,7 @@ pub async fn helm() -> Result<PathBuf> {
     tokio::task::spawn_blocking(|| Tool::HELM_4.find()).await?
 }
 
-fn launch(state: &State) -> Result<()> {
+fn launch(state: &StateDir) -> Result<()> {
     // Installed here, where the user sees the progress and any error.
     for program in Program::ALL {
         program.tool().find()?;

@@ -18,11 +18,11 @@ const LIFELINE: &str = "lifeline";
 
 /// The folder that holds one sandbox's data, credentials and logs.
 #[derive(Debug)]
-pub struct State {
+pub struct StateDir {
     dir: PathBuf,
 }
 
-impl State {
+impl StateDir {
     /// Always a subfolder, so that `down` never deletes a folder that the user named.
     pub fn locate() -> Result<Self> {
         let dir = super::cache_folder("BCTL_SANDBOX_DIR", "sandbox")?.join("control-plane");

@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use super::api::Api;
 use super::credentials::Credentials;
 use super::programs::Program;
-use super::state::{Lifeline, State};
+use super::state::{Lifeline, StateDir};
 use super::{POLL, node};
 
 const LIFELINE_POLL: Duration = Duration::from_millis(250);
@@ -22,7 +22,7 @@ const SHORTEST_LIFE: Duration = Duration::from_secs(1);
 
 /// Runs the sandbox that [`up`](super::up) has prepared, until its lifeline is cut.
 pub async fn serve() -> Result<()> {
-    let state = State::locate()?;
+    let state = StateDir::locate()?;
     ensure!(
         state.is_alive()? && !state.kubeconfig().exists(),
         "only `bctl sandbox up` runs this command"
@@ -61,7 +61,7 @@ fn reaper() -> Result<Child> {
 }
 
 struct Supervisor {
-    state: State,
+    state: StateDir,
     credentials: Credentials,
     reaper: Child,
     ready: Cell<bool>,

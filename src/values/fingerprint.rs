@@ -4,8 +4,8 @@
 
 use serde_json::{Value, json};
 
-use super::layers::Step;
-use super::patch::{Action, Operation};
+use super::layers::Layer;
+use super::patch::{ValuesAction, ValuesOperation};
 use super::tree::Tree;
 use super::{Assignment, Layers};
 
@@ -13,35 +13,37 @@ impl Layers {
     /// What the layers mean, however they are written or split. It holds secrets.
     pub fn fingerprint(&self) -> Value {
         let mut tree = Tree::empty_map(None);
-        let mut steps = self.steps.iter().peekable();
-        while let Some(step) = steps.next_if(|step| !step.is_patch()) {
+        let mut layers = self.layers.iter().peekable();
+        while let Some(layer) = layers.next_if(|layer| !layer.is_patch()) {
             // Only a patch can fail.
-            let _ = step.apply(&mut tree, &Value::Null);
+            let _ = layer.apply(&mut tree, &Value::Null);
         }
         let mut meaning: Value = std::iter::once(tree.to_value())
-            .chain(steps.map(of_step))
+            .chain(layers.map(of_layer))
             .collect();
         meaning.sort_all_objects();
         meaning
     }
 }
 
-fn of_step(step: &Step) -> Value {
-    match step {
-        Step::Merge(values) => values.to_value(),
-        Step::Set(Assignment { path, value }) => json!(["set", path.to_string(), value.to_value()]),
-        Step::Patch(operations) => operations.iter().map(of_operation).collect(),
+fn of_layer(layer: &Layer) -> Value {
+    match layer {
+        Layer::Merge(values) => values.to_value(),
+        Layer::Set(Assignment { path, value }) => {
+            json!(["set", path.to_string(), value.to_value()])
+        }
+        Layer::Patch(operations) => operations.iter().map(of_operation).collect(),
     }
 }
 
-fn of_operation(Operation { path, action }: &Operation) -> Value {
+fn of_operation(ValuesOperation { path, action }: &ValuesOperation) -> Value {
     let (op, operand) = match action {
-        Action::Add(value) => ("add", value.to_value()),
-        Action::Remove => ("remove", Value::Null),
-        Action::Replace(value) => ("replace", value.to_value()),
-        Action::Move(from) => ("move", json!(from.text.value)),
-        Action::Copy(from) => ("copy", json!(from.text.value)),
-        Action::Test(value) => ("test", value.to_value()),
+        ValuesAction::Add(value) => ("add", value.to_value()),
+        ValuesAction::Remove => ("remove", Value::Null),
+        ValuesAction::Replace(value) => ("replace", value.to_value()),
+        ValuesAction::Move(from) => ("move", json!(from.text.value)),
+        ValuesAction::Copy(from) => ("copy", json!(from.text.value)),
+        ValuesAction::Test(value) => ("test", value.to_value()),
     };
     json!([op, path.text.value, operand])
 }

@@ -1,9 +1,9 @@
-//! The steps that make one addon's values, in order.
+//! The layers that make one addon's values, in order.
 
 use serde_json::{Value, json};
 
 use super::input::Content;
-use super::patch::Operation;
+use super::patch::ValuesOperation;
 use super::tree::Tree;
 use super::{Assignment, Input, Merged};
 use crate::secret::Secrets;
@@ -15,22 +15,22 @@ use crate::yaml::{self, Diagnostic, Duplicates, Node, SecretScalar};
 /// The default shares its secrets with nothing, so it is only for values that hold none.
 #[derive(Debug, Clone, Default)]
 pub struct Layers {
-    pub(super) steps: Vec<Step>,
+    pub(super) layers: Vec<Layer>,
     secrets: Secrets,
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum Step {
+pub(super) enum Layer {
     Merge(Node),
     Set(Assignment),
-    Patch(Vec<Operation>),
+    Patch(Vec<ValuesOperation>),
 }
 
 impl Layers {
     /// No layers yet. What secret sources add joins `secrets`, which the result is hidden with.
     pub fn new(secrets: &Secrets) -> Self {
-        let (steps, secrets) = (Vec::new(), secrets.clone());
-        Self { steps, secrets }
+        let (layers, secrets) = (Vec::new(), secrets.clone());
+        Self { layers, secrets }
     }
 
     /// Adds an item of `valuesFrom`.
@@ -76,22 +76,22 @@ impl Layers {
         if !operations.is_empty() {
             let operations = operations
                 .iter()
-                .map(Operation::read)
+                .map(ValuesOperation::read)
                 .collect::<Result<_, _>>()?;
-            self.steps.push(Step::Patch(operations));
+            self.layers.push(Layer::Patch(operations));
         }
         Ok(())
     }
 
     /// Adds a `--set`.
     pub fn set(&mut self, assignment: &Assignment) {
-        self.steps.push(Step::Set(assignment.clone()));
+        self.layers.push(Layer::Set(assignment.clone()));
     }
 
     /// Adds a map in which no template is to run.
     pub fn merge(&mut self, values: Node) -> Result<(), Diagnostic> {
         if values.is_map() {
-            self.steps.push(Step::Merge(values));
+            self.layers.push(Layer::Merge(values));
         } else if !values.is_null() {
             return Err(values
                 .mismatch("a map of values")
@@ -102,17 +102,20 @@ impl Layers {
 
     /// Whether [`Self::finish`] needs the chart's defaults, which is so if there is a patch.
     pub fn needs_defaults(&self) -> bool {
-        self.steps.iter().any(Step::is_patch)
+        self.layers.iter().any(Layer::is_patch)
     }
 
     /// The secret scalars of every layer, overridden or not.
     pub fn secrets(&self) -> Vec<SecretScalar> {
-        let of = |step: &Step| match step {
-            Step::Merge(values) => values.secrets([]),
-            Step::Set(Assignment { path, value }) => value.secrets([path.to_string().as_str()]),
-            Step::Patch(operations) => operations.iter().flat_map(Operation::secrets).collect(),
+        let of = |layer: &Layer| match layer {
+            Layer::Merge(values) => values.secrets([]),
+            Layer::Set(Assignment { path, value }) => value.secrets([path.to_string().as_str()]),
+            Layer::Patch(operations) => operations
+                .iter()
+                .flat_map(ValuesOperation::secrets)
+                .collect(),
         };
-        self.steps.iter().flat_map(of).collect()
+        self.layers.iter().flat_map(of).collect()
     }
 
     /// The values for Helm. Without the chart's defaults, a patch sees only the layers before it.
@@ -122,9 +125,9 @@ impl Layers {
             .filter(|defaults| defaults.is_object())
             .unwrap_or(&none);
         let mut tree = Tree::empty_map(None);
-        self.steps
+        self.layers
             .iter()
-            .try_for_each(|step| step.apply(&mut tree, defaults))?;
+            .try_for_each(|layer| layer.apply(&mut tree, defaults))?;
         Ok(Merged::of(tree, &self.secrets))
     }
 
@@ -135,7 +138,7 @@ impl Layers {
     }
 }
 
-impl Step {
+impl Layer {
     pub fn is_patch(&self) -> bool {
         matches!(self, Self::Patch(_))
     }

@@ -96,7 +96,7 @@ impl Merged {
 
     /// Warnings for keys that the chart does not have, and that are a likely typo for one it has.
     /// `is_known` says whether the chart uses a word at all, as charts do with keys that have no default.
-    pub fn near_misses(
+    pub fn likely_typos(
         &self,
         chart_defaults: &Value,
         is_known: impl Fn(&str) -> bool,

@@ -33,22 +33,22 @@ fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option
 
 /// A checked operation.
 #[derive(Debug, Clone)]
-pub(super) struct Operation {
-    pub path: Pointer,
-    pub action: Action,
+pub(super) struct ValuesOperation {
+    pub path: ValuesPointer,
+    pub action: ValuesAction,
 }
 
 #[derive(Debug, Clone)]
-pub(super) enum Action {
+pub(super) enum ValuesAction {
     Add(Node),
     Remove,
     Replace(Node),
-    Move(Pointer),
-    Copy(Pointer),
+    Move(ValuesPointer),
+    Copy(ValuesPointer),
     Test(Node),
 }
 
-impl Operation {
+impl ValuesOperation {
     pub fn read(node: &Node) -> Result<Self, Diagnostic> {
         let PatchOperation {
             op,
@@ -59,17 +59,17 @@ impl Operation {
         let lacks =
             |field| Diagnostic::new(format!("this operation needs `{field}`")).at(&node.span);
         let value = || value.ok_or_else(|| lacks("value"));
-        let from = || Pointer::parse(from.ok_or_else(|| lacks("from"))?);
+        let from = || ValuesPointer::parse(from.ok_or_else(|| lacks("from"))?);
         let action = match op {
-            Op::Add => Action::Add(value()?),
-            Op::Remove => Action::Remove,
-            Op::Replace => Action::Replace(value()?),
-            Op::Move => Action::Move(from()?),
-            Op::Copy => Action::Copy(from()?),
-            Op::Test => Action::Test(value()?),
+            Op::Add => ValuesAction::Add(value()?),
+            Op::Remove => ValuesAction::Remove,
+            Op::Replace => ValuesAction::Replace(value()?),
+            Op::Move => ValuesAction::Move(from()?),
+            Op::Copy => ValuesAction::Copy(from()?),
+            Op::Test => ValuesAction::Test(value()?),
         };
         Ok(Self {
-            path: Pointer::parse(path)?,
+            path: ValuesPointer::parse(path)?,
             action,
         })
     }
@@ -77,7 +77,9 @@ impl Operation {
     /// The secrets that it brings in.
     pub fn secrets(&self) -> Vec<yaml::SecretScalar> {
         match &self.action {
-            Action::Add(value) | Action::Replace(value) => value.secrets([self.path.text.as_str()]),
+            ValuesAction::Add(value) | ValuesAction::Replace(value) => {
+                value.secrets([self.path.text.as_str()])
+            }
             _ => Vec::new(),
         }
     }
@@ -86,29 +88,29 @@ impl Operation {
         let path = &self.path;
         let span = &path.text.span;
         match &self.action {
-            Action::Add(value) => path.add(root, Tree::of(value)),
-            Action::Remove => path.remove(root),
-            Action::Replace(value) => path.find(root).map(|old| old.replace(Tree::of(value))),
-            Action::Move(from) | Action::Copy(from) => {
+            ValuesAction::Add(value) => path.add(root, Tree::of(value)),
+            ValuesAction::Remove => path.remove(root),
+            ValuesAction::Replace(value) => path.find(root).map(|old| old.replace(Tree::of(value))),
+            ValuesAction::Move(from) | ValuesAction::Copy(from) => {
                 let mut allowance = MAX_COPIED;
-                let copy = claimed(from.find(root)?, span, path.segments.len(), &mut allowance);
+                let copy = copy_at(from.find(root)?, span, path.segments.len(), &mut allowance);
                 let copy =
                     copy.ok_or_else(|| path.fault("the value is too large or too deeply nested"))?;
-                if matches!(self.action, Action::Move(_)) {
+                if matches!(self.action, ValuesAction::Move(_)) {
                     from.remove(root)?;
                 }
                 path.add(root, copy)
             }
-            Action::Test(value) if path.find(root)?.to_value() == value.to_value() => Ok(()),
-            Action::Test(_) => Err(path.fault("the test failed: it holds another value")),
+            ValuesAction::Test(value) if path.find(root)?.to_value() == value.to_value() => Ok(()),
+            ValuesAction::Test(_) => Err(path.fault("the test failed: it holds another value")),
         }
     }
 }
 
 /// A copy of a tree that counts as set at `span`, and is as secret as the original.
-fn claimed(tree: &Tree, span: &Span, depth: usize, allowance: &mut usize) -> Option<Tree> {
+fn copy_at(tree: &Tree, span: &Span, depth: usize, allowance: &mut usize) -> Option<Tree> {
     *allowance = allowance.checked_sub(1).filter(|_| depth <= MAX_DEPTH)?;
-    let mut child = |child| claimed(child, span, depth + 1, allowance);
+    let mut child = |child| copy_at(child, span, depth + 1, allowance);
     let shape = match &tree.shape {
         Shape::List(items) => Shape::List(items.iter().map(child).collect::<Option<_>>()?),
         Shape::Map(entries) => {
@@ -123,13 +125,13 @@ fn claimed(tree: &Tree, span: &Span, depth: usize, allowance: &mut usize) -> Opt
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Pointer {
+pub(super) struct ValuesPointer {
     pub text: Spanned<String>,
     /// There is at least one.
     segments: Vec<String>,
 }
 
-impl Pointer {
+impl ValuesPointer {
     fn parse(text: Spanned<String>) -> Result<Self, Diagnostic> {
         // A `~` that starts no escape stands for itself, though RFC 6901 would refuse it.
         let strict = text

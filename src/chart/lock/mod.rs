@@ -12,8 +12,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::digest::Digest;
-use super::remote::{Remote, Request};
+use super::digest::ContentDigest;
+use super::remote::{ChartRequest, Remote};
 use crate::yaml::{self, Diagnostic, Duplicates, Source};
 
 const FORMAT: u64 = 1;
@@ -24,7 +24,7 @@ const HEADING: &str =
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Locked {
     pub version: Option<String>,
-    pub digest: Digest,
+    pub digest: ContentDigest,
 }
 
 /// A lock file. Its entries go by what is asked for, so addons and clusters that ask alike share one.
@@ -51,14 +51,14 @@ struct ChartEntry {
     repo: String,
     requested: String,
     version: String,
-    digest: Digest,
+    digest: ContentDigest,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct UrlEntry {
     url: String,
-    digest: Digest,
+    digest: ContentDigest,
 }
 
 impl Lock {
@@ -160,7 +160,7 @@ fn parse(source: &Arc<Source>) -> Result<BTreeMap<Remote, Locked>> {
     }
     let file: File = yaml::from_node(document).map_err(|error| error.hint(START_AFRESH))?;
     let charts = file.charts.into_iter().map(|entry| {
-        let request = Request {
+        let request = ChartRequest {
             repo: entry.repo,
             name: entry.name,
             version: entry.requested,
@@ -185,10 +185,11 @@ mod tests {
 
         let locked = |version: Option<&str>| Locked {
             version: version.map(str::to_owned),
-            digest: Digest::of("x"),
+            digest: ContentDigest::of("x"),
         };
-        let request =
-            |range| Remote::Chart(Request::new("https://a.example", "no", Some(range)).unwrap());
+        let request = |range| {
+            Remote::Chart(ChartRequest::new("https://a.example", "no", Some(range)).unwrap())
+        };
         let lock = Lock::empty(&blueprint).with_entries(BTreeMap::from([
             (request("1.10"), locked(Some("1.10"))),
             (request("*"), locked(Some("v2.0.0+b"))),
@@ -202,7 +203,7 @@ mod tests {
     }
 
     #[test]
-    fn a_file_that_cannot_be_trusted_is_refused_with_a_way_out() {
+    fn a_file_that_cannot_be_trusted_is_refused_with_a_hint() {
         for (text, expected) in [
             ("", "delete it"),
             ("format: 2\nsomething: new\n", "newer bctl"),

@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 
 use super::{Lock, Locked};
 use crate::chart::package::contents::Contents;
-use crate::chart::package::manifests::Objects;
+use crate::chart::package::manifests::ManifestObjects;
 use crate::chart::reference::Reference;
 use crate::chart::remote::Remote;
 use crate::chart::source::changed_content;
@@ -72,7 +72,7 @@ impl Store {
             let before = old.entries.get(&key).filter(|_| !named.contains(&key));
             let locked = match (before, update) {
                 (Some(before), Update::Only(_)) => Ok(before.clone()),
-                _ => self.lock_afresh(remote, reference, before).await,
+                _ => self.lock_again(remote, reference, before).await,
             };
             anyhow::Ok((key, locked.with_context(|| format!("addon {name}"))?))
         });
@@ -82,22 +82,20 @@ impl Store {
     }
 
     /// Reads the content, so that a lock never holds an error page or a digest that an index only claims.
-    async fn lock_afresh(
+    async fn lock_again(
         &self,
         remote: &Remote,
         user: &Reference,
         before: Option<&Locked>,
     ) -> Result<Locked> {
         let resolved = self.sources.resolve(remote).await?;
-        let blob = match resolved
-            .digest
-            .and_then(|_| self.sources.cached(remote, &resolved))
-        {
+        let cached = self.sources.cached(remote, &resolved);
+        let blob = match cached.filter(|_| resolved.digest.is_some()) {
             Some(blob) => blob,
             None => self.sources.fetch(remote, &resolved).await?,
         };
         match user {
-            Reference::Manifests(_) => drop(Objects::from_text(&remote.to_string(), &blob.bytes)?),
+            Reference::Manifests(_) => drop(ManifestObjects::from_text(remote, &blob.bytes)?),
             _ => drop(Contents::from_archive(&blob.bytes).with_context(|| remote.to_string())?),
         }
         let (version, digest) = (resolved.version, blob.digest);

@@ -9,7 +9,7 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::archive::{Budget, Files};
-use crate::chart::digest::Digest;
+use crate::chart::digest::ContentDigest;
 use crate::chart::retry::DEADLINE;
 use crate::yaml::{self, Diagnostic, Duplicates, Source};
 
@@ -23,9 +23,9 @@ const TEMPLATE: &str = "{{- range $path, $_ := .Files.Glob \"objects/*\" }}\n---
 
 /// Kubernetes objects, with every `List` replaced by its items.
 #[derive(Debug, Default)]
-pub struct Objects(Vec<Value>);
+pub struct ManifestObjects(Vec<Value>);
 
-impl Objects {
+impl ManifestObjects {
     pub fn from_values(values: &[Value]) -> Result<Self> {
         let mut objects = Self::default();
         for (number, value) in (1..).zip(values) {
@@ -37,9 +37,10 @@ impl Objects {
     }
 
     /// `name` is what messages call the text.
-    pub fn from_text(name: &str, bytes: &[u8]) -> Result<Self> {
+    pub fn from_text(name: impl ToString, bytes: &[u8]) -> Result<Self> {
+        let name = name.to_string();
         let text = std::str::from_utf8(bytes).with_context(|| format!("{name} is not text"))?;
-        Self::from_sources(name, [Ok(Source::new(name, text))])
+        Self::from_sources(&name, [Ok(Source::new(&name, text))])
     }
 
     /// Reads a file, or the YAML and JSON files in and below a folder.
@@ -152,8 +153,8 @@ impl Objects {
     }
 
     /// Covers what the objects say, but not comments, quoting or how they are spread over files.
-    pub fn digest(&self) -> Digest {
-        Digest::of_parts(self.0.iter().map(Value::to_string))
+    pub fn digest(&self) -> ContentDigest {
+        ContentDigest::of_parts(self.0.iter().map(Value::to_string))
     }
 
     /// The files of a chart that installs the objects.
@@ -205,8 +206,8 @@ mod tests {
 
     const PLAIN: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n";
 
-    fn read(text: &str) -> Result<Objects> {
-        Objects::from_text("m.yaml", text.as_bytes())
+    fn read(text: &str) -> Result<ManifestObjects> {
+        ManifestObjects::from_text("m.yaml", text.as_bytes())
     }
 
     #[test]

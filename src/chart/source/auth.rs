@@ -9,7 +9,7 @@ use super::repositories::AddedRepositories;
 
 /// How to speak to one server.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Access {
+pub struct ServerAuth {
     /// A user name and a password.
     pub login: Option<(String, String)>,
     pub tls: Tls,
@@ -24,33 +24,33 @@ pub struct Tls {
 }
 
 impl AddedRepositories {
-    /// The settings for `url`, to which an index or a redirect at `home` may have led.
+    /// The settings for `url`, to which an index or a redirect at `repo` may have led.
     ///
     /// A login or a client certificate never leaves its own scheme, host and port.
-    pub fn access(&self, url: &Url, home: &Url) -> Access {
-        let at_home = self.saved(home).unwrap_or_default();
-        let mut access = self.saved(url).unwrap_or_else(|| {
-            if url.origin() == home.origin() {
-                return at_home;
+    pub fn auth(&self, url: &Url, repo: &Url) -> ServerAuth {
+        let of_repo = self.saved(repo).unwrap_or_default();
+        let mut auth = self.saved(url).unwrap_or_else(|| {
+            if url.origin() == repo.origin() {
+                return of_repo;
             }
             let tls = Tls {
-                authority: at_home.tls.authority,
+                authority: of_repo.tls.authority,
                 ..Tls::default()
             };
-            Access { login: None, tls }
+            ServerAuth { login: None, tls }
         });
-        if let Some(written) = [url, home]
+        if let Some(written) = [url, repo]
             .into_iter()
             .find(|one| one.origin() == url.origin() && !one.username().is_empty())
         {
             let password = written.password().unwrap_or_default();
-            access.login = Some((decode(written.username()), decode(password)));
+            auth.login = Some((decode(written.username()), decode(password)));
         }
-        access
+        auth
     }
 
     /// The settings of the repository with the longest address that `url` lies under.
-    fn saved(&self, url: &Url) -> Option<Access> {
+    fn saved(&self, url: &Url) -> Option<ServerAuth> {
         let (_, found) = (self.repositories.iter())
             .filter_map(|repository| {
                 let base = Url::parse(&repository.url).ok()?;
@@ -59,7 +59,7 @@ impl AddedRepositories {
             })
             .min_by_key(|(rest, _)| *rest)?;
         let file = |path: &str| (!path.is_empty()).then(|| PathBuf::from(path));
-        Some(Access {
+        Some(ServerAuth {
             login: (!found.password.is_empty() || !found.username.is_empty())
                 .then(|| (found.username.clone(), found.password.clone())),
             tls: Tls {
@@ -82,7 +82,7 @@ mod tests {
     use super::*;
     use crate::yaml::{self, Source};
 
-    fn access(url: &str, home: &str) -> Access {
+    fn auth(url: &str, repo: &str) -> ServerAuth {
         let text = "repositories:
 - {name: a, url: 'https://a.example/team/', username: team, password: '1', caFile: ca.pem,
    certFile: c.pem, keyFile: k.pem, insecure_skip_tls_verify: true, pass_credentials_all: true}
@@ -90,12 +90,12 @@ mod tests {
 ";
         let source = Source::new("repositories.yaml", text);
         let saved: AddedRepositories = yaml::load_first(&source).unwrap().unwrap();
-        saved.access(&url.parse().unwrap(), &home.parse().unwrap())
+        saved.auth(&url.parse().unwrap(), &repo.parse().unwrap())
     }
 
     #[test]
     fn a_login_stays_with_its_own_server() {
-        let home = "https://a.example/team";
+        let repo = "https://a.example/team";
         for (url, user) in [
             ("https://a.example/team/x.tgz", Some("team")),
             ("https://a.example:443/files/x.tgz", Some("team")),
@@ -104,11 +104,11 @@ mod tests {
             ("https://a.example:8443/team/x.tgz", None),
             ("https://b.example/team/x.tgz", None),
         ] {
-            let login = access(url, home).login;
+            let login = auth(url, repo).login;
             assert_eq!(login.as_ref().map(|(user, _)| user.as_str()), user, "{url}");
         }
         let neighbour = "https://a.example/teammate";
-        assert_eq!(access(neighbour, neighbour), Access::default());
+        assert_eq!(auth(neighbour, neighbour), ServerAuth::default());
     }
 
     #[test]
@@ -118,16 +118,16 @@ mod tests {
             ..Tls::default()
         };
         assert_eq!(
-            access("https://b.example/x", "https://a.example/team").tls,
+            auth("https://b.example/x", "https://a.example/team").tls,
             expected
         );
     }
 
     #[test]
     fn a_login_in_the_address_is_treated_alike() {
-        let home = "https://me:p%40ss@c.example";
+        let repo = "https://me:p%40ss@c.example";
         let login = Some(("me".to_owned(), "p@ss".to_owned()));
-        assert_eq!(access("https://c.example/x.tgz", home).login, login);
-        assert_eq!(access("https://d.example/x.tgz", home).login, None);
+        assert_eq!(auth("https://c.example/x.tgz", repo).login, login);
+        assert_eq!(auth("https://d.example/x.tgz", repo).login, None);
     }
 }

@@ -31,12 +31,12 @@ const AT_ONCE: usize = 16;
 pub struct Get<'a> {
     pub url: &'a Url,
     /// The repository on whose behalf it is downloaded.
-    pub home: &'a Url,
-    pub kind: Kind,
+    pub repo: &'a Url,
+    pub kind: DownloadKind,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum DownloadKind {
     /// May change, so it is revalidated by ETag, and may travel compressed.
     Index,
     /// May change, and is taken byte for byte, as it has a digest.
@@ -104,7 +104,7 @@ impl Http {
 
     pub async fn get(&self, get: Get<'_>) -> Result<Vec<u8>> {
         let _slot = self.slots.acquire().await?;
-        let (key, revalidated) = (get.url.as_str(), get.kind != Kind::Archive);
+        let (key, revalidated) = (get.url.as_str(), get.kind != DownloadKind::Archive);
         let kept = revalidated.then(|| self.cache.response(key)).flatten();
         let etag = kept.as_ref().map(|kept| kept.etag.as_str());
         let reply = retry(|| self.follow(&get, etag)).await;
@@ -146,8 +146,8 @@ impl Http {
         let saved = self
             .repositories
             .get((), async { AddedRepositories::read().map(Arc::new) });
-        let access = saved.await?.access(url, get.home);
-        let route = Route::to(url, access.tls);
+        let auth = saved.await?.auth(url, get.repo);
+        let route = Route::to(url, auth.tls);
         let client = self
             .clients
             .get(route.clone(), async { build_client(&route) })
@@ -156,13 +156,13 @@ impl Http {
         let mut bare = url.clone();
         let _ = (bare.set_username(""), bare.set_password(None));
         let mut request = client.get(bare);
-        if let Some((user, password)) = &access.login {
+        if let Some((user, password)) = &auth.login {
             request = request.basic_auth(user, Some(password));
         }
         if let Some(etag) = etag {
             request = request.header(header::IF_NONE_MATCH, etag);
         }
-        if get.kind == Kind::Index {
+        if get.kind == DownloadKind::Index {
             request = request.header(header::ACCEPT_ENCODING, "gzip");
         }
         Ok(request.send().await?)
@@ -228,7 +228,7 @@ fn refusal(response: &Response) -> Fault {
     }
 }
 
-async fn read_body(mut response: Response, kind: Kind) -> Result<Reply, Fault> {
+async fn read_body(mut response: Response, kind: DownloadKind) -> Result<Reply, Fault> {
     let etag = header_text(&response, header::ETAG).map(str::to_owned);
     let compressed = header_text(&response, header::CONTENT_ENCODING) == Some("gzip");
     check_size(response.content_length().unwrap_or_default())?;
@@ -237,7 +237,7 @@ async fn read_body(mut response: Response, kind: Kind) -> Result<Reply, Fault> {
         check_size((body.len() + chunk.len()) as u64)?;
         body.extend_from_slice(&chunk);
     }
-    if compressed && kind == Kind::Index {
+    if compressed && kind == DownloadKind::Index {
         let mut plain = Vec::new();
         let mut decoder = MultiGzDecoder::new(body.as_slice()).take(MAX_SIZE + 1);
         decoder

@@ -13,21 +13,21 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::chart::digest::Digest;
-use crate::chart::remote::Request;
+use crate::chart::digest::ContentDigest;
+use crate::chart::remote::ChartRequest;
 use crate::chart::version::Version;
 use crate::yaml::{self, Diagnostic, Source};
 
 /// One version of a chart.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, expecting = "struct Entry")]
-pub struct Entry {
+pub struct IndexEntry {
     pub version: String,
     urls: Option<Vec<String>>,
     digest: Option<String>,
 }
 
-impl Entry {
+impl IndexEntry {
     /// The archive's address, which may be relative. Helm too tries only the first.
     pub fn url(&self) -> Option<&str> {
         self.urls.as_ref()?.first().map(String::as_str)
@@ -35,17 +35,17 @@ impl Entry {
 
     /// The archive's digest. Beside a registry's address it could as well be that of the registry's
     /// manifest, and a registry checks its own.
-    pub fn digest(&self) -> Option<Digest> {
+    pub fn digest(&self) -> Option<ContentDigest> {
         let is_in_registry = self.url()?.starts_with("oci://");
-        Digest::parse(self.digest.as_deref()?).filter(|_| !is_in_registry)
+        ContentDigest::parse(self.digest.as_deref()?).filter(|_| !is_in_registry)
     }
 }
 
 /// A chart's valid versions, newest first.
-pub type Listing = Vec<(Version, Entry)>;
+pub type IndexListing = Vec<(Version, IndexEntry)>;
 
 /// A chart's versions as written. Helm tolerates null for the list and for its items.
-type Entries = Option<Vec<Option<Entry>>>;
+type Entries = Option<Vec<Option<IndexEntry>>>;
 
 #[derive(Deserialize)]
 struct File<T> {
@@ -83,8 +83,8 @@ impl Index {
         Ok(Index { name, layout })
     }
 
-    pub fn versions(&self, chart: &str) -> Result<Listing> {
-        let mut versions: Listing = (self.entries(chart)?.into_iter().flatten().flatten())
+    pub fn versions(&self, chart: &str) -> Result<IndexListing> {
+        let mut versions: IndexListing = (self.entries(chart)?.into_iter().flatten().flatten())
             .filter_map(|entry| Some((entry.version.parse().ok()?, entry)))
             .collect();
         versions.sort_by_cached_key(|(version, _)| Reverse(version.clone()));
@@ -136,7 +136,10 @@ impl Index {
 }
 
 /// The entry that Helm would take: the one with that very text, or else the newest in range.
-pub fn choose<'a>(versions: &'a [(Version, Entry)], request: &Request) -> Result<&'a Entry> {
+pub fn choose<'a>(
+    versions: &'a [(Version, IndexEntry)],
+    request: &ChartRequest,
+) -> Result<&'a IndexEntry> {
     let range = request.range()?;
     let found = (versions
         .iter()
@@ -213,7 +216,7 @@ fn find_sections(text: &str) -> Option<HashMap<String, ops::Range<usize>>> {
     Some(sections)
 }
 
-/// A chart's list with only the fields of [`Entry`] left, unless it is written in some unusual way.
+/// A chart's list with only the fields of [`IndexEntry`] left, unless it is written in some unusual way.
 fn wanted_fields(section: &str) -> Option<String> {
     let mut lines = lines(section).peekable();
     let Some(dash) = lines.peek().map(|line| line.indent) else {
@@ -323,7 +326,7 @@ generated: now
         let index = index(AS_HELM_WRITES);
         let error = index.versions("webb").unwrap_err().to_string();
         assert!(error.contains("did you mean `web`?"), "{error}");
-        let request = Request::new("https://a.example", "web", Some("2")).unwrap();
+        let request = ChartRequest::new("https://a.example", "web", Some("2")).unwrap();
         let error = choose(&index.versions("web").unwrap(), &request)
             .unwrap_err()
             .to_string();

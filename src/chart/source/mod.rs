@@ -12,15 +12,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use url::Url;
 
-use self::http::{Get, Http, Kind};
-use self::index::{Entry, Index, Listing};
+use self::http::{DownloadKind, Get, Http};
+use self::index::{Index, IndexEntry, IndexListing};
 use self::mirrors::{Mirrors, below};
 use self::oci::Puller;
 use super::cache::{Blob, Cache};
-use super::digest::Digest;
+use super::digest::ContentDigest;
 use super::memo::Memo;
 use super::package::contents::Contents;
-use super::remote::{Remote, Request, Resolved, shown};
+use super::remote::{ChartRequest, Remote, Resolved, shown};
 use crate::helm::Helm;
 use crate::yaml::Diagnostic;
 
@@ -31,7 +31,7 @@ pub struct Sources {
     http: Http,
     puller: Puller,
     indexes: Memo<Url, Arc<Index>>,
-    versions: Memo<(Url, String), Arc<Listing>>,
+    versions: Memo<(Url, String), Arc<IndexListing>>,
     resolved: Memo<Remote, Resolved>,
 }
 
@@ -99,7 +99,12 @@ impl Sources {
     }
 
     /// Lets a later run find an archive by its version alone, without asking the repository.
-    pub fn remember(&self, remote: &Remote, resolved: &Resolved, digest: Digest) -> Result<()> {
+    pub fn remember(
+        &self,
+        remote: &Remote,
+        resolved: &Resolved,
+        digest: ContentDigest,
+    ) -> Result<()> {
         let identity = remote.identity(resolved);
         if matches!(remote, Remote::Chart(_)) && self.cache.digest_of(&identity) != Some(digest) {
             self.cache.keep_digest_of(&identity, digest)?;
@@ -111,7 +116,7 @@ impl Sources {
         match remote {
             Remote::File(url) => {
                 let url = self.mirrored(url)?;
-                self.get(&url, &url, Kind::File).await
+                self.get(&url, &url, DownloadKind::File).await
             }
             Remote::Chart(request) => match self.mirrored(&request.repo)? {
                 repo if self.reads_index(&repo) => self.download_listed(&repo, request).await,
@@ -125,7 +130,7 @@ impl Sources {
         is_http(repo) || (repo.scheme() != "oci" && self.puller.is_private(repo))
     }
 
-    async fn download_listed(&self, repo: &Url, request: &Request) -> Result<Vec<u8>> {
+    async fn download_listed(&self, repo: &Url, request: &ChartRequest) -> Result<Vec<u8>> {
         let entry = self.entry(repo, request).await?;
         let listed = entry.url();
         let listed = listed.with_context(|| {
@@ -140,8 +145,8 @@ impl Sources {
             Ok(_) => self.mirrored(listed)?,
             Err(_) => inside(repo, listed)?,
         };
-        let bytes = self.get(&url, repo, Kind::Archive).await?;
-        let (promised, found) = (entry.digest(), Digest::of(&bytes));
+        let bytes = self.get(&url, repo, DownloadKind::Archive).await?;
+        let (promised, found) = (entry.digest(), ContentDigest::of(&bytes));
         if let Some(promised) = promised.filter(|promised| *promised != found) {
             let url = shown(url.as_str());
             bail!(
@@ -152,18 +157,18 @@ impl Sources {
         Ok(bytes)
     }
 
-    async fn get(&self, url: &Url, home: &Url, kind: Kind) -> Result<Vec<u8>> {
+    async fn get(&self, url: &Url, repo: &Url, kind: DownloadKind) -> Result<Vec<u8>> {
         if is_http(url) {
-            self.http.get(Get { url, home, kind }).await
+            self.http.get(Get { url, repo, kind }).await
         } else {
             self.puller.file(url).await
         }
     }
 
-    async fn entry(&self, repo: &Url, request: &Request) -> Result<Entry> {
+    async fn entry(&self, repo: &Url, request: &ChartRequest) -> Result<IndexEntry> {
         let index = async {
             let url = inside(repo, "index.yaml")?;
-            let bytes = self.get(&url, repo, Kind::Index).await?;
+            let bytes = self.get(&url, repo, DownloadKind::Index).await?;
             Ok(Arc::new(Index::new(shown(url.as_str()), bytes)?))
         };
         let versions = async {
@@ -184,7 +189,7 @@ impl Sources {
 }
 
 /// The refusal of content that differs from what was locked.
-pub fn changed_content(remote: &Remote, locked: Digest, found: Digest) -> Diagnostic {
+pub fn changed_content(remote: &Remote, locked: ContentDigest, found: ContentDigest) -> Diagnostic {
     Diagnostic::new(format!(
         "the content of {remote} has changed: it was locked as {locked} and is now {found}"
     ))

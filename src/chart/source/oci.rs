@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use url::{Position, Url};
 
 use crate::chart::package::archive::Budget;
-use crate::chart::remote::{LATEST, Request, is_loopback, shown};
+use crate::chart::remote::{ChartRequest, LATEST, is_loopback, shown};
 use crate::chart::retry::{DEADLINE, Fault, retry};
 use crate::helm::{Failure, Helm};
 use crate::secret::Secrets;
@@ -28,13 +28,13 @@ pub struct Puller {
 
 /// How Helm is told what to download.
 #[derive(Clone, Copy)]
-enum Way<'a> {
+enum PullMethod<'a> {
     /// The chart and the flags for `helm pull`.
     Arguments(&'a str, &'a [String]),
     /// As the only entry in a private repository's index.
     Index,
     /// As the only dependency of a private chart, for which Helm also resolves a range of tags.
-    Dependency(&'a Request),
+    Dependency(&'a ChartRequest),
 }
 
 impl Puller {
@@ -56,7 +56,7 @@ impl Puller {
 
     /// The archive of the newest version in range. `repo` is the request's, or its mirror.
     /// Only a registry's may be private.
-    pub async fn chart(&self, repo: &Url, request: &Request) -> Result<Vec<u8>> {
+    pub async fn chart(&self, repo: &Url, request: &ChartRequest) -> Result<Vec<u8>> {
         let mut flags = Vec::new();
         if request.version != LATEST {
             flags.push(format!("--version={}", request.version));
@@ -67,22 +67,22 @@ impl Puller {
             flags.push(format!("--repo={repo}"));
             request.name.clone()
         };
-        let way = match repo.scheme() == "oci" && self.is_private(&chart.parse()?) {
-            true => Way::Dependency(request),
-            false => Way::Arguments(&chart, &flags),
+        let method = match repo.scheme() == "oci" && self.is_private(&chart.parse()?) {
+            true => PullMethod::Dependency(request),
+            false => PullMethod::Arguments(&chart, &flags),
         };
-        self.pull(repo, &chart, way).await
+        self.pull(repo, &chart, method).await
     }
 
     pub async fn file(&self, url: &Url) -> Result<Vec<u8>> {
-        let way = match self.is_private(url) {
-            true => Way::Index,
-            false => Way::Arguments(url.as_str(), &[]),
+        let method = match self.is_private(url) {
+            true => PullMethod::Index,
+            false => PullMethod::Arguments(url.as_str(), &[]),
         };
-        self.pull(url, url.as_str(), way).await
+        self.pull(url, url.as_str(), method).await
     }
 
-    async fn pull(&self, server: &Url, chart: &str, way: Way<'_>) -> Result<Vec<u8>> {
+    async fn pull(&self, server: &Url, chart: &str, method: PullMethod<'_>) -> Result<Vec<u8>> {
         let _slot = self.slots.acquire().await?;
         let is_registry = server.scheme() == "oci";
         let host = &server[Position::BeforeHost..Position::AfterPort];
@@ -91,13 +91,13 @@ impl Puller {
             let fault = Diagnostic::new("Helm takes no login from a registry's address");
             bail!(fault.hint(format!("take it out, and {hint}")));
         }
-        let mut pulled = self.persist(server, way, None).await;
+        let mut pulled = self.retrying(server, method, None).await;
         // Helm 3 speaks plain HTTP to a registry on this machine by itself; Helm 4 has to be told.
         if is_registry
             && is_loopback(server)
             && failed_with(&pulled, &["HTTP response to HTTPS client"])
         {
-            pulled = self.persist(server, way, Some("--plain-http")).await;
+            pulled = self.retrying(server, method, Some("--plain-http")).await;
         }
         if is_registry && failed_with(&pulled, &["unauthorized", "credential not found", "denied"])
         {
@@ -109,16 +109,21 @@ impl Puller {
             .with_context(|| format!("cannot pull {}", shown(chart)))
     }
 
-    async fn persist(&self, url: &Url, way: Way<'_>, flag: Option<&str>) -> Result<Vec<u8>> {
+    async fn retrying(
+        &self,
+        url: &Url,
+        method: PullMethod<'_>,
+        flag: Option<&str>,
+    ) -> Result<Vec<u8>> {
         let classify = |error: anyhow::Error| match error.downcast_ref::<Failure>() {
             Some(failure) if failure.is_passing() => Fault::Passing(error, None),
             _ => Fault::Lasting(error),
         };
-        retry(|| self.run(url, way, flag).map_err(classify)).await
+        retry(|| self.run(url, method, flag).map_err(classify)).await
     }
 
     /// The result is the file that Helm leaves. What it prints (`Pulled: ...`) is of no use.
-    async fn run(&self, url: &Url, way: Way<'_>, flag: Option<&str>) -> Result<Vec<u8>> {
+    async fn run(&self, url: &Url, method: PullMethod<'_>, flag: Option<&str>) -> Result<Vec<u8>> {
         let folder = tempfile::tempdir_in(self.helm.scratch()?)?;
         let (folder, saved) = (folder.path(), folder.path().join("charts"));
         fs::create_dir(&saved)?;
@@ -126,13 +131,13 @@ impl Puller {
         let mut args = vec![OsStr::new("pull"), "--destination".as_ref(), saved.as_ref()];
         let flag = flag.map(OsStr::new);
         let helm = async {
-            match way {
-                Way::Arguments(chart, flags) => {
+            match method {
+                PullMethod::Arguments(chart, flags) => {
                     args.extend(flags.iter().map(OsStr::new).chain(flag));
                     args.extend(["--", chart].map(OsStr::new));
                     return self.helm.run(args).await;
                 }
-                Way::Index => {
+                PullMethod::Index => {
                     let repository = json!({"name": "private", "url": url.as_str()});
                     write("repositories.yaml", json!({"repositories": [repository]}))?;
                     let entry = json!({"apiVersion": "v2", "name": "file", "version": "1.0.0", "urls": [url.as_str()]});
@@ -140,7 +145,7 @@ impl Puller {
                     write("private-index.yaml", index)?;
                     args.push("private/file".as_ref());
                 }
-                Way::Dependency(Request { name, version, .. }) => {
+                PullMethod::Dependency(ChartRequest { name, version, .. }) => {
                     let version = if version == LATEST { "*" } else { version };
                     let repository = url.as_str().trim_end_matches('/');
                     let wanted =

@@ -12,18 +12,22 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 
-use self::objects::Objects;
-use super::draft::{Addon, Draft, Note};
+use self::objects::InputObjects;
+use super::draft::{AddonDraft, BlueprintDraft, Note};
 use crate::yaml::{Diagnostic, Source};
 
 /// Reads whole `files`, and what is YAML in `folders`. `namespace` is for objects that name none.
-pub fn read(files: &[Arc<Source>], folders: &[PathBuf], namespace: Option<&str>) -> Result<Draft> {
+pub fn read(
+    files: &[Arc<Source>],
+    folders: &[PathBuf],
+    namespace: Option<&str>,
+) -> Result<BlueprintDraft> {
     let mut notes = vec![Note::Remark(
         "deleting a HelmRelease uninstalls it unless it is suspended: set `suspend: true` on each before `bctl apply --adopt`".into(),
     )];
-    let objects = Objects::read(files, folders, namespace, &mut notes)?;
+    let objects = InputObjects::read(files, folders, namespace, &mut notes)?;
 
-    let mut addons = IndexMap::<String, Addon>::new();
+    let mut addons = IndexMap::<String, AddonDraft>::new();
     // A HelmRelease with no chart is an overlay's patch for one that has.
     let (whole, partial): (Vec<_>, Vec<_>) =
         objects.releases().partition(|it| source::is_named_by(it));
@@ -66,7 +70,7 @@ pub fn read(files: &[Arc<Source>], folders: &[PathBuf], namespace: Option<&str>)
             counts.join(", ")
         )));
     }
-    Ok(Draft {
+    Ok(BlueprintDraft {
         origin: "Flux",
         addons: addons.into_values().collect(),
         notes,

@@ -10,15 +10,15 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use crate::import::draft::Note;
-use crate::import::fields::Fields;
+use crate::import::fields::TrackedFields;
 use crate::yaml::{self, Duplicates, Node, Source, Span};
 
-pub(super) struct Object {
+pub(super) struct InputObject {
     pub kind: String,
     pub name: String,
     pub namespace: Option<String>,
     pub labels: Value,
-    pub spec: Fields,
+    pub spec: TrackedFields,
     pub span: Span,
     /// Whether it was read from a cluster, where Flux has already filled in its variables.
     pub is_live: bool,
@@ -26,9 +26,9 @@ pub(super) struct Object {
     is_used: Cell<bool>,
 }
 
-impl Object {
+impl InputObject {
     fn new(node: &Node, default_namespace: Option<&str>) -> Option<Self> {
-        let fields = Fields::new(node);
+        let fields = TrackedFields::new(node);
         Some(Self {
             kind: fields.string("kind")?,
             name: fields.string("metadata.name").unwrap_or_default(),
@@ -37,7 +37,7 @@ impl Object {
                 .or(default_namespace)
                 .map(str::to_owned),
             labels: fields.value("metadata.labels"),
-            spec: Fields::new(fields.get("spec").unwrap_or(&Node::map([], &node.span))),
+            spec: TrackedFields::new(fields.get("spec").unwrap_or(&Node::map([], &node.span))),
             span: node.span.clone(),
             is_live: fields.has("metadata.uid"),
             is_flux: fields.text("apiVersion")?.contains(".toolkit.fluxcd.io/"),
@@ -63,13 +63,13 @@ impl Object {
     }
 }
 
-pub(super) struct Objects {
-    all: Vec<Object>,
+pub(super) struct InputObjects {
+    all: Vec<InputObject>,
     /// Places in `all`.
     by_name: HashMap<String, Vec<usize>>,
 }
 
-impl Objects {
+impl InputObjects {
     pub fn read(
         files: &[Arc<Source>],
         folders: &[PathBuf],
@@ -108,7 +108,7 @@ impl Objects {
                 None => std::slice::from_ref(document),
             });
         let all: Vec<_> = nodes
-            .filter_map(|node| Object::new(node, namespace))
+            .filter_map(|node| InputObject::new(node, namespace))
             .collect();
         let mut by_name = HashMap::<_, Vec<_>>::new();
         for (place, object) in all.iter().enumerate() {
@@ -117,12 +117,12 @@ impl Objects {
         Ok(Self { all, by_name })
     }
 
-    pub fn releases(&self) -> impl Iterator<Item = &Object> {
+    pub fn releases(&self) -> impl Iterator<Item = &InputObject> {
         self.all.iter().filter(|object| object.is_release())
     }
 
     /// What is neither a release nor the source of one.
-    pub fn unused(&self) -> impl Iterator<Item = &Object> {
+    pub fn unused(&self) -> impl Iterator<Item = &InputObject> {
         self.all
             .iter()
             .filter(|object| !object.is_release() && !object.is_used.get())
@@ -132,11 +132,11 @@ impl Objects {
     /// matches any, and then the object in the same folder is the likeliest.
     pub fn find(
         &self,
-        from: &Object,
+        from: &InputObject,
         kind: &str,
         namespace: Option<&str>,
         name: &str,
-    ) -> Option<&Object> {
+    ) -> Option<&InputObject> {
         let namespace = namespace.or(from.namespace.as_deref());
         let named = self.by_name.get(name)?.iter().map(|at| &self.all[*at]);
         let found = named

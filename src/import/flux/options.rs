@@ -5,19 +5,19 @@
 
 use serde_json::Value;
 
-use crate::import::draft::{Addon, spelt};
-use crate::import::fields::Fields;
+use crate::import::draft::{AddonDraft, duration_text};
+use crate::import::fields::TrackedFields;
 use crate::yaml::Node;
 
 /// Flux's own default for `maxHistory`.
 const HISTORY: u32 = 5;
 
-pub(super) fn read(spec: &Fields, addon: &mut Addon) {
+pub(super) fn read(spec: &TrackedFields, addon: &mut AddonDraft) {
     let upgrade = |key: &str| {
         let value = spec.value(&format!("upgrade.{key}"));
         let install = format!("install.{key}");
         if spec.peek(&install).is_some_and(|it| it.to_value() == value) {
-            spec.dismiss(&[&install]);
+            spec.ignore(&[&install]);
         }
         value
     };
@@ -25,7 +25,7 @@ pub(super) fn read(spec: &Fields, addon: &mut Addon) {
     let timeout = [upgrade("timeout"), spec.value("timeout"), "5m".into()];
     let timeout = timeout.iter().find_map(Value::as_str).unwrap_or_default();
     // A cluster spells ten minutes `10m0s`.
-    let tidy = humantime::parse_duration(timeout).map(spelt);
+    let tidy = humantime::parse_duration(timeout).map(duration_text);
     addon.set_option("timeout", tidy.as_deref().unwrap_or(timeout));
     addon.set_option(
         "onFailure",
@@ -52,7 +52,7 @@ pub(super) fn read(spec: &Fields, addon: &mut Addon) {
     addon.set_option("serverSide", server_side);
 }
 
-fn rolls_back(spec: &Fields) -> bool {
+fn rolls_back(spec: &TrackedFields) -> bool {
     let retries = spec
         .peek("upgrade.remediation.retries")
         .is_some_and(|it| it.to_value() != 0);
@@ -61,12 +61,12 @@ fn rolls_back(spec: &Fields) -> bool {
         .unwrap_or(retries);
     let strategy = "upgrade.remediation.strategy";
     if spec.peek(strategy).and_then(|it| it.text()) == Some("rollback") {
-        spec.dismiss(&[strategy]);
+        spec.ignore(&[strategy]);
     }
     remediates
 }
 
-fn crds(spec: &Fields) -> &'static str {
+fn crds(spec: &TrackedFields) -> &'static str {
     let skips_at_install =
         spec.is_on("install.skipCRDs") | (spec.text("install.crds") == Some("Skip"));
     match spec.text("upgrade.crds") {

@@ -5,34 +5,37 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::objects::{Object, Objects};
+use super::objects::{InputObject, InputObjects};
 use super::{options, source};
-use crate::import::draft::{Addon, listed, without_blanks};
-use crate::import::fields::{Fields, each_string};
+use crate::import::draft::{AddonDraft, quoted, without_blanks};
+use crate::import::fields::{TrackedFields, each_string};
 use crate::patch;
 use crate::yaml::Diagnostic;
 
 /// What concerns only a controller, or what bctl does anyway.
-const SPENT: [&str; 4] = [
+const IGNORED: [&str; 4] = [
     "interval",
     "persistentClient",
     "install.createNamespace",
     "chart.metadata",
 ];
 
-pub(super) fn addon(release: &Object, objects: &Objects) -> Result<Addon, Diagnostic> {
+pub(super) fn addon(
+    release: &InputObject,
+    objects: &InputObjects,
+) -> Result<AddonDraft, Diagnostic> {
     let spec = &release.spec;
-    spec.dismiss(&SPENT);
+    spec.ignore(&IGNORED);
     let target = spec.text("targetNamespace");
     let mut labels = without_blanks(release.labels.clone());
     labels.retain(|key, _| !key.contains("fluxcd.io/"));
-    let mut addon = Addon {
+    let mut addon = AddonDraft {
         id: release.id(),
         name: release.name.clone(),
         release_name: release_name(spec.text("releaseName"), target, &release.name),
         namespace: target.map(str::to_owned).or(release.namespace.clone()),
         labels,
-        ..Addon::default()
+        ..AddonDraft::default()
     };
     match spec.text("storageNamespace").or(release.namespace.as_deref()) {
         Some(storage) if addon.namespace.is_some() => addon.check_storage(storage),
@@ -41,7 +44,7 @@ pub(super) fn addon(release: &Object, objects: &Objects) -> Result<Addon, Diagno
             release.span
         )),
     }
-    for dependency in spec.items("dependsOn").iter().map(Fields::new) {
+    for dependency in spec.items("dependsOn").iter().map(TrackedFields::new) {
         let name = dependency.text("name").unwrap_or_default();
         addon
             .needs
@@ -90,14 +93,19 @@ fn release_name(given: Option<&str>, target_namespace: Option<&str>, name: &str)
     format!("{start}-{}", &hex::encode(Sha256::digest(&whole))[..DIGITS])
 }
 
-fn values(release: &Object, addon: &mut Addon) {
+fn values(release: &InputObject, addon: &mut AddonDraft) {
     addon.chart.values = release.spec.value("values");
     // Flux looks beside the HelmRelease, and bctl in the addon's namespace.
     let namespace = release
         .namespace
         .clone()
         .filter(|it| Some(it) != addon.namespace.as_ref());
-    for source in release.spec.items("valuesFrom").iter().map(Fields::new) {
+    for source in release
+        .spec
+        .items("valuesFrom")
+        .iter()
+        .map(TrackedFields::new)
+    {
         let holder = if source.text("kind") == Some("Secret") {
             "secretKeyRef"
         } else {
@@ -110,7 +118,7 @@ fn values(release: &Object, addon: &mut Addon) {
         addon.chart.add_source(item);
         let is_literal = source.is_on("literal");
         if let Some(target) = target {
-            addon.make_room_for(target);
+            addon.unset_inline(target);
             if !is_literal {
                 addon.remark(format!("`{target}` is now always text; Flux read a number, boolean or `{{a,b}}` there as `--set` does"));
             }
@@ -120,7 +128,7 @@ fn values(release: &Object, addon: &mut Addon) {
 }
 
 /// `commonMetadata` as a patch for every object.
-fn common_metadata(spec: &Fields) -> Option<Value> {
+fn common_metadata(spec: &TrackedFields) -> Option<Value> {
     let metadata = without_blanks(spec.value("commonMetadata"));
     (!metadata.is_empty()).then(
         || json!({"kustomize": {"patches": [{"target": {}, "patch": {"metadata": metadata}}]}}),
@@ -128,7 +136,7 @@ fn common_metadata(spec: &Fields) -> Option<Value> {
 }
 
 /// A Kustomization's `postBuild` may fill in each `${NAME}` before Flux sees the HelmRelease.
-fn note_variables(addon: &mut Addon) {
+fn note_variables(addon: &mut AddonDraft) {
     let mut names = BTreeSet::new();
     let all = json!([addon.namespace, addon.chart, addon.post_renderers]);
     each_string("", &all, &mut |_, text| {
@@ -141,12 +149,12 @@ fn note_variables(addon: &mut Addon) {
     if !names.is_empty() {
         addon.todo(format!(
             "if a Kustomization's `postBuild` fills these in, write them as vars, or import from the cluster: {}",
-            listed(names)
+            quoted(names)
         ));
     }
 }
 
-fn within(list: &str, item: &Fields) -> Vec<String> {
+fn within(list: &str, item: &TrackedFields) -> Vec<String> {
     item.unread()
         .iter()
         .map(|key| format!("{list}.{key}"))

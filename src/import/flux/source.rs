@@ -1,19 +1,19 @@
 //! Where a HelmRelease's chart comes from.
 
-use super::objects::{Object, Objects};
-use crate::import::draft::{Addon, left_out, listed};
-use crate::import::fields::Fields;
+use super::objects::{InputObject, InputObjects};
+use crate::import::draft::{AddonDraft, left_out, quoted};
+use crate::import::fields::TrackedFields;
 
 /// Whether the HelmRelease says which chart it installs.
-pub(super) fn is_named_by(release: &Object) -> bool {
+pub(super) fn is_named_by(release: &InputObject) -> bool {
     release.spec.has("chart.spec.chart") || release.spec.has("chartRef.name")
 }
 
-pub(super) fn read(release: &Object, objects: &Objects, addon: &mut Addon) {
+pub(super) fn read(release: &InputObject, objects: &InputObjects, addon: &mut AddonDraft) {
     if !release.spec.has("chartRef.name") {
         return templated(release, "chart.spec.", objects, addon);
     }
-    let Some(source) = referent(release, "chartRef", objects, addon) else {
+    let Some(source) = referenced(release, "chartRef", objects, addon) else {
         return;
     };
     match source.kind.as_str() {
@@ -29,14 +29,14 @@ pub(super) fn read(release: &Object, objects: &Objects, addon: &mut Addon) {
 }
 
 /// A chart that is given as in a HelmChart, by the fields under `prefix`.
-fn templated(holder: &Object, prefix: &str, objects: &Objects, addon: &mut Addon) {
+fn templated(holder: &InputObject, prefix: &str, objects: &InputObjects, addon: &mut AddonDraft) {
     let path = |key: &str| format!("{prefix}{key}");
     let spec = &holder.spec;
-    spec.dismiss(&[&path("interval"), &path("reconcileStrategy")]);
+    spec.ignore(&[&path("interval"), &path("reconcileStrategy")]);
     let (chart, version) = (spec.string(&path("chart")), spec.string(&path("version")));
     let files = spec.items(&path("valuesFiles"));
     if !files.is_empty() {
-        let names = listed(files.iter().filter_map(|file| file.text()));
+        let names = quoted(files.iter().filter_map(|file| file.text()));
         addon.todo(format!(
             "copy these files out of the chart, and add them to `valuesFrom`: {names}"
         ));
@@ -46,7 +46,7 @@ fn templated(holder: &Object, prefix: &str, objects: &Objects, addon: &mut Addon
         .unwrap_or("HelmRepository");
     if kind != "HelmRepository" {
         let source = spec.text(&path("sourceRef.name")).unwrap_or_default();
-        spec.dismiss(&[&path("sourceRef")]);
+        spec.ignore(&[&path("sourceRef")]);
         addon.chart.path = chart;
         return addon.todo(format!(
             "make `chart.path` lead to a copy of the chart, which is in the {kind} `{source}`"
@@ -54,8 +54,8 @@ fn templated(holder: &Object, prefix: &str, objects: &Objects, addon: &mut Addon
     }
     addon.chart.name = chart;
     addon.chart.version = version.filter(|version| version != "*");
-    if let Some(repository) = referent(holder, &path("sourceRef"), objects, addon) {
-        repository.spec.dismiss(&["type"]);
+    if let Some(repository) = referenced(holder, &path("sourceRef"), objects, addon) {
+        repository.spec.ignore(&["type"]);
         addon.chart.repo = repository
             .spec
             .text("url")
@@ -64,8 +64,8 @@ fn templated(holder: &Object, prefix: &str, objects: &Objects, addon: &mut Addon
     }
 }
 
-fn in_registry(spec: &Fields, addon: &mut Addon) {
-    spec.dismiss(&["layerSelector"]);
+fn in_registry(spec: &TrackedFields, addon: &mut AddonDraft) {
+    spec.ignore(&["layerSelector"]);
     addon
         .chart
         .locate_in_registry(spec.text("url").unwrap_or_default());
@@ -78,13 +78,13 @@ fn in_registry(spec: &Fields, addon: &mut Addon) {
 }
 
 /// The object that the reference at `path` names.
-fn referent<'a>(
-    from: &Object,
+fn referenced<'a>(
+    from: &InputObject,
     path: &str,
-    objects: &'a Objects,
-    addon: &mut Addon,
-) -> Option<&'a Object> {
-    let reference = from.spec.get(path).map(Fields::new);
+    objects: &'a InputObjects,
+    addon: &mut AddonDraft,
+) -> Option<&'a InputObject> {
+    let reference = from.spec.get(path).map(TrackedFields::new);
     let Some((reference, name)) = reference
         .as_ref()
         .and_then(|it| Some((it, it.text("name")?)))
@@ -106,12 +106,12 @@ fn referent<'a>(
     found
 }
 
-fn leave_out(source: &Object, addon: &mut Addon) {
+fn leave_out(source: &InputObject, addon: &mut AddonDraft) {
     let (spec, whose) = (
         &source.spec,
         format!("the {} `{}`", source.kind, source.name),
     );
-    spec.dismiss(&["interval", "timeout"]);
+    spec.ignore(&["interval", "timeout"]);
     let is_private = spec.has("secretRef")
         | spec.has("certSecretRef")
         | spec.text("provider").is_some_and(|it| it != "generic");

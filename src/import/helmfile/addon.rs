@@ -5,14 +5,14 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::environment::{Environments, Undecided};
-use super::release::Release;
+use super::release::HelmfileRelease;
 use super::values;
 use crate::chart::AddedRepositories;
-use crate::import::draft::{Addon, Context, spelt, without_blanks};
+use crate::import::draft::{AddonDraft, KubeContext, duration_text, without_blanks};
 use crate::yaml::{Diagnostic, Node};
 
 /// Fields that change what is installed and have no counterpart, with the nearest thing to each.
-const UNMATCHED: [(&str, &str); 8] = [
+const UNSUPPORTED: [(&str, &str); 8] = [
     ("args", FOR_HELM_FLAGS),
     ("syncArgs", FOR_HELM_FLAGS),
     (
@@ -33,16 +33,16 @@ const FOR_HELM_FLAGS: &str = "write what these Helm flags do as options or value
 /// Labels that helmfile adds to every release.
 const BUILT_IN_LABELS: [&str; 3] = ["chart", "name", "namespace"];
 
-impl Release<'_> {
+impl HelmfileRelease<'_> {
     pub fn addon(
         &self,
         environments: &Environments,
         repositories: &AddedRepositories,
-    ) -> Result<Addon, Diagnostic> {
+    ) -> Result<AddonDraft, Diagnostic> {
         let mut labels = without_blanks(self.fields.value("labels"));
         labels.retain(|key, _| !BUILT_IN_LABELS.contains(&key.as_str()));
         let needs = self.fields.items("needs").iter().filter_map(Node::text);
-        let mut addon = Addon {
+        let mut addon = AddonDraft {
             id: self.id(),
             name: self.name.clone(),
             release_name: self.name.clone(),
@@ -51,9 +51,9 @@ impl Release<'_> {
             disabled: (self.fields.flag("installed") == Some(false)) | !self.meets_condition(),
             labels,
             needs: needs.map(str::to_owned).collect(),
-            ..Addon::default()
+            ..AddonDraft::default()
         };
-        if addon.context == Context::Unknown {
+        if addon.context == KubeContext::Unknown {
             addon.todo(environments.todo());
         }
         if addon.namespace.is_none() {
@@ -65,7 +65,7 @@ impl Release<'_> {
         self.options(&mut addon);
         values::read(self, &mut addon)?;
         self.patches(&mut addon);
-        for (key, advice) in UNMATCHED {
+        for (key, advice) in UNSUPPORTED {
             if self
                 .setting(key)
                 .is_some_and(|node| node.to_value() != false)
@@ -84,7 +84,7 @@ impl Release<'_> {
         })
     }
 
-    fn chart(&self, addon: &mut Addon, repositories: &AddedRepositories) {
+    fn chart(&self, addon: &mut AddonDraft, repositories: &AddedRepositories) {
         let written = self
             .fields
             .text("chart")
@@ -130,7 +130,7 @@ impl Release<'_> {
         }
     }
 
-    fn options(&self, addon: &mut Addon) {
+    fn options(&self, addon: &mut AddonDraft) {
         let is_on = |key| self.option(key) == true;
         let rolls_back = is_on("atomic") | is_on("rollbackOnFailure");
         addon.set_option("wait", is_on("wait") | is_on("waitForJobs") | rolls_back);
@@ -140,7 +140,7 @@ impl Release<'_> {
             .as_u64()
             .filter(|it| *it > 0)
             .unwrap_or(300);
-        addon.set_option("timeout", spelt(Duration::from_secs(seconds)));
+        addon.set_option("timeout", duration_text(Duration::from_secs(seconds)));
         addon.set_option("onFailure", if rolls_back { "rollback" } else { "keep" });
         addon.set_option("crds", if is_on("skipCRDs") { "skip" } else { "create" });
         addon.set_option("drift", "report");
@@ -153,7 +153,7 @@ impl Release<'_> {
         );
     }
 
-    fn patches(&self, addon: &mut Addon) {
+    fn patches(&self, addon: &mut AddonDraft) {
         let mut read = |key: &str| {
             let mut patches = Vec::new();
             for entry in self.fields.items(key) {
@@ -177,15 +177,15 @@ impl Release<'_> {
     }
 
     /// In helmfile's order: the release's, the environment's, that of `helmDefaults`.
-    fn context(&self, environments: &Environments) -> Context {
+    fn context(&self, environments: &Environments) -> KubeContext {
         let named = match self.fields.text("kubeContext") {
             Some(own) => Ok(Some(own)),
             None => environments.context(self.state),
         };
         match named.map(|it| it.or(self.state.fields.text("helmDefaults.kubeContext"))) {
-            Ok(Some(name)) => Context::Named(name.to_owned()),
-            Ok(None) => Context::Current,
-            Err(Undecided) => Context::Unknown,
+            Ok(Some(name)) => KubeContext::Named(name.to_owned()),
+            Ok(None) => KubeContext::Current,
+            Err(Undecided) => KubeContext::Unknown,
         }
     }
 

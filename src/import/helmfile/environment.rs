@@ -2,8 +2,8 @@
 
 use indexmap::IndexSet;
 
-use super::state::State;
-use crate::import::draft::{Note, listed};
+use super::state::Helmfile;
+use crate::import::draft::{Note, quoted};
 use crate::yaml::Diagnostic;
 
 /// The environment of a run without `--environment`, which needs no definition.
@@ -16,8 +16,8 @@ pub(super) struct Environments(IndexSet<String>);
 pub(super) struct Undecided;
 
 impl Environments {
-    pub fn new(states: &[State], chosen: Option<&str>) -> Result<Self, Diagnostic> {
-        let defined = states.iter().flat_map(State::environments);
+    pub fn new(states: &[Helmfile], chosen: Option<&str>) -> Result<Self, Diagnostic> {
+        let defined = states.iter().flat_map(Helmfile::environments);
         let defined = IndexSet::from_iter(defined.map(|(name, _)| name));
         match chosen {
             None => Ok(Self(defined)),
@@ -33,7 +33,7 @@ impl Environments {
     }
 
     /// The context that they all give the releases of one helmfile, if they give any.
-    pub fn context<'a>(&self, state: &'a State) -> Result<Option<&'a str>, Undecided> {
+    pub fn context<'a>(&self, state: &'a Helmfile) -> Result<Option<&'a str>, Undecided> {
         let of = |wanted: &String| state.environments().find(|(name, _)| name == wanted)?.1;
         let mut contexts = self.0.iter().map(of);
         let first = contexts.next().flatten();
@@ -47,17 +47,17 @@ impl Environments {
     pub fn todo(&self) -> String {
         format!(
             "its `kubeContext` depends on the environment; import again with `--environment` and one of {}",
-            listed(&self.0)
+            quoted(&self.0)
         )
     }
 
     /// A build for `default` looks the same as one for the environments that the helmfile defines.
-    pub fn assumption(&self, states: &[State]) -> Option<Note> {
+    pub fn assumption(&self, states: &[Helmfile]) -> Option<Note> {
         let gives_context = |state| matches!(self.context(state), Ok(Some(_)));
         (!self.0.contains(DEFAULT) && states.iter().any(gives_context)).then(|| {
             Note::Remark(format!(
                 "the `kubeContext` of the environment {} is carried over; if helmfile ran without `-e`, import again with `--environment {DEFAULT}`",
-                listed(&self.0)
+                quoted(&self.0)
             ))
         })
     }

@@ -13,10 +13,10 @@ use anyhow::{Result, bail};
 use indexmap::{IndexMap, IndexSet};
 
 use self::environment::Environments;
-use self::release::Release;
-use self::state::State;
+use self::release::HelmfileRelease;
+use self::state::Helmfile;
 pub use self::state::USAGE;
-use super::draft::{Draft, Note};
+use super::draft::{BlueprintDraft, Note};
 use crate::chart::AddedRepositories;
 use crate::yaml::{self, Diagnostic, Duplicates, Source};
 
@@ -24,7 +24,11 @@ use crate::yaml::{self, Diagnostic, Duplicates, Source};
 ///
 /// A plain build names the values and secrets files, and one with `--embed-values` has the
 /// rendered templates. A release that is in both gets the best of each.
-pub fn read(builds: &[Arc<Source>], environment: Option<&str>, home: &Path) -> Result<Draft> {
+pub fn read(
+    builds: &[Arc<Source>],
+    environment: Option<&str>,
+    home: &Path,
+) -> Result<BlueprintDraft> {
     let mut states = Vec::new();
     for build in builds {
         for document in yaml::load(build, Duplicates::LastWins)? {
@@ -32,14 +36,14 @@ pub fn read(builds: &[Arc<Source>], environment: Option<&str>, home: &Path) -> R
                 let fault = Diagnostic::new("this is not the output of `helmfile build`");
                 bail!(fault.at(&document.span).hint(format!("run `{USAGE}`")));
             }
-            states.push(State::new(&document, home));
+            states.push(Helmfile::new(&document, home));
         }
     }
 
-    let mut releases = IndexMap::<_, Release>::new();
+    let mut releases = IndexMap::<_, HelmfileRelease>::new();
     for state in &states {
         for node in state.fields.items("releases") {
-            let release = Release::new(state, node)?;
+            let release = HelmfileRelease::new(state, node)?;
             let key = (&state.file, release.id());
             match releases.get_mut(&key) {
                 Some(first) => first.pair_with(release),
@@ -59,7 +63,7 @@ pub fn read(builds: &[Arc<Source>], environment: Option<&str>, home: &Path) -> R
     let addons = addons.collect::<Result<_, _>>()?;
     let mut seen = IndexSet::new();
     let mut notes: Vec<_> = (states.iter().filter(|state| seen.insert(&state.file)))
-        .flat_map(State::notes)
+        .flat_map(Helmfile::notes)
         .collect();
     if environment.is_none() {
         notes.extend(environments.assumption(&states));
@@ -70,7 +74,7 @@ pub fn read(builds: &[Arc<Source>], environment: Option<&str>, home: &Path) -> R
                 .into(),
         ));
     }
-    Ok(Draft {
+    Ok(BlueprintDraft {
         origin: "helmfile",
         addons,
         notes,

@@ -1,11 +1,11 @@
 //! One of helmfile's releases, and the files that it names.
 
-use super::state::State;
-use crate::import::fields::Fields;
+use super::state::Helmfile;
+use crate::import::fields::TrackedFields;
 use crate::yaml::{self, Diagnostic, Duplicates, Node, Source};
 
 /// What helmfile has already worked into other fields, or what bctl does anyway.
-const SPENT: [&str; 12] = [
+const IGNORED: [&str; 12] = [
     "chartPath",
     "inherit",
     "valuesTemplate",
@@ -20,18 +20,18 @@ const SPENT: [&str; 12] = [
     "valuesPathPrefix",
 ];
 
-pub(super) struct Release<'a> {
-    pub state: &'a State,
-    pub fields: Fields,
+pub(super) struct HelmfileRelease<'a> {
+    pub state: &'a Helmfile,
+    pub fields: TrackedFields,
     /// The same release from the build with `--embed-values`.
-    pub embedded: Option<Fields>,
+    pub embedded: Option<TrackedFields>,
     pub name: String,
 }
 
-impl<'a> Release<'a> {
-    pub fn new(state: &'a State, node: &Node) -> Result<Self, Diagnostic> {
-        let fields = Fields::new(node);
-        fields.dismiss(&SPENT);
+impl<'a> HelmfileRelease<'a> {
+    pub fn new(state: &'a Helmfile, node: &Node) -> Result<Self, Diagnostic> {
+        let fields = TrackedFields::new(node);
+        fields.ignore(&IGNORED);
         let name = fields.string("name");
         Ok(Self {
             name: name.ok_or_else(|| Diagnostic::new("this release has no name").at(&node.span))?,

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::import::draft::{Note, left_out};
-use crate::import::fields::Fields;
+use crate::import::fields::TrackedFields;
 use crate::yaml::Node;
 
 /// How to make the input.
@@ -13,7 +13,7 @@ pub const USAGE: &str = "(helmfile build; helmfile build --embed-values) | bctl 
 const SOURCE: &str = "#  Source: ";
 
 /// What helmfile has already worked into the releases, or needs only for its own running.
-const SPENT: [&str; 16] = [
+const IGNORED: [&str; 16] = [
     "helmBinary",
     "kustomizeBinary",
     "values",
@@ -32,18 +32,18 @@ const SPENT: [&str; 16] = [
     "helmDefaults.skipRefresh",
 ];
 
-pub(super) struct State {
-    pub fields: Fields,
+pub(super) struct Helmfile {
+    pub fields: TrackedFields,
     /// The helmfile, from which its paths start.
     pub file: PathBuf,
     /// The folder that the blueprint's paths start from.
     home: PathBuf,
 }
 
-impl State {
+impl Helmfile {
     pub fn new(document: &Node, home: &Path) -> Self {
-        let fields = Fields::new(document);
-        fields.dismiss(&SPENT);
+        let fields = TrackedFields::new(document);
+        fields.ignore(&IGNORED);
         let before = &document.span.source().text()[..document.span.range().start];
         let mut preamble = before
             .lines()
@@ -84,7 +84,11 @@ impl State {
 
     /// The address of the repository called `name`.
     pub fn repository(&self, name: &str) -> Option<String> {
-        let mut all = self.fields.items("repositories").iter().map(Fields::new);
+        let mut all = self
+            .fields
+            .items("repositories")
+            .iter()
+            .map(TrackedFields::new);
         let found = all.find(|repository| repository.text("name") == Some(name))?;
         let url = found.text("url")?.trim_end_matches('/');
         let scheme = if found.is_on("oci") && !url.contains("://") {
@@ -98,8 +102,13 @@ impl State {
     /// What was not carried over, once the releases have been read.
     pub fn notes(&self) -> Vec<Note> {
         let mut notes = Vec::new();
-        for repository in self.fields.items("repositories").iter().map(Fields::new) {
-            repository.dismiss(&["url", "oci"]);
+        for repository in self
+            .fields
+            .items("repositories")
+            .iter()
+            .map(TrackedFields::new)
+        {
+            repository.ignore(&["url", "oci"]);
             let whose = format!(
                 "bctl takes logins and TLS settings from `helm repo add` and `helm registry login`; of the repository `{}`, ",
                 repository.text("name").unwrap_or_default()

@@ -5,16 +5,16 @@
 
 use serde_json::{Value, json};
 
-use super::release::Release;
+use super::release::HelmfileRelease;
 use super::state::USAGE;
-use crate::import::draft::{Addon, listed, without_blanks};
-use crate::import::fields::{Fields, each_string};
+use crate::import::draft::{AddonDraft, quoted, without_blanks};
+use crate::import::fields::{TrackedFields, each_string};
 use crate::secret::guess;
 use crate::template::escape;
 use crate::values::{Assignment, KeyPath, Layers};
 use crate::yaml::{Diagnostic, Node, Span};
 
-pub(super) fn read(release: &Release, addon: &mut Addon) -> Result<(), Diagnostic> {
+pub(super) fn read(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<(), Diagnostic> {
     let mut values = merged(release, addon)?;
     encrypted(release, addon, &mut values);
 
@@ -23,7 +23,7 @@ pub(super) fn read(release: &Release, addon: &mut Addon) -> Result<(), Diagnosti
     let mut files = Vec::new();
     for (key, is_typed) in [("set", true), ("setString", false)] {
         for entry in release.fields.items(key) {
-            let fields = Fields::new(entry);
+            let fields = TrackedFields::new(entry);
             let name = fields.string("name").unwrap_or_default();
             let path = KeyPath::parse(&name).map_err(|fault| fault.at(&entry.span))?;
             let scalar = |node: &Node| as_helm_reads(node, is_typed);
@@ -43,7 +43,7 @@ pub(super) fn read(release: &Release, addon: &mut Addon) -> Result<(), Diagnosti
     }
     addon.chart.values = layers.finish(None)?.value;
     for (file, target) in files {
-        addon.make_room_for(&target);
+        addon.unset_inline(&target);
         addon
             .chart
             .add_source(json!({"file": file, "targetPath": target}));
@@ -72,7 +72,7 @@ fn as_helm_reads(node: &Node, is_typed: bool) -> Node {
 }
 
 /// Adds the leading files of `values` to `valuesFrom`, and returns the rest merged.
-fn merged(release: &Release, addon: &mut Addon) -> Result<Value, Diagnostic> {
+fn merged(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<Value, Diagnostic> {
     let entries = release.fields.items("values");
     let path_of = |entry: &Node| entry.as_str().map(|path| prefixed(release, path));
     let is_absent = |entry: &Node| path_of(entry).is_some_and(|path| is_absent(release, &path));
@@ -95,7 +95,7 @@ fn merged(release: &Release, addon: &mut Addon) -> Result<Value, Diagnostic> {
         let documents = match (&path, on_disk, rendered) {
             (None, ..) => {
                 if release.embedded.is_none() {
-                    note_doubtful_booleans(entry, addon);
+                    note_ambiguous_booleans(entry, addon);
                 }
                 vec![entry.clone()]
             }
@@ -111,7 +111,7 @@ fn merged(release: &Release, addon: &mut Addon) -> Result<Value, Diagnostic> {
                 addon.remark(format!(
                     "`values` has {path} as helmfile rendered it for this environment"
                 ));
-                note_doubtful_booleans(rendered, addon);
+                note_ambiguous_booleans(rendered, addon);
                 vec![rendered.clone()]
             }
             (Some(path), None, None) => {
@@ -133,8 +133,8 @@ fn merged(release: &Release, addon: &mut Addon) -> Result<Value, Diagnostic> {
     Ok(layers.finish(None)?.value)
 }
 
-/// Adds `secrets` to `valuesFrom`. sops leaves keys readable, so `values` can give way to them.
-fn encrypted(release: &Release, addon: &mut Addon, values: &mut Value) {
+/// Adds `secrets` to `valuesFrom`. sops leaves keys readable, so those can be taken out of `values`.
+fn encrypted(release: &HelmfileRelease, addon: &mut AddonDraft, values: &mut Value) {
     for entry in release.fields.items("secrets") {
         let Some(path) = entry.as_str().map(|path| prefixed(release, path)) else {
             addon.todo(format!("add `sops: FILE` to `valuesFrom`: this build does not name the file; or run `{USAGE}`"));
@@ -142,7 +142,9 @@ fn encrypted(release: &Release, addon: &mut Addon, values: &mut Value) {
         };
         match release.documents(&path) {
             Some(documents) if documents.iter().all(|it| it.get("sops").is_some()) => {
-                documents.iter().for_each(|it| give_way(values, it));
+                documents
+                    .iter()
+                    .for_each(|it| remove_overridden(values, it));
                 addon
                     .chart
                     .add_source(json!({"sops": release.state.relocate(&path)}));
@@ -158,17 +160,17 @@ fn encrypted(release: &Release, addon: &mut Addon, values: &mut Value) {
 }
 
 /// Removes from `values` all that `winner` sets.
-fn give_way(values: &mut Value, winner: &Node) {
+fn remove_overridden(values: &mut Value, winner: &Node) {
     let Value::Object(map) = values else { return };
     for (key, won) in winner.entries() {
         match map.get_mut(&*key.key()) {
-            Some(inner) if inner.is_object() && won.is_map() => give_way(inner, won),
+            Some(inner) if inner.is_object() && won.is_map() => remove_overridden(inner, won),
             _ => drop(map.shift_remove(&*key.key())),
         }
     }
 }
 
-fn prefixed(release: &Release, path: &str) -> String {
+fn prefixed(release: &HelmfileRelease, path: &str) -> String {
     format!(
         "{}{path}",
         release.fields.text("valuesPathPrefix").unwrap_or_default()
@@ -176,7 +178,7 @@ fn prefixed(release: &Release, path: &str) -> String {
 }
 
 /// Whether the file is missing and helmfile was told to go on without it.
-fn is_absent(release: &Release, path: &str) -> bool {
+fn is_absent(release: &HelmfileRelease, path: &str) -> bool {
     let handler = (release.fields.text("missingFileHandler"))
         .or(release.state.fields.text("missingFileHandler"));
     let is_plain_path = !path.contains(['*', '?', '[', ':']);
@@ -195,7 +197,7 @@ fn can_stay(documents: &[Node]) -> bool {
 }
 
 /// `--embed-values` turns a file's bare `yes`, which is true to Helm, into text.
-fn note_doubtful_booleans(values: &Node, addon: &mut Addon) {
+fn note_ambiguous_booleans(values: &Node, addon: &mut AddonDraft) {
     let mut paths = Vec::new();
     each_string("", &values.to_value(), &mut |path, text| {
         if matches!(&*text.to_ascii_lowercase(), "yes" | "no" | "on" | "off") {
@@ -205,7 +207,7 @@ fn note_doubtful_booleans(values: &Node, addon: &mut Addon) {
     if !paths.is_empty() {
         addon.remark(format!(
             "text here, but true or false to Helm if a values file had it unquoted: {}",
-            listed(paths)
+            quoted(paths)
         ));
     }
 }

@@ -191,7 +191,7 @@ fn near_misses_are_keys_that_the_chart_does_not_know() {
         "values: {replicaCont: 2, probe: {perid: 1}, labels: {any: 1}, arg: 1, unrelated: 1}",
     )
     .unwrap();
-    let warnings = merged.near_misses(&defaults(), |word| word == "arg");
+    let warnings = merged.likely_typos(&defaults(), |word| word == "arg");
     let messages: Vec<_> = warnings.iter().map(Diagnostic::message).collect();
     assert_eq!(
         messages,

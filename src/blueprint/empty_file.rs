@@ -1,4 +1,4 @@
-//! Valid YAML that would read as "no addons" by accident, after which apply would remove them all.
+//! Empty-file checks: YAML that reads as "no addons" by mistake, so that apply would remove all.
 
 use crate::yaml::{Diagnostic, Node};
 
@@ -19,7 +19,7 @@ pub fn empty_spec(root: &Node) -> Option<Diagnostic> {
     Some(fault.hint(NO_ADDONS))
 }
 
-/// An `extends` that has slipped under `vars`, where any key is allowed.
+/// An `extends` that is misplaced under `vars`, where any key is allowed.
 pub fn stray_extends(root: &Node) -> Option<Diagnostic> {
     let spec = root
         .get("spec")
@@ -36,7 +36,7 @@ pub fn stray_extends(root: &Node) -> Option<Diagnostic> {
     Some(fault.hint("check its indentation, or rename the variable"))
 }
 
-/// Addons that have slipped under `vars`, an `x-` key or a block of text.
+/// Addons that are misplaced under `vars`, an `x-` key or a block of text.
 pub fn stray_addons(root: &Node) -> Option<Diagnostic> {
     let addons_of = |node: &Node| node.get("components")?.entry("addons").cloned();
     let listed = root.get("spec").and_then(addons_of);

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use indexmap::{IndexMap, IndexSet};
 
-use super::addon::{self, State};
-use super::fields::Fields;
-use super::sources::{Inputs, Reach};
-use super::values::Recipe;
+use super::addon::{self, EvaluatedAddon};
+use super::fields::FieldReader;
+use super::sources::{InputCache, ReadMode};
+use super::values::AddonValues;
 use super::{Addon, Desired, Namespace, Overrides};
 use crate::blueprint::names::{NamespaceName, Valid, strings};
 use crate::blueprint::{Blueprint, ClusterEntry, Vertex, order};
@@ -17,43 +17,43 @@ use crate::values::Input;
 use crate::yaml::Diagnostic;
 
 /// The result of an evaluation. With any fault, `desired` is only good for finding more.
-pub struct Outcome {
+pub struct Evaluation {
     pub desired: Desired,
     pub faults: Vec<Diagnostic>,
     /// What templates saw outside any addon.
     pub scope: Scope,
     /// The values of addons that are too faulty to be in `desired`.
-    pub orphans: Vec<Recipe>,
+    pub faulty_values: Vec<AddonValues>,
 }
 
-/// Faults of the blueprint's are in the outcome. An error is one of reading the cluster.
+/// Faults of the blueprint's are in the result. An error is one of reading the cluster.
 pub async fn evaluate(
     blueprint: &Blueprint,
     cluster: &ClusterEntry,
     overrides: &Overrides,
-    inputs: &Inputs,
-    reach: &mut Reach<'_>,
-) -> Result<Outcome> {
-    let mut fields = with_vars(blueprint, cluster, overrides, inputs, reach).await?;
+    inputs: &InputCache,
+    mode: &mut ReadMode<'_>,
+) -> Result<Evaluation> {
+    let mut fields = with_vars(blueprint, cluster, overrides, inputs, mode).await?;
     let scope = fields.scope.clone();
-    let (mut desired, mut orphans) = (Desired::default(), Vec::new());
+    let (mut desired, mut faulty_values) = (Desired::default(), Vec::new());
     // Without all of its variables, every use of one would be reported too.
     if fields.faults.is_empty() {
         desired.namespaces = namespaces(&mut fields);
         for state in addons(overrides, &mut fields) {
             match state {
-                State::Enabled(addon) => desired.addons.push(*addon),
-                State::Disabled(addon) => desired.disabled.push(addon),
-                State::Faulty(values) => orphans.extend(values),
+                EvaluatedAddon::Enabled(addon) => desired.addons.push(*addon),
+                EvaluatedAddon::Disabled(addon) => desired.disabled.push(addon),
+                EvaluatedAddon::Faulty(values) => faulty_values.extend(values),
             }
         }
         fields.faults.extend(shared_releases(&desired.addons));
     }
-    Ok(Outcome {
+    Ok(Evaluation {
         desired,
         faults: fields.faults,
         scope,
-        orphans,
+        faulty_values,
     })
 }
 
@@ -61,9 +61,9 @@ async fn with_vars<'a>(
     blueprint: &'a Blueprint,
     cluster: &'a ClusterEntry,
     overrides: &Overrides,
-    inputs: &'a Inputs,
-    reach: &mut Reach<'_>,
-) -> Result<Fields<'a>> {
+    inputs: &'a InputCache,
+    mode: &mut ReadMode<'_>,
+) -> Result<FieldReader<'a>> {
     let scope_of = |mut vars: Vars| -> Result<Scope, Diagnostic> {
         overrides
             .vars
@@ -80,12 +80,12 @@ async fn with_vars<'a>(
     let mut inline = Vars::default();
     let mut maps = blueprint.vars_for(cluster).flat_map(|layer| &layer.inline);
     maps.try_for_each(|map| inline.add(map))?;
-    let mut fields = Fields {
+    let mut fields = FieldReader {
         scope: scope_of(inline)?,
         blueprint,
         cluster,
         inputs,
-        planted: Vec::new(),
+        object_secrets: Vec::new(),
         secret_settings: Vec::new(),
         faults: Vec::new(),
     };
@@ -96,7 +96,7 @@ async fn with_vars<'a>(
             let sources = fields.sources(&layer.from, &blueprint.lock_namespace);
             let add = |input: &Input| input.add_to(&mut vars);
             inputs
-                .feed(&sources, reach, &mut fields.faults, add)
+                .read_each(&sources, mode, &mut fields.faults, add)
                 .await?;
             layer.inline.iter().try_for_each(|map| vars.add(map))?;
         }
@@ -105,14 +105,14 @@ async fn with_vars<'a>(
     Ok(fields)
 }
 
-fn namespaces(fields: &mut Fields) -> Vec<Namespace> {
+fn namespaces(fields: &mut FieldReader) -> Vec<Namespace> {
     let mut merged = IndexMap::<String, Namespace>::new();
     for written in &fields.blueprint.namespaces {
         let name = fields.note(fields.evaluate::<Valid<NamespaceName>>(&written.name.node));
         let labels = fields.read(&written.labels).unwrap_or_default().value;
         let annotations = fields.read(&written.annotations).unwrap_or_default().value;
         let Some(name) = name else { continue };
-        fields.confine(&name, &name.span);
+        fields.check_scope(&name, &name.span);
         let namespace = merged.entry(name.to_string()).or_default();
         namespace.name = name.value.into();
         namespace.labels.extend(strings(labels));
@@ -122,7 +122,7 @@ fn namespaces(fields: &mut Fields) -> Vec<Namespace> {
 }
 
 /// Every addon, each after its dependencies.
-fn addons(overrides: &Overrides, fields: &mut Fields) -> Vec<State> {
+fn addons(overrides: &Overrides, fields: &mut FieldReader) -> Vec<EvaluatedAddon> {
     let entries = &fields.blueprint.addons;
     let mut sets = HashMap::<_, Vec<_>>::new();
     for set in overrides.sets(fields.blueprint) {
@@ -135,7 +135,7 @@ fn addons(overrides: &Overrides, fields: &mut Fields) -> Vec<State> {
     for entry in entries {
         let sets = sets.remove(entry.name.as_str()).unwrap_or_default();
         let (state, names) = addon::evaluate(entry, sets, fields);
-        if let State::Enabled(_) = state {
+        if let EvaluatedAddon::Enabled(_) = state {
             enabled.insert(&entry.name);
         }
         states.push(Some(state));
@@ -148,7 +148,7 @@ fn addons(overrides: &Overrides, fields: &mut Fields) -> Vec<State> {
         .into_iter()
         .filter_map(|at| {
             let mut state = states[at].take()?;
-            if let State::Enabled(addon) = &mut state {
+            if let EvaluatedAddon::Enabled(addon) = &mut state {
                 let names: IndexSet<_> = dependencies[at].iter().map(|name| &name.value).collect();
                 let names = names.into_iter().filter(|name| enabled.contains(name));
                 addon.depends_on = names.cloned().collect();
