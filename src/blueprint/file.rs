@@ -71,16 +71,14 @@ pub fn read(source: &Arc<Source>, secrets: &Secrets, faults: &mut Faults) -> Opt
         .collect();
     let names = addons.iter().map(|addon| (addon.name.clone(), &addon.span));
     faults.in_addons.extend(repeats("addons", names));
+    let components = root.get("spec").and_then(|it| it.get("components"));
     Some(File {
         metadata,
         spec,
         provider: converted.provider,
         defaults,
         addons,
-        lists_addons: root
-            .get("spec")
-            .and_then(|it| it.entry("components"))
-            .map(|_| listed.is_some()),
+        lists_addons: components.map(|_| listed.is_some()),
     })
 }
 

@@ -164,7 +164,7 @@ impl Store {
             }
             Origin::ObjectsAt(remote, resolved) => {
                 let generate = async {
-                    let blob = self.blob(remote, resolved).await?;
+                    let blob = self.sources.blob(remote, resolved).await?;
                     self.generate(ManifestObjects::from_text(remote, &blob.bytes)?.to_chart()?)
                 };
                 self.charts.get(key, generate).await
@@ -288,16 +288,9 @@ impl Store {
         self.objects.get(path.to_owned(), read).await
     }
 
-    async fn blob(&self, remote: &Remote, resolved: &Resolved) -> Result<Blob> {
-        match self.sources.cached(remote, resolved) {
-            Some(blob) => Ok(blob),
-            None => self.sources.fetch(remote, resolved).await,
-        }
-    }
-
     async fn archive(&self, remote: &Remote, resolved: &Resolved) -> Result<Arc<Chart>> {
         let load = async {
-            let blob = self.blob(remote, resolved).await?;
+            let blob = self.sources.blob(remote, resolved).await?;
             let digest = blob.digest;
             let chart = spawn_blocking(|| open(blob)).await?;
             let chart = chart.with_context(|| format!("cannot read the chart {remote}"))?;

@@ -69,7 +69,7 @@ struct Supervisor {
 
 impl Supervisor {
     async fn run(&self) -> Result<Infallible> {
-        let api = Api::new(self.credentials.client()?);
+        let api = Api(self.credentials.client()?);
         let rest = async {
             api.wait_for("/readyz", POLL).await;
             node::register(&api).await?;

@@ -77,11 +77,9 @@ impl Var {
     }
 
     fn map(node: &Node, entry: impl Fn(&Node, &Node) -> MapEntry) -> Self {
-        let entries = node
-            .entries()
-            .iter()
-            .map(|(key, value)| (key.text().unwrap_or_default().to_owned(), entry(key, value)));
-        Self::Map(entries.collect())
+        let name = |key: &Node| key.text().unwrap_or_default().to_owned();
+        let named = |(key, value): &(Node, Node)| (name(key), entry(key, value));
+        Self::Map(node.entries().iter().map(named).collect())
     }
 
     /// Maps merge, and all else replaces.

@@ -72,7 +72,7 @@ fn the_way_a_file_was_saved_makes_no_difference() {
 }
 
 #[test]
-fn common_slips_get_a_way_out() {
+fn common_mistakes_get_a_hint() {
     for (text, hint) in [
         ("a: {b: ${{ vars.x }}}", "must be in quotes"),
         ("a: [1, ${{ vars.x }}]", "must be in quotes"),

@@ -123,13 +123,6 @@ impl Lock {
         save().with_context(|| format!("cannot write {}", self.path.display()))
     }
 
-    fn with_entries(&self, entries: BTreeMap<Remote, Locked>) -> Self {
-        Lock {
-            path: self.path.clone(),
-            entries,
-        }
-    }
-
     /// The entry for `remote`. A lock is binding, so to have none is an error.
     pub(super) fn require(&self, remote: &Remote) -> Result<&Locked> {
         self.entries.get(&remote.anonymous()).ok_or_else(|| {
@@ -190,14 +183,15 @@ mod tests {
         let request = |range| {
             Remote::Chart(ChartRequest::new("https://a.example", "no", Some(range)).unwrap())
         };
-        let lock = Lock::empty(&blueprint).with_entries(BTreeMap::from([
+        let mut lock = Lock::empty(&blueprint);
+        lock.entries = BTreeMap::from([
             (request("1.10"), locked(Some("1.10"))),
             (request("*"), locked(Some("v2.0.0+b"))),
             (
                 Remote::File("https://a.example/a.yaml#x".into()),
                 locked(None),
             ),
-        ]));
+        ]);
         lock.save().unwrap();
         assert_eq!(Lock::beside(&blueprint).unwrap(), Some(lock));
     }

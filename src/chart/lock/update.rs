@@ -76,7 +76,8 @@ impl Store {
             };
             anyhow::Ok((key, locked.with_context(|| format!("addon {name}"))?))
         });
-        let new = old.with_entries(try_join_all(entries).await?.into_iter().collect());
+        let mut new = old.clone();
+        new.entries = try_join_all(entries).await?.into_iter().collect();
         let changes = changes(old, &new);
         Ok((new, changes))
     }
@@ -89,9 +90,8 @@ impl Store {
         before: Option<&Locked>,
     ) -> Result<Locked> {
         let resolved = self.sources.resolve(remote).await?;
-        let cached = self.sources.cached(remote, &resolved);
-        let blob = match cached.filter(|_| resolved.digest.is_some()) {
-            Some(blob) => blob,
+        let blob = match resolved.digest {
+            Some(_) => self.sources.blob(remote, &resolved).await?,
             None => self.sources.fetch(remote, &resolved).await?,
         };
         match user {

@@ -85,6 +85,14 @@ impl Sources {
         self.cache.blob(digest?)
     }
 
+    /// The content of what was resolved, from the cache if it is there.
+    pub async fn blob(&self, remote: &Remote, resolved: &Resolved) -> Result<Blob> {
+        match self.cached(remote, resolved) {
+            Some(blob) => Ok(blob),
+            None => self.fetch(remote, resolved).await,
+        }
+    }
+
     /// Downloads what was resolved, and refuses it if it no longer has the same digest.
     pub async fn fetch(&self, remote: &Remote, resolved: &Resolved) -> Result<Blob> {
         let exact = match (remote, &resolved.version) {

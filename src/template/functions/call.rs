@@ -3,7 +3,7 @@
 use minijinja::value::ValueKind;
 use minijinja::{Error, State, Value};
 
-use crate::template::data::{text_of, to_json};
+use crate::template::data::text_of;
 use crate::template::run::failure;
 
 pub(super) type CallResult = Result<Value, Error>;
@@ -28,10 +28,6 @@ impl Call<'_> {
         let text = text_of(self.value(index))?;
         self.charge(text.len())?;
         Ok(text)
-    }
-
-    pub fn json(&self, index: usize) -> Result<serde_json::Value, Error> {
-        to_json(self.value(index))
     }
 
     pub fn integer(&self, index: usize) -> Result<i64, Error> {

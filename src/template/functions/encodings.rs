@@ -6,6 +6,7 @@ use minijinja::value::Serde;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::call::{Call, Function};
+use crate::template::data::to_json;
 use crate::yaml;
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -52,7 +53,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 /// Keys are sorted, as in Go, so that a checksum does not depend on their order.
 fn sorted(call: &Call<'_>) -> Result<serde_json::Value, Error> {
-    let mut value = call.json(0)?;
+    let mut value = to_json(call.value(0))?;
     value.sort_all_objects();
     Ok(value)
 }
