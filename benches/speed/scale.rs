@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::contender::{Contender, Program};
 use crate::measure::{Sample, print_heading, print_row};
-use crate::support::{Fate, HELM_4, World};
+use crate::support::{HELM_4, Handling, World};
 use crate::workload::Workload;
 
 const LATENCY: Duration = Duration::from_millis(50);
@@ -29,7 +29,7 @@ pub fn unchanged(bctl: &Path, sizes: &[usize], repeats: usize) {
         };
         let direct = measure();
         let proxy = contender.world.proxy();
-        proxy.set_rule(|_| Fate::Delay(LATENCY));
+        proxy.set_rule(|_| Handling::Delay(LATENCY));
         let delayed = measure();
         let requests = proxy.take_requests().len() / repeats;
         print_row(&[

@@ -6,17 +6,19 @@ use anyhow::{Result, bail};
 use futures::future::try_join_all;
 use tokio::time::Instant;
 
-use super::Task;
-use crate::cluster::{Backoff, Crd, Object};
-use crate::plan::CRD_MANAGER;
-use crate::release::{HELM_MANAGER, ownership};
+use super::runner::StepRunner;
+use crate::error::Diagnostic;
+use crate::object::{Crd, HELM_MANAGER, Object, ownership};
+use crate::release::{CRD_MANAGER, CrdCopy};
+use crate::retry::Backoff;
 
 /// An API version and a kind.
 type Kind = (String, String);
 
-impl Task<'_> {
+impl StepRunner<'_> {
     /// Applies the objects of `crds/`.
-    pub(super) async fn apply_crds(&self, objects: &[Object]) -> Result<()> {
+    pub(super) async fn apply_crds(&self, copies: &[CrdCopy]) -> Result<()> {
+        let objects = Vec::from_iter(copies.iter().map(CrdCopy::annotated));
         self.establish(objects.iter().collect(), CRD_MANAGER).await
     }
 
@@ -26,10 +28,12 @@ impl Task<'_> {
         let mut unserved = kinds_of(objects);
         unserved.retain(|(api_version, kind)| apis.exact(api_version, kind).is_none());
         let is_needed = |object: &&Object| served_by(object).any(|kind| unserved.contains(&kind));
-        let mut needed: Vec<_> = objects.iter().filter(is_needed).cloned().collect();
-        needed
-            .iter_mut()
-            .for_each(|crd| json_patch::merge(&mut crd.value, &ownership(self.release)));
+        let needed = Vec::from_iter(
+            objects
+                .iter()
+                .filter(is_needed)
+                .map(|crd| crd.merged(&ownership(self.release))),
+        );
         self.establish(needed.iter().collect(), HELM_MANAGER)
             .await?;
         self.await_kinds(unserved).await
@@ -66,11 +70,7 @@ impl Task<'_> {
                 return Ok(());
             };
             if Instant::now() >= deadline {
-                bail!(
-                    "the cluster does not serve {kind} in {api_version} after {}\n\
-                     hint: add the addon that brings its CRD to the blueprint, and name it in `dependsOn`",
-                    self.timeout()
-                );
+                bail!(Diagnostic::new(format!("the cluster does not serve {kind} in {api_version} after {}", self.timeout())).hint("add the addon that brings its CRD to the blueprint, and name it in `dependsOn`"));
             }
             self.say(&format!(
                 "waiting for the cluster to serve {kind} in {api_version}"

@@ -2,30 +2,30 @@
 
 use std::time::Duration;
 
-use crate::cluster::Holder;
-use crate::helm::ReleaseName;
+use crate::cluster::LeaseHolder;
+use crate::error::Diagnostics;
+use crate::object::ReleaseName;
 use crate::plan::{Plan, Step};
 
 /// Free text in events and outcomes may quote Helm or the cluster, so it must be scrubbed of secrets before it is shown.
 #[derive(Clone, Copy)]
 pub enum Event<'a> {
     /// Another run holds the lock, and this one waits.
-    LockHeld(&'a Holder),
+    LockHeld(&'a LeaseHolder),
+    /// The lock is taken, and the plan is being made.
+    Planning,
     /// Not sent for a step with nothing to do.
-    Started(&'a Step<'a>),
+    Started(&'a Step),
     /// The same text may come many times.
     Progress {
         release: &'a ReleaseName,
         doing: &'a str,
     },
     /// The API server accepted an object, but warned of it.
-    Warned {
-        step: &'a Step<'a>,
-        warning: &'a str,
-    },
+    Warned { addon: &'a str, warning: &'a str },
     /// Sent for each step that started.
     Finished {
-        step: &'a Step<'a>,
+        step: &'a Step,
         outcome: &'a Outcome,
         took: Duration,
     },
@@ -35,8 +35,8 @@ pub enum Event<'a> {
 pub enum Outcome {
     Done,
     Failed {
-        error: String,
-        aftermath: Aftermath,
+        error: Diagnostics,
+        recovery: Recovery,
     },
     Skipped(Skip),
     /// Stopped midway by a signal. The next apply picks it up.
@@ -44,8 +44,8 @@ pub enum Outcome {
 }
 
 /// Where a failure left the addon.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Aftermath {
+#[derive(Debug)]
+pub enum Recovery {
     /// Helm made no revision.
     AsBefore,
     /// Left as it failed, for inspection.
@@ -56,7 +56,7 @@ pub enum Aftermath {
     /// The move was undone, and these releases are back.
     Restored(Vec<ReleaseName>),
     /// The way back failed too, with this error.
-    Stranded(String),
+    Stranded(Diagnostics),
 }
 
 /// Why a step did not start.
@@ -70,9 +70,9 @@ pub enum Skip {
 }
 
 /// A plan, and how each of its steps ended.
-pub struct Applied<'a> {
-    /// Steps that were put off are replaced by what they turned out to be.
-    pub plan: Plan<'a>,
+pub struct Applied {
+    /// Deferred steps are replaced by what they turned out to be.
+    pub plan: Plan,
     /// In the order of the steps.
     pub outcomes: Vec<Outcome>,
 }
@@ -83,35 +83,52 @@ impl Outcome {
     }
 }
 
-impl Applied<'_> {
+impl Applied {
     pub fn is_success(&self) -> bool {
         self.outcomes.iter().all(Outcome::is_done)
     }
 }
 
 /// A failed step on its way to an outcome.
-pub(super) struct Setback {
+pub struct StepError {
     pub error: anyhow::Error,
-    pub aftermath: Aftermath,
+    pub recovery: Recovery,
 }
 
-impl<E: Into<anyhow::Error>> From<E> for Setback {
-    fn from(error: E) -> Self {
+impl StepError {
+    pub fn left(error: anyhow::Error) -> Self {
         Self {
-            error: error.into(),
-            aftermath: Aftermath::AsBefore,
+            error,
+            recovery: Recovery::Left,
+        }
+    }
+
+    /// After a try to undo the step.
+    pub fn recovered(error: anyhow::Error, recovery: anyhow::Result<Recovery>) -> Self {
+        Self {
+            error,
+            recovery: recovery.unwrap_or_else(|it| Recovery::Stranded(Diagnostics::of(&it))),
         }
     }
 }
 
-impl From<Setback> for Outcome {
-    fn from(Setback { error, aftermath }: Setback) -> Self {
+impl<E: Into<anyhow::Error>> From<E> for StepError {
+    fn from(error: E) -> Self {
+        Self {
+            error: error.into(),
+            recovery: Recovery::AsBefore,
+        }
+    }
+}
+
+impl From<StepError> for Outcome {
+    fn from(StepError { error, recovery }: StepError) -> Self {
         if error.is::<super::Interrupted>() {
             Self::Interrupted
         } else {
             Self::Failed {
-                error: format!("{error:#}"),
-                aftermath,
+                error: Diagnostics::of(&error),
+                recovery,
             }
         }
     }

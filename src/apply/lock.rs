@@ -5,20 +5,20 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::time::Instant;
 
-use super::{Event, Interrupted, Operator};
-use crate::cluster::{Backoff, Lease};
-use crate::release::Owner;
+use super::{Event, Executor, Interrupted};
+use crate::cluster::Lease;
+use crate::error::Diagnostic;
+use crate::retry::Backoff;
 
-impl Operator<'_> {
+impl Executor<'_> {
     /// Does `work` under the owner's lock. If the lock is lost, the work is dropped, which kills its Helm processes.
     pub async fn locked<T>(
         &self,
         namespace: &str,
-        owner: &Owner,
         patience: Duration,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let lease = Lease::new(self.cluster, namespace, &owner.slug());
+        let lease = Lease::new(self.cluster, namespace, &self.owner.slug());
         // Discovery overlaps with taking the lock. If it fails, whoever needs it next will say so.
         let (has_waited, _) = tokio::join!(self.acquire(&lease, patience), self.cluster.apis());
         let has_waited = has_waited?;
@@ -31,7 +31,7 @@ impl Operator<'_> {
         let result = tokio::select! {
             // After a standstill, the loss must be seen before the work goes on.
             biased;
-            cause = lease.keep() => bail!("stopped, because the run lock was lost: {cause:#}\nhint: apply again; it picks up from here"),
+            cause = lease.keep() => bail!(Diagnostic::new(format!("stopped, because the run lock was lost: {cause:#}")).hint("apply again; it picks up from here")),
             result = work => result,
         };
         lease.release().await;
@@ -43,12 +43,7 @@ impl Operator<'_> {
         let (start, mut backoff, mut announced) = (Instant::now(), Backoff::polling(), None);
         while let Some(holder) = lease.try_acquire().await? {
             if start.elapsed() >= patience {
-                bail!(
-                    "another run holds the lock: {}, since {}\n\
-                     hint: let it finish, or wait longer with --lock-timeout; the lock of a dead run lapses within 20s",
-                    holder.identity,
-                    holder.since
-                );
+                bail!(Diagnostic::new(format!("another run holds the lock: {}, since {}", holder.identity, holder.since)).hint("let it finish, or wait longer with --lock-timeout; the lock of a dead run lapses within 20s"));
             }
             if announced.as_ref() != Some(&holder) {
                 (self.events)(Event::LockHeld(announced.insert(holder)));

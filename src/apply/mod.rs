@@ -1,39 +1,35 @@
-//! Carries out a plan. Emits events, and prints nothing.
+//! Carries out a plan, and has no rules of its own for what to keep or delete. Emits events, and prints nothing.
 
+mod action;
 mod crds;
-mod deploy;
 mod event;
-mod incidents;
 mod lock;
-mod purge;
-mod ready;
 mod recover;
-mod relocate;
-mod remove;
-mod repair;
-mod rollback;
 mod run;
+mod runner;
 mod safeguard;
 mod schedule;
+mod wait;
 
+use std::collections::HashMap;
 use std::num::NonZero;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use futures::future::LocalBoxFuture;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-pub use event::{Aftermath, Applied, Event, Outcome, Skip};
-pub use incidents::Incident;
+pub use event::{Applied, Event, Outcome, Recovery, Skip};
 
-use crate::blueprint::Options;
-use crate::cluster::{Backoff, Cluster};
-use crate::helm::{Conduct, Failure, Helm, ReleaseName};
-use crate::patch::ObjectId;
-use crate::release::{Owner, Records, Release};
+use crate::cluster::Cluster;
+use crate::helm::Helm;
+use crate::object::ObjectId;
+use crate::plan::kept::KeptReview;
+use crate::plan::{Predecessors, Safeguards, Step, Transition};
+use crate::release::{Edit, Owner, Records};
 
 /// Makes changes to one cluster.
-pub struct Operator<'a> {
+pub struct Executor<'a> {
     pub owner: &'a Owner,
     pub cluster: &'a Cluster,
     pub records: &'a Records,
@@ -44,6 +40,28 @@ pub struct Operator<'a> {
     pub stop: &'a CancellationToken,
     pub events: &'a dyn Fn(Event<'_>),
     pub slots: Slots,
+    pub replan: &'a dyn Replan,
+}
+
+/// Decides, on fresh reads, what could not be decided when the plan was made.
+pub trait Replan {
+    /// A deferred step, once its turn has come.
+    fn step<'a>(
+        &'a self,
+        approved: &'a Step,
+        from: &'a Predecessors,
+        removals: &'a [Step],
+    ) -> LocalBoxFuture<'a, Result<Step>>;
+    fn safeguards<'a>(
+        &'a self,
+        transition: Transition<'a>,
+    ) -> LocalBoxFuture<'a, Result<Safeguards>>;
+    fn rollback_edits<'a>(
+        &'a self,
+        transition: Transition<'a>,
+    ) -> LocalBoxFuture<'a, Result<HashMap<ObjectId, Edit>>>;
+    /// The records of kept objects, after all the steps.
+    fn kept(&self) -> LocalBoxFuture<'_, Result<Vec<KeptReview>>>;
 }
 
 /// Limits the heavy work that runs at once: Helm processes, and writes of CRDs. An addon that only waits holds none.
@@ -71,118 +89,3 @@ impl Slots {
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
 pub struct Interrupted;
-
-/// The work on one addon.
-#[derive(Clone, Copy)]
-struct Task<'a> {
-    operator: &'a Operator<'a>,
-    /// The release under which progress is reported.
-    release: &'a ReleaseName,
-    options: &'a Options,
-    addon: &'a str,
-    /// Objects that another release wants, which must outlast their leaving this one.
-    spared: &'a [ObjectId],
-    on_signal: OnSignal,
-}
-
-/// How much of a task a signal cuts short.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum OnSignal {
-    Stop,
-    /// Helm runs to its end, but is not tried again, and nothing is waited for.
-    FinishHelm,
-    /// Stopping would leave the addon in neither its old state nor its new one.
-    Finish,
-}
-
-impl<'a> std::ops::Deref for Task<'a> {
-    type Target = Operator<'a>;
-
-    fn deref(&self) -> &Self::Target {
-        self.operator
-    }
-}
-
-impl Task<'_> {
-    fn say(&self, doing: &str) {
-        (self.events)(Event::Progress {
-            release: self.release,
-            doing,
-        });
-    }
-
-    fn deadline(&self) -> Instant {
-        Instant::now() + self.options.timeout
-    }
-
-    fn timeout(&self) -> humantime::FormattedDuration {
-        humantime::format_duration(self.options.timeout)
-    }
-
-    fn stop(&self) -> Option<&CancellationToken> {
-        (self.on_signal == OnSignal::Stop).then_some(self.stop)
-    }
-
-    fn check_stop(&self) -> Result<(), Interrupted> {
-        if self.stop().is_some_and(CancellationToken::is_cancelled) {
-            Err(Interrupted)
-        } else {
-            Ok(())
-        }
-    }
-
-    async fn pause(&self, backoff: &mut Backoff) -> Result<(), Interrupted> {
-        if self.on_signal == OnSignal::Finish {
-            backoff.pause().await;
-            return Ok(());
-        }
-        self.stop
-            .run_until_cancelled(backoff.pause())
-            .await
-            .ok_or(Interrupted)
-    }
-
-    /// `was_server_side` is how the release has been applied so far, which it keeps unless the blueprint says otherwise.
-    fn conduct(&self, was_server_side: bool) -> Conduct {
-        let Options {
-            timeout,
-            chart_hooks,
-            server_side,
-            force,
-            history_max,
-            ..
-        } = *self.options;
-        Conduct {
-            timeout,
-            hooks: chart_hooks,
-            server_side: server_side.unwrap_or(was_server_side && !force),
-            force,
-            history_max,
-        }
-    }
-
-    async fn existing(&self, name: &ReleaseName) -> Result<Release> {
-        self.records
-            .release(name)
-            .await?
-            .with_context(|| format!("the release {name} is gone"))
-    }
-
-    /// Runs a Helm operation, and again while it fails for a passing reason and there is time.
-    async fn persist<T>(&self, operation: impl AsyncFn() -> Result<T>) -> Result<T> {
-        let (deadline, mut backoff) = (self.deadline(), Backoff::retrying());
-        loop {
-            match operation().await {
-                Err(error) if is_passing(&error) && Instant::now() < deadline => {
-                    self.say(&format!("trying again after {error}"));
-                    self.pause(&mut backoff).await?;
-                }
-                result => return result,
-            }
-        }
-    }
-}
-
-fn is_passing(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(Failure::is_passing)
-}

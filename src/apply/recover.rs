@@ -8,16 +8,16 @@ use futures::future::try_join_all;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::Task;
-use crate::cluster::{Backoff, Crd, Detail, Object};
-use crate::helm::ReleaseName;
-use crate::plan::leftovers;
-use crate::release::{HELM_MANAGER, Milestone, RawPayload, Release, Status, holder};
+use super::runner::StepRunner;
+use crate::error::Diagnostic;
+use crate::object::{Crd, Detail, HELM_MANAGER, Object, ReleaseName, holder, leftovers};
+use crate::release::{RawPayload, Release, RevisionFlag, Status};
+use crate::retry::Backoff;
 
 /// Nothing in a record tells a live Helm from a dead one, so one that bctl did not start gets at least Helm's default timeout.
 const STRANGERS_GRACE: Duration = Duration::from_mins(5);
 
-impl Task<'_> {
+impl StepRunner<'_> {
     /// The release, once no operation on it is in flight.
     pub(super) async fn settle(&self, name: &ReleaseName) -> Result<Option<Release>> {
         let (deadline, mut backoff) = (self.deadline(), Backoff::polling());
@@ -38,11 +38,7 @@ impl Task<'_> {
                 continue;
             };
             if Instant::now() >= deadline {
-                bail!(
-                    "revision {number} is {status}, and a Helm that bctl did not start may still be at work on it\n\
-                     hint: if it is still so in {}, the next apply takes that Helm for dead and recovers",
-                    humantime::format_duration(Duration::from_secs(grace.as_secs() + 1))
-                );
+                bail!(Diagnostic::new(format!("revision {number} is {status}, and a Helm that bctl did not start may still be at work on it")).hint(format!("if it is still so in {}, the next apply takes that Helm for dead and recovers", humantime::format_duration(Duration::from_secs(grace.as_secs() + 1)))));
             }
             self.say(&format!(
                 "waiting for someone else's Helm: revision {number} is {status}"
@@ -70,7 +66,7 @@ impl Task<'_> {
     /// Helm reads the status from the payload, and upgrades from a revision that is failed or superseded.
     async fn abandon(&self, release: &Release) -> Result<()> {
         let latest = &release.latest;
-        let was_good = latest.status == Status::Uninstalling && !latest.has(Milestone::Failed);
+        let was_good = latest.status == Status::Uninstalling && !latest.has(RevisionFlag::Failed);
         let status = if was_good {
             Status::Superseded
         } else {
@@ -105,14 +101,13 @@ impl Task<'_> {
             let orphans = Vec::from_iter(
                 abandoned
                     .iter()
-                    .filter(|old| objects.iter().all(|it| it.id != old.id)),
+                    .filter(|old| objects.iter().all(|it| it.id != old.id))
+                    .cloned(),
             );
-            let departures = self.shield(self.release, &orphans).await?;
+            let deleted = self.safeguard(self.release, &orphans, &[]).await?.deleted;
             // An object that Helm failed on because it was someone else's has no holder.
-            let ours = departures
-                .values()
-                .filter(|it| self.deletes(it) && holder(&it.live.value).is_some());
-            try_join_all(ours.map(|it| self.cluster.delete(&it.live.id))).await?;
+            let ours = deleted.iter().filter(|it| holder(&it.value).is_some());
+            try_join_all(ours.map(|it| self.cluster.delete(&it.id))).await?;
             self.unset_leftovers(&abandoned, objects).await?;
         }
         Ok(true)
@@ -134,7 +129,7 @@ impl Task<'_> {
             .read(abandoned.iter().filter(is_changed), Detail::Whole)
             .await?;
         for object in abandoned.iter().filter(is_changed) {
-            if let Some(live) = snapshot.known(&object.id)? {
+            if let Some(live) = snapshot.get(&object.id).known(&object.id)? {
                 self.cluster
                     .unset(
                         &object.id,

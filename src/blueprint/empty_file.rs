@@ -1,6 +1,7 @@
 //! Empty-file checks: YAML that reads as "no addons" by mistake, so that apply would remove all.
 
-use crate::yaml::{Diagnostic, Node};
+use crate::error::Diagnostic;
+use crate::yaml::Node;
 
 /// The hint for a user who did mean it.
 pub const NO_ADDONS: &str =

@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::secret::Secrets;
-use crate::yaml::{Diagnostic, Kind, Node, Scalar, Style};
+use crate::error::Diagnostic;
+use crate::redact::Secrets;
+use crate::yaml::{Kind, Node, Scalar, Style};
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     let name = "[A-Za-z_][A-Za-z0-9_]*";

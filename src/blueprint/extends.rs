@@ -12,8 +12,8 @@ use super::format::ClusterSpec;
 use super::name_clashes::{Lineage, clashes};
 use super::names::strings;
 use super::{AddonEntry, Blueprint, ClusterEntry, UNNAMED_CLUSTER, VarsLayer, file_at};
-use crate::secret::Secrets;
-use crate::yaml::{Diagnostic, Source, Span};
+use crate::error::{Diagnostic, Source, Span};
+use crate::redact::Secrets;
 
 /// How many levels of `extends` are followed.
 const MAX_DEPTH: usize = 20;

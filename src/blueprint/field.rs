@@ -7,8 +7,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
+use crate::error::Diagnostic;
 use crate::template::has_templates;
-use crate::yaml::{Diagnostic, Node, from_node, same_schema};
+use crate::yaml::{Node, from_node, same_schema};
 
 /// A map with any keys.
 pub type AnyMap = serde_json::Map<String, serde_json::Value>;

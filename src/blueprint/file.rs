@@ -12,9 +12,10 @@ use super::mirantis::{self, Converted};
 use super::part::AddonPart;
 use super::place::{self, Place};
 use super::{AddonEntry, ClusterEntry, schema, tree};
-use crate::secret::Secrets;
+use crate::error::{Diagnostic, Source, Span};
+use crate::redact::Secrets;
 use crate::values::Assignment;
-use crate::yaml::{Diagnostic, Duplicates, Node, Source, Span, from_node, load};
+use crate::yaml::{Duplicates, Node, from_node, load};
 
 /// One file, apart from those that it extends.
 pub struct File {

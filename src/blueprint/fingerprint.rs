@@ -14,6 +14,42 @@ impl Options {
             .filter_map(|(given, default)| (given != default).then_some(given))
             .collect()
     }
+
+    /// Only the options that bear on what Helm does to objects. The others say how bctl waits, or what it watches.
+    pub fn for_revision(&self) -> Self {
+        let Self {
+            crds,
+            chart_hooks,
+            server_side,
+            force,
+            ..
+        } = *self;
+        Self {
+            crds,
+            chart_hooks,
+            server_side,
+            force,
+            ..Self::default()
+        }
+    }
+
+    /// These options with each choice of those that bear on a revision.
+    pub fn with_each_choice(&self) -> Vec<Self> {
+        let mut all = Vec::new();
+        for crds in [CrdPolicy::Upgrade, CrdPolicy::Create, CrdPolicy::Skip] {
+            for server_side in [None, Some(true), Some(false)] {
+                let flags = [(true, false), (true, true), (false, false), (false, true)];
+                all.extend(flags.map(|(chart_hooks, force)| Self {
+                    crds,
+                    chart_hooks,
+                    server_side,
+                    force,
+                    ..self.clone()
+                }));
+            }
+        }
+        all
+    }
 }
 
 fn entries(options: &Options) -> Vec<(&'static str, Value)> {

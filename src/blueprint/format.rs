@@ -10,7 +10,8 @@ use super::field::{AnyMap, Field, Unevaluated};
 use super::names::{Annotations, Identifier, Labels, Line, NamespaceName, Url, Valid};
 use super::part::{AddonPart, AddonSchema, DefaultsSchema};
 use super::source::ValuesSources;
-use crate::yaml::{Diagnostic, Spanned};
+use crate::error::Diagnostic;
+use crate::yaml::Spanned;
 
 /// The addons that a Kubernetes cluster should have.
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::yaml::{Diagnostic, Spanned, nearest};
+use crate::error::{Diagnostic, nearest};
+use crate::graph::Graph;
+use crate::yaml::Spanned;
 
 /// An addon's name and the names in its `dependsOn`.
 pub type Vertex<'a> = (&'a str, &'a [Spanned<String>]);
@@ -13,63 +15,48 @@ const MAX_SHOWN: usize = 12;
 /// How many faults come with a "did you mean".
 const MAX_SUGGESTIONS: usize = 50;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Visit {
-    New,
-    /// On the current path, at this depth.
-    Open(usize),
-    Done,
-}
-
 /// Returns the indexes of `addons`, each after its dependencies and otherwise in the given order.
 /// Unknown names and cycles are added to `faults`.
 pub fn order(addons: &[Vertex], faults: &mut Vec<Diagnostic>) -> Vec<usize> {
     let index: HashMap<&str, usize> = addons.iter().map(|addon| addon.0).zip(0..).collect();
-    let mut visits = vec![Visit::New; addons.len()];
-    let mut order = Vec::with_capacity(addons.len());
-    // A stack of our own, as a chain of dependencies may be thousands long.
-    let mut path = Vec::new();
-    for start in 0..addons.len() {
-        if visits[start] == Visit::New {
-            visits[start] = Visit::Open(0);
-            path.push((start, addons[start].1.iter()));
-        }
-        while let Some((current, pending)) = path.last_mut() {
-            let Some(dependency) = pending.next() else {
-                visits[*current] = Visit::Done;
-                order.push(*current);
-                path.pop();
-                continue;
+    let mut unknowns = Vec::new();
+    let mut known = |dependency: &Spanned<String>| {
+        let found = index.get(dependency.value.as_str()).copied();
+        if found.is_none() {
+            // Each suggestion costs a pass over all the names.
+            let candidates = if unknowns.len() < MAX_SUGGESTIONS {
+                addons
+            } else {
+                &[]
             };
-            let Some(&next) = index.get(dependency.value.as_str()) else {
-                // Each suggestion costs a pass over all the names.
-                let candidates = if faults.len() < MAX_SUGGESTIONS {
-                    addons
-                } else {
-                    &[]
-                };
-                let names = candidates.iter().map(|addon| addon.0);
-                faults.push(unknown("addon", &dependency.value, names).at(&dependency.span));
-                continue;
-            };
-            match visits[next] {
-                Visit::Done => {}
-                Visit::New => {
-                    visits[next] = Visit::Open(path.len());
-                    path.push((next, addons[next].1.iter()));
-                }
-                Visit::Open(depth) => {
-                    let members = path[depth..].iter().map(|step| addons[step.0].0);
-                    let mut names: Vec<_> = members.take(MAX_SHOWN).collect();
-                    names.extend((path.len() - depth > MAX_SHOWN).then_some("…"));
-                    names.push(addons[next].0);
-                    let message = format!("`dependsOn` forms a cycle: {}", names.join(" → "));
-                    let fault = Diagnostic::new(message).at(&dependency.span);
-                    faults.push(fault.hint("remove one of these dependencies"));
-                }
-            }
+            unknowns.push(
+                unknown("addon", &dependency.value, candidates.iter().map(|it| it.0))
+                    .at(&dependency.span),
+            );
         }
-    }
+        found
+    };
+    let graph = Graph::from_iter(
+        addons
+            .iter()
+            .map(|(_, names)| names.iter().filter_map(&mut known).collect()),
+    );
+    let order = graph.sorted(|members| {
+        let mut names = Vec::from_iter(members.iter().take(MAX_SHOWN).map(|at| addons[*at].0));
+        names.extend((members.len() > MAX_SHOWN).then_some("…"));
+        names.push(names[0]);
+        let closing = addons[members[members.len() - 1]]
+            .1
+            .iter()
+            .filter(|it| it.value == names[0]);
+        let fault = Diagnostic::new(format!("`dependsOn` forms a cycle: {}", names.join(" → ")));
+        faults.push(
+            closing
+                .fold(fault, |fault, it| fault.or_at(&it.span))
+                .hint("remove one of these dependencies"),
+        );
+    });
+    faults.extend(unknowns);
     order
 }
 
@@ -92,8 +79,9 @@ pub fn unknown<'a>(
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
-    use crate::yaml::Span;
+    use crate::error::Span;
 
     /// Each item is a name and then its dependencies.
     fn ordered(items: &[String]) -> (Vec<&str>, Vec<String>) {

@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use super::field::AnyMap;
 use super::tree::{put, take};
 use super::{ClusterEntry, environment};
+use crate::error::Diagnostic;
 use crate::patch::unfold;
-use crate::secret::Secrets;
+use crate::redact::Secrets;
 use crate::values::Assignment;
-use crate::yaml::{Diagnostic, Duplicates, Node, from_node, load_embedded, to_readable};
+use crate::yaml::{Duplicates, Node, from_node, load_embedded, to_readable};
 
 /// What a Mirantis blueprint says that our format has no key for.
 #[derive(Default)]
@@ -267,8 +268,10 @@ fn refuse(section: &str, at: &Node, addon: &Value) -> Diagnostic {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
-    use crate::yaml::{Source, load};
+    use crate::error::Source;
+    use crate::yaml::load;
 
     fn converted(spec: &str) -> (Value, Converted) {
         let text = format!("apiVersion: a.mirantis.com/v1\nmetadata: {{name: edge}}\nspec: {spec}");

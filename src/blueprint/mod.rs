@@ -29,14 +29,17 @@ use anyhow::Result;
 
 pub use field::Field;
 pub use graph::{Vertex, order, unknown};
-pub use options::{CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Options, WaitFor};
-use part::AddonPart;
+pub use options::{
+    CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Options, WaitFor, exempt_places,
+};
 pub use schema::json_schema;
-use source::ValuesSources;
 pub use starter::{name_for, starter};
 
-use crate::secret::Secrets;
-use crate::yaml::{Diagnostic, Diagnostics, Node, Span};
+use self::part::AddonPart;
+use self::source::ValuesSources;
+use crate::error::{Diagnostic, Diagnostics, Span};
+use crate::redact::Secrets;
+use crate::yaml::Node;
 
 /// The file that is read when none is named.
 pub const DEFAULT_FILE: &str = "blueprint.yaml";

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::AddonEntry;
 use super::file::File;
-use crate::yaml::{Diagnostic, Node};
+use crate::error::Diagnostic;
+use crate::yaml::Node;
 
 /// A file and all that it builds on, by their places in the list of files.
 pub type Lineage = BTreeSet<usize>;

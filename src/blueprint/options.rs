@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use json_patch::jsonptr::{Pointer, PointerBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::names::{FieldPointer, Valid};
+use crate::object::{Object, key_of};
 use crate::patch::Target;
 
 /// The options of one addon, with `defaults` and `overrides` applied.
@@ -116,12 +118,35 @@ pub struct IgnoreDrift {
     pub target: Option<Target>,
     /// The fields, as JSON pointers such as `/spec/replicas`.
     #[serde(deserialize_with = "pointers")]
-    pub paths: Vec<String>,
+    #[schemars(with = "Vec<String>")]
+    pub paths: Vec<PointerBuf>,
 }
 
-fn pointers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+/// The places in an object that these rules let differ.
+pub fn exempt_places<'a>(
+    rules: &'a [IgnoreDrift],
+    object: &Object,
+    namespace: &str,
+) -> Vec<&'a Pointer> {
+    let applies = |rule: &&IgnoreDrift| {
+        rule.target
+            .as_ref()
+            .is_none_or(|it| it.matches(&object.value, namespace))
+    };
+    rules
+        .iter()
+        .filter(applies)
+        .flat_map(|rule| &rule.paths)
+        .map(PointerBuf::as_ptr)
+        .collect()
+}
+
+fn pointers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PointerBuf>, D::Error> {
     let pointers = Vec::<Valid<FieldPointer>>::deserialize(deserializer)?;
-    Ok(pointers.into_iter().map(String::from).collect())
+    Ok(pointers
+        .iter()
+        .map(|it| PointerBuf::from_tokens(it.split('/').skip(1).map(key_of)))
+        .collect())
 }
 
 /// A length of time with its unit, such as `90s`, `10m` or `1h30m`.

@@ -14,10 +14,11 @@ use super::names::{
 use super::options::{CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Timeout, WaitFor};
 use super::place;
 use super::source::ValuesSources;
-use crate::patch::Selector;
+use crate::error::Diagnostic;
+use crate::object::Selector;
 use crate::patch::spec::PostRenderer;
 use crate::values::{Assignment, PatchOperation};
-use crate::yaml::{Diagnostic, Node, Spanned};
+use crate::yaml::{Node, Spanned};
 
 /// What one place says about an addon.
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -1,6 +1,7 @@
 //! Editing the nodes of a blueprint before they are read as types.
 
-use crate::yaml::{Node, Span};
+use crate::error::Span;
+use crate::yaml::Node;
 
 /// Removes a key from a map, and returns its value.
 pub fn take(map: &mut Node, key: &str) -> Option<Node> {

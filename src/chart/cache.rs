@@ -13,7 +13,7 @@ use etcetera::BaseStrategy;
 use tempfile::NamedTempFile;
 
 use super::digest::ContentDigest;
-use crate::yaml::Diagnostic;
+use crate::error::Diagnostic;
 
 const FOLDER_VARIABLE: &str = "BCTL_CACHE_DIR";
 

@@ -13,7 +13,7 @@ use super::package::contents::{Contents, Dependency, MAX_DEPTH};
 use super::package::folder;
 use super::remote::{ChartRequest, Remote};
 use super::source::repositories::AddedRepositories;
-use crate::yaml::Diagnostic;
+use crate::error::Diagnostic;
 
 /// A chart's folder or archive, read once.
 #[derive(Debug)]

@@ -8,8 +8,10 @@ use anyhow::{Error, Result};
 use futures::TryFutureExt;
 use tokio::sync::OnceCell;
 
+use crate::error::Diagnostics;
+
 /// A failure is kept too, so that a repository that is down is not tried again for each addon.
-type Outcome<V> = Arc<OnceCell<Result<V, String>>>;
+type Outcome<V> = Arc<OnceCell<Result<V, Diagnostics>>>;
 
 /// Outcomes by key.
 pub struct Memo<K, V>(Mutex<HashMap<K, Outcome<V>>>);
@@ -36,7 +38,7 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let cell = Arc::clone(cells.entry(key).or_default());
         // Held inline, the work would be there several times over, and memos nest.
-        let work = Box::pin(work).map_err(|error| format!("{error:#}"));
-        async move { cell.get_or_init(|| work).await.clone().map_err(Error::msg) }
+        let work = Box::pin(work).map_err(|error| Diagnostics::of(&error));
+        async move { cell.get_or_init(|| work).await.clone().map_err(Error::from) }
     }
 }

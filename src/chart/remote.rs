@@ -9,7 +9,7 @@ use url::{Host, Url};
 use super::digest::ContentDigest;
 use super::reference::{Manifests, Reference};
 use super::version::{self, Range};
-use crate::yaml::Diagnostic;
+use crate::error::Diagnostic;
 
 /// The version that means the newest one that is not a pre-release.
 pub const LATEST: &str = "latest";

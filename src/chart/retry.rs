@@ -1,40 +1,38 @@
-//! Trying a download again.
+//! Which failed downloads are tried again.
 
 use std::time::Duration;
 
 use anyhow::{Error, Result};
 
+use crate::retry::{Failures, Retry};
+
 /// How long one attempt may take in all.
 pub const DEADLINE: Duration = Duration::from_secs(300);
 const ATTEMPTS: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
 /// Why an attempt failed.
-pub enum Fault {
+pub enum DownloadFault {
     /// Worth another try, after the pause that the server asked for, if it did.
-    Passing(Error, Option<Duration>),
-    Lasting(Error),
+    Transient(Error, Option<Duration>),
+    Permanent(Error),
 }
 
-impl From<Error> for Fault {
+impl From<Error> for DownloadFault {
     fn from(error: Error) -> Self {
-        Fault::Lasting(error)
+        Self::Permanent(error)
     }
 }
 
-/// Repeats `attempt` after a passing fault, with pauses that double.
-pub async fn retry<T, F: Future<Output = Result<T, Fault>>>(attempt: impl Fn() -> F) -> Result<T> {
-    let (mut left, mut backoff) = (ATTEMPTS, FIRST_PAUSE);
-    loop {
-        left -= 1;
-        let asked = match attempt().await {
-            Ok(result) => return Ok(result),
-            Err(Fault::Passing(_, asked)) if left > 0 => asked,
-            Err(Fault::Passing(error, _) | Fault::Lasting(error)) => return Err(error),
-        };
-        let jittered = backoff.mul_f64(1.0 + fastrand::f64() / 2.0);
-        tokio::time::sleep(asked.unwrap_or(jittered).min(LONGEST_PAUSE)).await;
-        backoff *= 2;
-    }
+pub async fn retry<T, F: Future<Output = Result<T, DownloadFault>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T> {
+    let policy = |fault: &DownloadFault, failures: Failures| match fault {
+        DownloadFault::Transient(_, asked) if failures.count < ATTEMPTS => {
+            Retry::After(asked.map(|it| it.min(LONGEST_PAUSE)))
+        }
+        _ => Retry::No,
+    };
+    let result = crate::retry::retry(attempt, policy, None).await;
+    result.map_err(|(DownloadFault::Transient(error, _) | DownloadFault::Permanent(error))| error)
 }

@@ -6,10 +6,12 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
-use super::plan::{self, Choices};
-use super::session::{AfterFailure, Fleet, Session};
+use super::fleet::FleetArgs;
+use super::plan::{self, PlanFlags};
 use super::{Global, confirm, signals};
-use crate::apply::{Event, Interrupted, Operator, Slots};
+use crate::apply::Event;
+use crate::engine::{AfterFailure, Consent, Run};
+use crate::error::Diagnostic;
 use crate::plan::{Intent, Plan};
 
 /// Make the cluster's addons equal to the blueprint
@@ -18,20 +20,20 @@ use crate::plan::{Intent, Plan};
     visible_alias = "update",
     after_help = "Example:\n  bctl apply -f blueprint.yaml --cluster prod"
 )]
-pub struct Args {
+pub struct ApplyArgs {
     #[command(flatten)]
-    choices: Choices,
+    choices: PlanFlags,
     #[command(flatten)]
-    approval: Approval,
+    approval: ApprovalArgs,
     #[command(flatten)]
-    pace: Pace,
+    pace: RunArgs,
     #[command(flatten)]
-    fleet: Fleet,
+    fleet: FleetArgs,
 }
 
 /// Whether a plan goes ahead.
 #[derive(Debug, clap::Args)]
-pub struct Approval {
+pub struct ApprovalArgs {
     /// Do not ask before uninstalling or purging
     #[arg(short, long)]
     pub yes: bool,
@@ -45,7 +47,7 @@ pub struct Approval {
 
 /// How much a run waits for, and how much it does at once.
 #[derive(Debug, clap::Args)]
-pub struct Pace {
+pub struct RunArgs {
     /// Do not wait for readiness; the next apply does
     #[arg(long)]
     no_wait: bool,
@@ -57,58 +59,34 @@ pub struct Pace {
     pub lock_timeout: humantime::Duration,
 }
 
-impl Pace {
-    pub fn operator<'a>(
-        &self,
-        session: &'a Session,
-        stop: &'a CancellationToken,
-        events: &'a dyn Fn(Event<'_>),
-    ) -> Operator<'a> {
-        let Session {
-            site,
-            cluster,
-            records,
-            engine,
-            ..
-        } = session;
-        Operator {
-            owner: &site.owner,
-            cluster,
-            records,
-            helm: &engine.helm,
+impl RunArgs {
+    pub fn run<'a>(&self, stop: &'a CancellationToken, events: &'a dyn Fn(Event<'_>)) -> Run<'a> {
+        Run {
             waits: !self.no_wait,
+            concurrency: self.concurrency,
+            lock_timeout: *self.lock_timeout,
             stop,
             events,
-            slots: Slots::new(self.concurrency),
         }
     }
 }
 
-impl Approval {
+impl ApprovalArgs {
     /// For a command whose whole point is to delete.
     pub fn require(&self, command: &str) -> Result<()> {
         if !(self.yes || self.dry_run || confirm::can_ask()) {
             bail!(
-                "{command} needs --yes when there is no terminal to ask on\nhint: see what it would remove with --dry-run"
-            );
-        }
-        Ok(())
-    }
-
-    fn check_expected(&self, plan: &Plan<'_>) -> Result<()> {
-        if !self.expect.is_empty() && !self.expect.iter().any(|id| plan.id.is(id)) {
-            bail!(
-                "nothing was changed: the plan is now {}, not {}\n\
-                 hint: the blueprint, a chart, a release or the flags have changed since; run `bctl plan` and review it again",
-                plan.id,
-                self.expect.join(" or ")
+                Diagnostic::new(format!(
+                    "{command} needs --yes when there is no terminal to ask on"
+                ))
+                .hint("see what it would remove with --dry-run")
             );
         }
         Ok(())
     }
 }
 
-pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
+pub async fn run(args: ApplyArgs, global: &Global) -> Result<ExitCode> {
     carry_out(
         &args.fleet,
         args.choices.intent(&args.fleet),
@@ -120,10 +98,10 @@ pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
 }
 
 pub async fn carry_out(
-    fleet: &Fleet,
+    fleet: &FleetArgs,
     intent: Intent,
-    approval: &Approval,
-    pace: &Pace,
+    approval: &ApprovalArgs,
+    pace: &RunArgs,
     global: &Global,
 ) -> Result<ExitCode> {
     if approval.dry_run {
@@ -134,51 +112,24 @@ pub async fn carry_out(
         ..intent
     };
     let (stop, progress) = (signals::watch()?, global.progress());
-    let code = fleet.each(
-        global,
-        AfterFailure::Stop,
-        async |workspace, session, printer| {
-            session.engine.helm.program()?;
-            let events = |event: Event<'_>| progress.event(&session.site, event);
-            let (planner, operator) = (
-                session.planner(&intent),
-                pace.operator(session, &stop, &events),
-            );
-            let approved = async {
-                let plan = progress
-                    .during(&session.site, "planning", planner.plan())
-                    .await?;
-                approval.check_expected(&plan)?;
-                let asks = !approval.yes && confirm::can_ask() && plan.needs_confirmation();
-                progress.plan(&plan, asks);
-                if !approval.yes {
-                    confirm::removals(&plan).await?;
-                }
-                anyhow::Ok(plan)
-            };
-            let work = async {
-                operator
-                    .apply(
-                        &planner,
-                        stop.run_until_cancelled(approved)
-                            .await
-                            .ok_or(Interrupted)??,
-                    )
-                    .await
-            };
-            let applied = operator
-                .locked(
-                    &workspace.blueprint.lock_namespace,
-                    &session.site.owner,
-                    *pace.lock_timeout,
-                    work,
-                )
-                .await;
-            progress.clear(&session.site);
-            let applied = applied?;
-            printer.applied(&applied);
-            Ok(applied.is_success())
-        },
-    );
+    let code = fleet.each(global, AfterFailure::Stop, async |session, printer| {
+        let events = |event: Event<'_>| progress.event(&session.site, event);
+        let review = async |plan: &Plan| {
+            let asks = !approval.yes && confirm::can_ask() && plan.needs_confirmation();
+            progress.plan(plan, asks);
+            if asks {
+                confirm::ask(plan, &global.sanitizer()).await
+            } else {
+                Ok(Consent::NotAsked)
+            }
+        };
+        let applied = session
+            .apply(&intent, &approval.expect, pace.run(&stop, &events), review)
+            .await;
+        progress.clear(&session.site);
+        let applied = applied?;
+        printer.applied(&applied);
+        Ok(applied.is_success())
+    });
     code.await
 }

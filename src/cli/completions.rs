@@ -1,8 +1,7 @@
-use std::env;
 use std::ffi::OsString;
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::{env, io};
 
 use clap::{Arg, Command, CommandFactory};
 use clap_complete::env::{Bash, EnvCompleter, Fish, Powershell, Zsh};
@@ -10,6 +9,7 @@ use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
 
 use super::{Cli, Global};
 use crate::blueprint::{self, Blueprint};
+use crate::redact::Secrets;
 
 /// A script sets this to its shell's name when it asks bctl for candidates.
 const ASKING: &str = "BCTL_COMPLETE";
@@ -21,7 +21,7 @@ const ASKING: &str = "BCTL_COMPLETE";
     source <(bctl completions zsh)                               # in ~/.zshrc, after compinit\n  \
     bctl completions fish | source                               # in config.fish\n  \
     bctl completions powershell | Out-String | Invoke-Expression # in $PROFILE")]
-pub struct Args {
+pub struct CompletionsArgs {
     /// The shell to write it for
     shell: Shell,
 }
@@ -34,7 +34,10 @@ enum Shell {
     Powershell,
 }
 
-pub async fn run(Args { shell }: Args, _global: &Global) -> anyhow::Result<ExitCode> {
+pub async fn run(
+    CompletionsArgs { shell }: CompletionsArgs,
+    _global: &Global,
+) -> anyhow::Result<ExitCode> {
     let shell: &dyn EnvCompleter = match shell {
         Shell::Bash => &Bash,
         Shell::Zsh => &Zsh,
@@ -89,10 +92,8 @@ fn kept<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<&'static str> {
 /// Reading a blueprint runs no template and needs no cluster. One that cannot be read offers nothing.
 fn names(of: fn(Blueprint) -> Vec<String>) -> ArgValueCandidates {
     ArgValueCandidates::new(move || {
-        let (blueprint, _faults) = Blueprint::inspect(
-            &file_named_in(env::args_os()),
-            crate::secret::Secrets::global(),
-        );
+        let (blueprint, _faults) =
+            Blueprint::inspect(&file_named_in(env::args_os()), &Secrets::default());
         let names = blueprint.map(of).unwrap_or_default();
         names
             .into_iter()

@@ -2,11 +2,12 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use tokio::sync::Mutex;
 
-use crate::plan::Plan;
-use crate::report::Pause;
+use crate::engine::Consent;
+use crate::plan::{Plan, Step};
+use crate::report::{Pause, Sanitizer};
 
 /// Clusters that are worked on in parallel take turns at the terminal.
 static TERMINAL: Mutex<()> = Mutex::const_new(());
@@ -15,28 +16,14 @@ pub fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-/// For a run without `--yes`. A pipeline goes ahead, unless the plan has hazards.
-pub async fn removals(plan: &Plan<'_>) -> Result<()> {
-    if !can_ask() {
-        if plan.hazards.is_empty() {
-            return Ok(());
-        }
-        bail!(
-            "nothing was changed: {}\nhint: if that is what you want, pass --yes",
-            plan.hazards.join("; ")
-        );
-    }
-    if !plan.needs_confirmation() {
-        return Ok(());
-    }
+pub async fn ask(plan: &Plan, sanitizer: &Sanitizer) -> Result<Consent> {
     let _turn = TERMINAL.lock().await;
     let _pause = Pause::start();
-    let releases: Vec<_> = plan
-        .steps
-        .iter()
-        .flat_map(|step| step.uninstalled())
-        .map(|old| old.release.name.to_string())
-        .collect();
+    let releases = sanitizer.lines(
+        plan.steps()
+            .flat_map(Step::uninstalled)
+            .map(|old| &old.release.name),
+    );
     let place = plan.site.context.as_deref().unwrap_or("this cluster");
     let question = match releases.as_slice() {
         [] => format!("Go ahead on {place}?"),
@@ -46,8 +33,10 @@ pub async fn removals(plan: &Plan<'_>) -> Result<()> {
     let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose())
         .await??
         .unwrap_or_default();
-    if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
-        bail!("nothing was changed");
-    }
-    Ok(())
+    let is_yes = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
+    Ok(if is_yes {
+        Consent::Given
+    } else {
+        Consent::Refused
+    })
 }

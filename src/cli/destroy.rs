@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Global;
-use super::apply::{self, Approval, Pace};
-use super::session::Fleet;
+use super::apply::{self, ApprovalArgs, RunArgs};
+use super::fleet::FleetArgs;
 use crate::plan::{Intent, Removal};
 
 /// Uninstall all that the blueprint owns, keeping CRDs, volumes and namespaces
@@ -15,25 +15,25 @@ use crate::plan::{Intent, Removal};
     visible_alias = "reset",
     after_help = "Example:\n  bctl destroy -f blueprint.yaml --yes"
 )]
-pub struct Args {
+pub struct DestroyArgs {
     /// Also delete the CRDs, volumes and Secrets that would be kept, and those that earlier runs kept
     #[arg(long)]
     purge: bool,
     #[command(flatten)]
-    approval: Approval,
+    approval: ApprovalArgs,
     #[command(flatten)]
-    pace: Pace,
+    pace: RunArgs,
     #[command(flatten)]
-    fleet: Fleet,
+    fleet: FleetArgs,
 }
 
 pub async fn run(
-    Args {
+    DestroyArgs {
         purge,
         approval,
         pace,
         fleet,
-    }: Args,
+    }: DestroyArgs,
     global: &Global,
 ) -> Result<ExitCode> {
     approval.require("destroy")?;

@@ -3,18 +3,18 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use super::Global;
-use super::input::Input;
+use super::input::BlueprintArgs;
 use crate::resolve::{self, Desired};
 
 /// Show the order in which addons are applied, as a tree or a Mermaid diagram
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bctl graph\n  bctl graph --cluster prod -o mermaid")]
-pub struct Args {
+pub struct GraphArgs {
     /// How to draw it
     #[arg(short, long, alias = "format", value_enum, default_value_t = Drawing::Tree)]
     output: Drawing,
     #[command(flatten)]
-    input: Input,
+    input: BlueprintArgs,
 }
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
@@ -26,8 +26,11 @@ enum Drawing {
     Mermaid,
 }
 
-pub async fn run(Args { output, input }: Args, global: &Global) -> anyhow::Result<ExitCode> {
-    let blueprint = input.blueprint()?;
+pub async fn run(
+    GraphArgs { output, input }: GraphArgs,
+    global: &Global,
+) -> anyhow::Result<ExitCode> {
+    let blueprint = input.blueprint(global)?;
     let overrides = input.overrides()?;
     let mut graphs = Vec::new();
     for entry in input.entries(&blueprint)? {
@@ -38,7 +41,11 @@ pub async fn run(Args { output, input }: Args, global: &Global) -> anyhow::Resul
         };
         // Values play no part here, so only variables are worth a connection.
         let desired = if blueprint.vars_read_cluster(entry) {
-            global.desired(&blueprint, entry, &overrides).await?.0
+            global
+                .environment()
+                .desired(&blueprint, entry, &overrides)
+                .await?
+                .0
         } else {
             resolve::desired(&blueprint, entry, &overrides, None).await?
         };

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::Global;
-use crate::helm::{Major, plugin};
+use crate::helm::plugin;
 
 /// Let plain Helm 4 use `bctl post-render`, with Helm 3's command line
 #[derive(Debug, clap::Args)]
@@ -14,7 +14,7 @@ use crate::helm::{Major, plugin};
   bctl helm-plugin install
   helm upgrade --install web ./chart --post-renderer bctl \\
     --post-renderer-args post-render --post-renderer-args --file=patches.yaml")]
-pub struct Args {
+pub struct HelmPluginArgs {
     #[command(subcommand)]
     action: Action,
 }
@@ -29,10 +29,18 @@ enum Action {
     Uninstall,
 }
 
-pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
+pub async fn run(args: HelmPluginArgs, global: &Global) -> Result<ExitCode> {
     let outcome = match args.action {
         // Helm 3 loads no plugins at all from a folder that has one of Helm 4's.
-        Action::Install if global.helm().await?.major().await? == Major::Three => {
+        Action::Install
+            if !global
+                .environment()
+                .helm()
+                .await?
+                .version()
+                .await?
+                .needs_plugin() =>
+        {
             "Helm 3 needs no plugin: `--post-renderer bctl` finds bctl on PATH".to_owned()
         }
         Action::Install => format!(

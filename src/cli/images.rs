@@ -7,19 +7,18 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Global;
-use super::template::Offline;
+use super::template::OfflineArgs;
 use crate::patch::images_of;
-use crate::secret::Secrets;
 
 /// List every container image that the addons use, once each; -v adds the addons that use it
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bctl images --all-clusters")]
-pub struct Args {
+pub struct ImagesArgs {
     #[command(flatten)]
-    offline: Offline,
+    offline: OfflineArgs,
 }
 
-pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
+pub async fn run(args: ImagesArgs, global: &Global) -> Result<ExitCode> {
     let mut users = BTreeMap::<String, BTreeSet<String>>::new();
     let each = args.offline.each(global, |_, addon, rendered| {
         let hooks = rendered.hooks.iter().filter(|_| addon.options.chart_hooks);
@@ -29,12 +28,10 @@ pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
             .chain(hooks)
             .flat_map(|object| images_of(&object.value))
         {
-            let image = if global.show_secrets {
-                image
-            } else {
-                Secrets::global().scrub(&image)
-            };
-            users.entry(image).or_default().insert(addon.name.clone());
+            users
+                .entry(global.sanitizer().data(&image))
+                .or_default()
+                .insert(addon.name.clone());
         }
         Ok(())
     });

@@ -12,15 +12,15 @@ use super::Global;
 use crate::blueprint;
 use crate::blueprint::names::{Identifier, NamespaceName, Rule, Valid};
 use crate::cluster::Cluster;
+use crate::error::{Diagnostic, Source};
 use crate::import::{self, BlueprintDraft, Imported, Note, SecretValues, Variable};
-use crate::yaml::{Diagnostic, Source};
 
 /// Write a blueprint to stdout from what you have today, and list all that it leaves out
 ///
 /// Values that look secret are not written: the blueprint reads them from the environment.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bctl import cluster > blueprint.yaml\n  bctl plan --adopt")]
-pub struct Args {
+pub struct ImportArgs {
     #[command(subcommand)]
     from: From,
 }
@@ -83,7 +83,7 @@ fn valid<R: Rule>(text: &str) -> Result<String, String> {
     Valid::<R>::try_from(text.to_owned()).map(String::from)
 }
 
-pub async fn run(Args { from }: Args, global: &Global) -> Result<ExitCode> {
+pub async fn run(ImportArgs { from }: ImportArgs, global: &Global) -> Result<ExitCode> {
     let home = env::current_dir().context("cannot find the current folder")?;
     let (draft, output): (BlueprintDraft, _) = match from {
         From::Helmfile {
@@ -112,7 +112,7 @@ pub async fn run(Args { from }: Args, global: &Global) -> Result<ExitCode> {
             )
         }
         From::Cluster { namespace, output } => {
-            let cluster = Cluster::connect(&global.access().await?)
+            let cluster = Cluster::connect(&global.environment().access().await?)
                 .await?
                 .within(&namespace);
             (

@@ -5,20 +5,20 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::apply::Pace;
-use super::input::Input;
-use super::session::Workspace;
+use super::apply::RunArgs;
+use super::input::BlueprintArgs;
 use super::{Global, signals};
-use crate::apply::{Event, Incident};
+use crate::apply::Event;
+use crate::engine::Incident;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {
+pub struct IncidentArgs {
     /// The addon's name; it need not be in the blueprint any more
     addon: String,
     #[command(flatten)]
-    pace: Pace,
+    pace: RunArgs,
     #[command(flatten)]
-    input: Input,
+    input: BlueprintArgs,
 }
 
 /// Return an addon to an earlier revision, and suspend it so that apply does not undo that
@@ -29,11 +29,11 @@ pub struct RollbackArgs {
     #[arg(long, value_name = "N")]
     revision: Option<u32>,
     #[command(flatten)]
-    target: Args,
+    target: IncidentArgs,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum Deed {
+pub enum Intervention {
     Suspend,
     Resume,
     RollBack(Option<u32>),
@@ -41,31 +41,24 @@ pub enum Deed {
 }
 
 pub async fn roll_back(args: RollbackArgs, global: &Global) -> Result<ExitCode> {
-    run(args.target, Deed::RollBack(args.revision), global).await
+    run(args.target, Intervention::RollBack(args.revision), global).await
 }
 
 pub async fn run(
-    Args { addon, pace, input }: Args,
-    deed: Deed,
+    IncidentArgs { addon, pace, input }: IncidentArgs,
+    intervention: Intervention,
     global: &Global,
 ) -> Result<ExitCode> {
-    let workspace = Workspace::open(&input, global).await?;
+    let workspace = input.workspace(global).await?;
+    let entries = input.entries(&workspace.blueprint)?;
+    workspace.check_context(&entries)?;
     let (stop, progress) = (signals::watch()?, global.progress());
-    for entry in workspace.entries(&input)? {
+    for entry in entries {
         let session = workspace.connect(entry).await?;
         let events = |event: Event<'_>| progress.event(&session.site, event);
-        let (operator, owner) = (pace.operator(&session, &stop, &events), &session.site.owner);
-        let work = async {
-            deed.on(&operator.incident(owner, &addon).await?, &addon)
-                .await
-        };
-        let done = operator
-            .locked(
-                &workspace.blueprint.lock_namespace,
-                owner,
-                *pace.lock_timeout,
-                work,
-            )
+        let work = async |incident: Incident<'_>| intervention.on(&incident, &addon).await;
+        let done = session
+            .incident(&addon, pace.run(&stop, &events), work)
             .await?;
         progress.clear(&session.site);
         let place = if entry.listed {
@@ -78,7 +71,7 @@ pub async fn run(
     Ok(ExitCode::SUCCESS)
 }
 
-impl Deed {
+impl Intervention {
     /// Does it, and says what holds now.
     async fn on(self, incident: &Incident<'_>, addon: &str) -> Result<String> {
         let suspended = format!("apply leaves it alone until `bctl resume {addon}`");

@@ -7,18 +7,18 @@ use anyhow::Context;
 
 use super::Global;
 use crate::blueprint;
-use crate::yaml::Diagnostic;
+use crate::error::Diagnostic;
 
 /// Write a commented starter blueprint, named after its folder
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bctl init\n  bctl init -f platform/blueprint.yaml")]
-pub struct Args {
+pub struct InitArgs {
     /// The file to write. One that exists is never overwritten
     #[arg(short, long, value_name = "FILE", default_value = blueprint::DEFAULT_FILE)]
     file: PathBuf,
 }
 
-pub async fn run(Args { file }: Args, _global: &Global) -> anyhow::Result<ExitCode> {
+pub async fn run(InitArgs { file }: InitArgs, _global: &Global) -> anyhow::Result<ExitCode> {
     let file = blueprint::file_at(&file);
     let shown = file.display();
     let cannot = || format!("cannot write {shown}");

@@ -4,15 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::global::Global;
 use crate::blueprint::{self, Blueprint, ClusterEntry};
-use crate::patch::Selector;
+use crate::engine::Workspace;
+use crate::error::Diagnostic;
+use crate::object::Selector;
 use crate::resolve::{Overrides, Selection};
-use crate::yaml::Diagnostic;
 
 /// The blueprint, its clusters, and what the command line overrides in it.
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Blueprint")]
-pub struct Input {
+pub struct BlueprintArgs {
     /// The blueprint, or a folder that holds blueprint.yaml
     #[arg(short, long, visible_alias = "config", value_name = "FILE", default_value = blueprint::DEFAULT_FILE)]
     pub file: PathBuf,
@@ -33,10 +35,18 @@ pub struct Input {
     sets: Vec<String>,
 }
 
-impl Input {
+impl BlueprintArgs {
     /// Reads the blueprint and those that it extends.
-    pub fn blueprint(&self) -> Result<Blueprint> {
-        Blueprint::load(&self.file, crate::secret::Secrets::global())
+    pub fn blueprint(&self, global: &Global) -> Result<Blueprint> {
+        Blueprint::load(&self.file, &global.secrets)
+    }
+
+    pub async fn workspace(&self, global: &Global) -> Result<Workspace> {
+        let (blueprint, overrides) = (self.blueprint(global)?, self.overrides()?);
+        overrides
+            .misspelt_vars(&blueprint)
+            .for_each(|it| global.sanitizer().warn(it));
+        Workspace::open(global.environment(), blueprint, overrides).await
     }
 
     /// The chosen clusters, in the listed order. With several listed, the user must choose.
@@ -89,7 +99,7 @@ impl Input {
 /// The addons to act on.
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Blueprint")]
-pub struct Pick {
+pub struct SelectionArgs {
     /// Act on this addon alone, without its dependencies; may be repeated
     #[arg(long, value_name = "ADDON", value_delimiter = ',')]
     only: Vec<String>,
@@ -98,7 +108,7 @@ pub struct Pick {
     selector: Option<Selector>,
 }
 
-impl Pick {
+impl SelectionArgs {
     /// What `--only` and `--selector` choose.
     pub fn selection(&self) -> Selection {
         Selection {

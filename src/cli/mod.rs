@@ -4,6 +4,7 @@ mod apply;
 mod completions;
 mod confirm;
 mod destroy;
+mod fleet;
 mod global;
 mod graph;
 mod helm_plugin;
@@ -19,19 +20,19 @@ mod post_render;
 mod purge;
 mod sandbox;
 mod schema;
-mod session;
 mod signals;
 mod status;
 mod template;
 mod validate;
 mod values;
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use global::Global;
+use self::global::Global;
+use crate::error::Diagnostics;
 
 /// Keeps a Kubernetes cluster's Helm addons equal to one file.
 #[derive(Debug, Parser)]
@@ -45,35 +46,35 @@ pub struct Cli {
 
 #[derive(Debug, clap::Subcommand)]
 enum Command {
-    Apply(apply::Args),
-    Plan(plan::Args),
-    Status(status::Args),
-    Destroy(destroy::Args),
-    Purge(purge::Args),
+    Apply(apply::ApplyArgs),
+    Plan(plan::PlanArgs),
+    Status(status::StatusArgs),
+    Destroy(destroy::DestroyArgs),
+    Purge(purge::PurgeArgs),
     /// Have apply leave an addon alone until it is resumed
     #[command(after_help = "Example:\n  bctl suspend ingress --cluster prod")]
-    Suspend(incident::Args),
+    Suspend(incident::IncidentArgs),
     /// Have apply look after a suspended addon again
     #[command(after_help = "Example:\n  bctl resume ingress --cluster prod")]
-    Resume(incident::Args),
+    Resume(incident::IncidentArgs),
     Rollback(incident::RollbackArgs),
     /// Let go of an addon's release without uninstalling it
     #[command(after_help = "Example:\n  bctl disown ingress --cluster prod")]
-    Disown(incident::Args),
-    Template(template::Args),
-    Values(values::Args),
-    Validate(validate::Args),
-    PostRender(post_render::Args),
-    HelmPlugin(helm_plugin::Args),
-    Lock(lock::Args),
-    Outdated(outdated::Args),
-    Import(import::Args),
-    Sandbox(sandbox::Args),
-    Init(init::Args),
-    Schema(schema::Args),
-    Completions(completions::Args),
-    Graph(graph::Args),
-    Images(images::Args),
+    Disown(incident::IncidentArgs),
+    Template(template::TemplateArgs),
+    Values(values::ValuesArgs),
+    Validate(validate::ValidateArgs),
+    PostRender(post_render::PostRenderArgs),
+    HelmPlugin(helm_plugin::HelmPluginArgs),
+    Lock(lock::LockArgs),
+    Outdated(outdated::OutdatedArgs),
+    Import(import::ImportArgs),
+    Sandbox(sandbox::SandboxArgs),
+    Init(init::InitArgs),
+    Schema(schema::SchemaArgs),
+    Completions(completions::CompletionsArgs),
+    Graph(graph::GraphArgs),
+    Images(images::ImagesArgs),
 }
 
 /// Runs the command line. Any failure is status 1, so that 2 only ever means "changes".
@@ -86,7 +87,7 @@ pub fn main() -> ExitCode {
             return ExitCode::from(u8::from(usage.use_stderr()));
         }
     };
-    let shows_secrets = cli.global.show_secrets;
+    let sanitizer = cli.global.sanitizer();
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
@@ -101,11 +102,7 @@ pub fn main() -> ExitCode {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(
-                io::stderr(),
-                "{}",
-                crate::report::error(&error, shows_secrets)
-            );
+            sanitizer.error(&Diagnostics::of(&error)).print();
             ExitCode::FAILURE
         }
     }
@@ -118,10 +115,12 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
         Command::Status(args) => status::run(args, &global).await,
         Command::Destroy(args) => destroy::run(args, &global).await,
         Command::Purge(args) => purge::run(args, &global).await,
-        Command::Suspend(args) => incident::run(args, incident::Deed::Suspend, &global).await,
-        Command::Resume(args) => incident::run(args, incident::Deed::Resume, &global).await,
+        Command::Suspend(args) => {
+            incident::run(args, incident::Intervention::Suspend, &global).await
+        }
+        Command::Resume(args) => incident::run(args, incident::Intervention::Resume, &global).await,
         Command::Rollback(args) => incident::roll_back(args, &global).await,
-        Command::Disown(args) => incident::run(args, incident::Deed::Disown, &global).await,
+        Command::Disown(args) => incident::run(args, incident::Intervention::Disown, &global).await,
         Command::Template(args) => template::run(args, &global).await,
         Command::Values(args) => values::run(args, &global).await,
         Command::Validate(args) => validate::run(args, &global).await,

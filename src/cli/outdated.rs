@@ -1,13 +1,11 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use futures::future::try_join_all;
+use anyhow::Result;
 
 use super::Global;
-use super::input::{Input, Pick};
-use crate::chart::{Lock, Store, Versions};
-use crate::report::{self, Format, Outdated};
+use super::input::{BlueprintArgs, SelectionArgs};
+use crate::report::{self, Format};
 
 /// List the charts that have newer versions
 ///
@@ -15,7 +13,7 @@ use crate::report::{self, Format, Outdated};
 /// and LATEST is the newest that is not a pre-release.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bctl outdated\n  bctl outdated --cluster prod -o json")]
-pub struct Args {
+pub struct OutdatedArgs {
     /// How to print the list
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -23,47 +21,16 @@ pub struct Args {
     #[arg(long)]
     detailed_exitcode: bool,
     #[command(flatten)]
-    input: Input,
+    input: BlueprintArgs,
     #[command(flatten)]
-    pick: Pick,
+    pick: SelectionArgs,
 }
 
-pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
-    let blueprint = args.input.blueprint()?;
-    let (overrides, selection) = (args.input.overrides()?, args.pick.selection());
-    let mut addons = Vec::new();
-    let mut names = Vec::new();
-    for entry in args.input.entries_or_all(&blueprint)? {
-        let (desired, _) = global.desired(&blueprint, entry, &overrides).await?;
-        names.extend(desired.disabled.into_iter().map(|addon| addon.name));
-        for addon in desired.addons {
-            names.push(addon.name.clone());
-            if selection.includes(&addon.name, Some(&addon.labels)) {
-                addons.push((entry, addon));
-            }
-        }
-    }
-    selection.check(names.iter().map(String::as_str))?;
-
-    let lock = Lock::beside(&blueprint.path)?;
-    let store = Store::new(global.helm().await?, blueprint.mirrors.clone(), lock)?;
-    let surveys = addons.iter().map(async |(entry, addon)| {
-        let found = store.versions(&addon.chart).await;
-        let found = found.with_context(|| format!("addon {}", addon.name))?;
-        anyhow::Ok(
-            found
-                .into_iter()
-                .filter(Versions::is_outdated)
-                .map(|versions| Outdated {
-                    cluster: &entry.name,
-                    addon: addon.name.clone(),
-                    versions,
-                }),
-        )
-    });
-    let rows: Vec<_> = try_join_all(surveys).await?.into_iter().flatten().collect();
-
-    let text = report::outdated(&rows, blueprint.clusters.len() > 1, args.output)?;
+pub async fn run(args: OutdatedArgs, global: &Global) -> Result<ExitCode> {
+    let workspace = args.input.workspace(global).await?;
+    let entries = args.input.entries_or_all(&workspace.blueprint)?;
+    let rows = workspace.outdated(&entries, &args.pick.selection()).await?;
+    let text = report::outdated(&rows, workspace.blueprint.clusters.len() > 1, args.output)?;
     writeln!(io::stdout(), "{text}")?;
     let signals_change = args.detailed_exitcode && !rows.is_empty();
     Ok(if signals_change {

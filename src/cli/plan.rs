@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Global;
-use super::session::{AfterFailure, Fleet};
-use crate::plan::{Diffs, Intent, Removal};
+use super::fleet::FleetArgs;
+use crate::engine::AfterFailure;
+use crate::plan::{Intent, Removal};
 
 /// Show what apply would do, object by object, and change nothing
 #[derive(Debug, clap::Args)]
@@ -15,19 +16,19 @@ use crate::plan::{Diffs, Intent, Removal};
     visible_alias = "diff",
     after_help = "Example:\n  bctl plan -f blueprint.yaml --cluster prod -o markdown"
 )]
-pub struct Args {
+pub struct PlanArgs {
     #[command(flatten)]
-    choices: Choices,
+    choices: PlanFlags,
     /// Exit with 2 if apply would change something
     #[arg(long)]
     detailed_exitcode: bool,
     #[command(flatten)]
-    fleet: Fleet,
+    fleet: FleetArgs,
 }
 
 /// The flags that shape a plan.
 #[derive(Debug, Default, clap::Args)]
-pub struct Choices {
+pub struct PlanFlags {
     /// Take over releases and objects that bctl, or this blueprint, does not own
     #[arg(long)]
     adopt: bool,
@@ -42,8 +43,8 @@ pub struct Choices {
     rerender: bool,
 }
 
-impl Choices {
-    pub fn intent(&self, fleet: &Fleet) -> Intent {
+impl PlanFlags {
+    pub fn intent(&self, fleet: &FleetArgs) -> Intent {
         let Self {
             adopt,
             no_prune,
@@ -66,7 +67,7 @@ impl Choices {
     }
 }
 
-pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
+pub async fn run(args: PlanArgs, global: &Global) -> Result<ExitCode> {
     show(
         &args.fleet,
         args.choices.intent(&args.fleet),
@@ -77,24 +78,19 @@ pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
 }
 
 pub async fn show(
-    fleet: &Fleet,
+    fleet: &FleetArgs,
     intent: Intent,
     detailed_exitcode: bool,
     global: &Global,
 ) -> Result<ExitCode> {
     let intent = Intent {
-        diffs: if global.show_secrets {
-            Diffs::SecretsShown
-        } else {
-            Diffs::SecretsHidden
-        },
+        diffs: global.diffs(),
         ..intent
     };
     let (has_changes, progress) = (Cell::new(false), global.progress());
-    let code = fleet.each(global, AfterFailure::Stop, async |_, session, printer| {
-        let planner = session.planner(&intent);
+    let code = fleet.each(global, AfterFailure::Stop, async |session, printer| {
         let plan = progress
-            .during(&session.site, "planning", planner.plan())
+            .during(&session.site, "planning", session.plan(&intent))
             .await?;
         has_changes.set(has_changes.get() || plan.has_changes());
         printer.plan(&plan);

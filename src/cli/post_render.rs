@@ -6,18 +6,18 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Global;
-use super::input::Input;
+use super::input::BlueprintArgs;
 use crate::blueprint;
-use crate::helm::plugin;
+use crate::error::Diagnostic;
+use crate::helm::{error_file, plugin};
 use crate::patch::{Job, Renderer};
-use crate::secret::Secrets;
 
 /// Patch the manifests on stdin: a post-renderer for plain Helm
 ///
 /// The file holds `postRenderers:`, or is a Flux HelmRelease, or is a blueprint with --addon.
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  helm template web ./chart | bctl post-render -f patches.yaml")]
-pub struct Args {
+pub struct PostRenderArgs {
     /// Use the post-renderers of this addon of the blueprint
     #[arg(long, value_name = "NAME")]
     addon: Option<String>,
@@ -28,17 +28,17 @@ pub struct Args {
     #[arg(long, hide = true, value_name = "FILE", conflicts_with_all = ["addon", "namespace"])]
     job: Option<PathBuf>,
     #[command(flatten)]
-    input: Input,
+    input: BlueprintArgs,
 }
 
-pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
+pub async fn run(args: PostRenderArgs, global: &Global) -> Result<ExitCode> {
     let output = match filter(&args, global).await {
         Ok(output) => output,
         // Helm 4 drops a renderer's stderr, so the error needs another way out.
         Err(error) => {
-            let message = Secrets::global().scrub(&format!("{error:#}"));
+            let message = global.sanitizer().data(&format!("{error:#}"));
             if let Some(job) = &args.job {
-                let _ = fs::write(job.with_added_extension("error"), &message);
+                let _ = fs::write(error_file(job), &message);
             }
             plugin::relay(&message).ok_or(error)?
         }
@@ -47,7 +47,7 @@ pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn filter(args: &Args, global: &Global) -> Result<String> {
+async fn filter(args: &PostRenderArgs, global: &Global) -> Result<String> {
     let namespace = args.namespace.as_deref();
     let job = match (&args.job, &args.addon) {
         (Some(file), _) => read_job(file)?,
@@ -59,7 +59,8 @@ async fn filter(args: &Args, global: &Global) -> Result<String> {
     };
     ensure!(
         !io::stdin().is_terminal(),
-        "post-render reads manifests from stdin\nhint: pipe `helm template` into it"
+        Diagnostic::new("post-render reads manifests from stdin")
+            .hint("pipe `helm template` into it")
     );
     job.run(&io::read_to_string(io::stdin()).context("cannot read the manifests on stdin")?)
 }
@@ -72,14 +73,18 @@ fn read_job(file: &Path) -> Result<Job> {
 async fn addon_job(
     name: &str,
     namespace: Option<&str>,
-    input: &Input,
+    input: &BlueprintArgs,
     global: &Global,
 ) -> Result<Job> {
-    let blueprint = input.blueprint()?;
+    let blueprint = input.blueprint(global)?;
     let [entry] = input.entries(&blueprint)?[..] else {
-        bail!("post-render is for one cluster\nhint: choose it with `--cluster NAME`");
+        bail!(
+            Diagnostic::new("post-render is for one cluster")
+                .hint("choose it with `--cluster NAME`")
+        );
     };
     let (desired, _) = global
+        .environment()
         .desired(&blueprint, entry, &input.overrides()?)
         .await?;
     let Some(addon) = desired.addons.iter().find(|addon| addon.name == name) else {

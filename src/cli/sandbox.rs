@@ -3,9 +3,10 @@ use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::Global;
+use crate::error::Diagnostic;
 use crate::sandbox::{self, Tool};
 
 /// Manage a throwaway local control plane
@@ -16,7 +17,7 @@ use crate::sandbox::{self, Tool};
 #[command(
     after_help = "Example:\n  bctl sandbox up\n  eval \"$(bctl sandbox env)\"\n  kubectl get namespaces\n  bctl sandbox down"
 )]
-pub struct Args {
+pub struct SandboxArgs {
     #[command(subcommand)]
     action: Action,
 }
@@ -37,7 +38,7 @@ enum Action {
     Serve,
 }
 
-pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
+pub async fn run(args: SandboxArgs, global: &Global) -> Result<ExitCode> {
     let tell = |news: &str| {
         if !global.quiet {
             crate::report::notice(news);
@@ -58,8 +59,9 @@ pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
 }
 
 fn print_env() -> Result<()> {
-    let sandbox =
-        sandbox::running()?.context("no sandbox is running\nhint: `bctl sandbox up` starts one")?;
+    let sandbox = sandbox::running()?.ok_or_else(|| {
+        Diagnostic::new("no sandbox is running").hint("`bctl sandbox up` starts one")
+    })?;
     let mut lines = vec![format!(
         "export KUBECONFIG={}",
         quoted(sandbox.kubeconfig())

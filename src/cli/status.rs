@@ -5,33 +5,29 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Global;
-use super::session::{AfterFailure, Fleet};
-use crate::plan::{Diffs, Intent};
+use super::fleet::FleetArgs;
+use crate::engine::AfterFailure;
+use crate::plan::Intent;
 
 /// Show each addon's version, revision, health and drift; exit with 1 unless all are healthy
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bctl status --all-clusters")]
-pub struct Args {
+pub struct StatusArgs {
     #[command(flatten)]
-    fleet: Fleet,
+    fleet: FleetArgs,
 }
 
-pub async fn run(Args { fleet }: Args, global: &Global) -> Result<ExitCode> {
-    let diffs = if global.show_secrets {
-        Diffs::SecretsShown
-    } else {
-        Diffs::Omitted
-    };
+pub async fn run(StatusArgs { fleet }: StatusArgs, global: &Global) -> Result<ExitCode> {
+    let diffs = global.diffs();
     let intent = Intent {
         selection: fleet.pick.selection(),
         diffs,
         ..Intent::default()
     };
     let progress = global.progress();
-    let code = fleet.each(global, AfterFailure::GoOn, async |_, session, printer| {
-        let planner = session.planner(&intent);
+    let code = fleet.each(global, AfterFailure::GoOn, async |session, printer| {
         let overview = progress
-            .during(&session.site, "looking", planner.overview())
+            .during(&session.site, "looking", session.status(&intent))
             .await?;
         printer.overview(&overview);
         Ok(overview.is_healthy())

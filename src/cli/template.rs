@@ -9,29 +9,26 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 
 use super::Global;
-use super::input::{Input, Pick};
-use super::session::Workspace;
+use super::input::{BlueprintArgs, SelectionArgs};
 use crate::blueprint::{ClusterEntry, CrdPolicy};
-use crate::cluster::Apis;
-use crate::patch::Role;
+use crate::object::{Apis, Role};
 use crate::render::Rendered;
-use crate::report::warn;
 use crate::resolve::Addon;
 
 /// Print the final manifests, with real secrets
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bctl template --only ingress --kube-version 1.34.0")]
-pub struct Args {
+pub struct TemplateArgs {
     /// Write ADDON.yaml files here, in a folder for each cluster if the blueprint lists clusters
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
     #[command(flatten)]
-    offline: Offline,
+    offline: OfflineArgs,
 }
 
 /// What to render with no cluster to ask.
 #[derive(Debug, clap::Args)]
-pub struct Offline {
+pub struct OfflineArgs {
     /// The Kubernetes version that charts see [default: Helm's own]
     #[arg(long, value_name = "VERSION")]
     kube_version: Option<String>,
@@ -39,39 +36,31 @@ pub struct Offline {
     #[arg(long, value_name = "VERSION", value_delimiter = ',')]
     api_versions: Vec<String>,
     #[command(flatten)]
-    input: Input,
+    input: BlueprintArgs,
     #[command(flatten)]
-    pick: Pick,
+    pick: SelectionArgs,
 }
 
-impl Offline {
+impl OfflineArgs {
     /// Renders the chosen addons for each chosen cluster.
     pub async fn each(
         &self,
         global: &Global,
         mut take: impl FnMut(&ClusterEntry, &Addon, &Rendered) -> Result<()>,
     ) -> Result<()> {
-        let workspace = Workspace::open(&self.input, global).await?;
+        let workspace = self.input.workspace(global).await?;
         let apis = Apis::assumed(
             self.kube_version.clone().unwrap_or_default(),
             self.api_versions.clone(),
         );
         let selection = self.pick.selection();
         for entry in self.input.entries(&workspace.blueprint)? {
-            let (desired, engine) = workspace.offline(entry).await?;
-            engine.helm.program()?;
-            selection.check(desired.names())?;
-            if let Some(warning) = selection.idle_selector(&desired) {
-                warn(warning);
-            }
-            let chosen = desired
-                .addons
-                .iter()
-                .filter(|addon| selection.includes(&addon.name, Some(&addon.labels)));
-            engine
-                .render_all(chosen, &apis)
-                .await?
-                .iter()
+            let (desired, all) = workspace.template(entry, &selection, &apis).await?;
+            selection
+                .idle_selector(&desired)
+                .into_iter()
+                .for_each(|it| global.sanitizer().warn(it));
+            all.iter()
                 .try_for_each(|(addon, rendered)| take(entry, addon, rendered))?;
         }
         Ok(())
@@ -79,10 +68,10 @@ impl Offline {
 }
 
 pub async fn run(
-    Args {
+    TemplateArgs {
         output_dir,
         offline,
-    }: Args,
+    }: TemplateArgs,
     global: &Global,
 ) -> Result<ExitCode> {
     let each = offline.each(global, |entry, addon, rendered| match &output_dir {
@@ -119,10 +108,8 @@ fn write(out: impl Write, addon: &Addon, rendered: &Rendered) -> io::Result<()> 
         Role::Resource => true,
     };
     let mut out = BufWriter::new(out);
-    rendered
-        .texts
-        .iter()
-        .filter(|(role, _)| is_applied(*role))
-        .try_for_each(|(_, text)| write!(out, "---\n{text}"))?;
+    for document in rendered.documents.iter().filter(|it| is_applied(it.role)) {
+        write!(out, "---\n{}", document.text)?;
+    }
     out.flush()
 }

@@ -2,14 +2,13 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use super::Global;
-use super::input::Input;
+use super::input::BlueprintArgs;
 use crate::blueprint::Blueprint;
 use crate::chart::{Lock, Store};
+use crate::error::Diagnostics;
 use crate::helm::Helm;
-use crate::report::{notice, warn};
+use crate::report::{count, notice};
 use crate::resolve;
-use crate::secret::Secrets;
-use crate::yaml::Diagnostics;
 
 /// Check the blueprint for every cluster, offline, and report all faults at once
 #[derive(Debug, clap::Args)]
@@ -17,30 +16,33 @@ use crate::yaml::Diagnostics;
     visible_alias = "verify",
     after_help = "Example:\n  bctl validate\n  bctl validate -f fleet.yaml --cluster prod"
 )]
-pub struct Args {
+pub struct ValidateArgs {
     #[command(flatten)]
-    input: Input,
+    input: BlueprintArgs,
 }
 
-pub async fn run(Args { input }: Args, global: &Global) -> anyhow::Result<ExitCode> {
-    let (blueprint, mut faults) = Blueprint::inspect(&input.file, Secrets::global());
+pub async fn run(
+    ValidateArgs { input }: ValidateArgs,
+    global: &Global,
+) -> anyhow::Result<ExitCode> {
+    let (blueprint, mut faults) = Blueprint::inspect(&input.file, &global.secrets);
     let Some(blueprint) = blueprint else {
         return Err(Diagnostics::distinct(faults).into());
     };
     let clusters = input.entries_or_all(&blueprint)?;
     let lock = Lock::beside(&blueprint.path)?;
     let store = Store::new(
-        Helm::new(global.helm.clone(), Secrets::global()),
+        Helm::new(global.helm.clone(), &global.secrets),
         blueprint.mirrors.clone(),
         lock,
     )?;
     let overrides = input.overrides()?;
     let findings = resolve::check(&blueprint, &clusters, &overrides, &store).await?;
 
-    let scrub = |text: String| Secrets::global().redact(&text);
+    let sanitizer = global.sanitizer();
     if faults.is_empty() {
         for warning in overrides.misspelt_vars(&blueprint).chain(findings.warnings) {
-            warn(warning);
+            sanitizer.warn(warning);
             notice("");
         }
     }
@@ -53,11 +55,7 @@ pub async fn run(Args { input }: Args, global: &Global) -> anyhow::Result<ExitCo
     let clusters = count(clusters.len(), "cluster");
     writeln!(out, "{} is valid: {addons}, {clusters}", blueprint.name)?;
     for unchecked in findings.unchecked {
-        writeln!(out, "not checked: {}", scrub(unchecked))?;
+        writeln!(out, "not checked: {}", sanitizer.text(unchecked))?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

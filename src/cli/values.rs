@@ -7,21 +7,18 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::Global;
-use super::input::Input;
-use super::session::Workspace;
-use crate::blueprint;
-use crate::render::Engine;
+use super::input::BlueprintArgs;
+use crate::render::ChartRenderer;
 use crate::resolve::Addon;
-use crate::secret::Secrets;
 use crate::values::{Origin, Setting};
-use crate::yaml;
+use crate::{blueprint, yaml};
 
 /// Print the values that Helm is given for an addon
 #[derive(Debug, clap::Args)]
 #[command(
     after_help = "Example:\n  bctl values grafana\n  bctl values grafana --cluster prod --explain"
 )]
-pub struct Args {
+pub struct ValuesArgs {
     /// The addon's name in the blueprint
     addon: String,
     /// Show the file and line that set each value, and what it overrode
@@ -37,7 +34,7 @@ pub struct Args {
     )]
     output: Format,
     #[command(flatten)]
-    input: Input,
+    input: BlueprintArgs,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -49,17 +46,17 @@ enum Format {
     Json,
 }
 
-pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
-    let workspace = Workspace::open(&args.input, global).await?;
+pub async fn run(args: ValuesArgs, global: &Global) -> Result<ExitCode> {
+    let workspace = args.input.workspace(global).await?;
     let entries = args.input.entries(&workspace.blueprint)?;
     for entry in &entries {
-        let (desired, engine) = workspace.offline(entry).await?;
+        let (desired, renderer) = workspace.offline(entry).await?;
         if !desired.names().any(|name| name == args.addon) {
             return Err(blueprint::unknown("addon", &args.addon, desired.names()).into());
         }
         let addon = desired.addons.iter().find(|addon| addon.name == args.addon);
         let shown = match (addon, args.output) {
-            (Some(addon), _) => show(&args, global, &engine, addon).await?,
+            (Some(addon), _) => show(&args, global, &renderer, addon).await?,
             (None, Format::Text) => "# disabled\n".to_owned(),
             (None, Format::Json) => "null\n".to_owned(),
         };
@@ -71,19 +68,18 @@ pub async fn run(args: Args, global: &Global) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn show(args: &Args, global: &Global, engine: &Engine, addon: &Addon) -> Result<String> {
-    let layers = engine.layers(addon).await?;
-    let defaults = if args.explain || layers.needs_defaults() {
-        Some(engine.chart(addon).await?.defaults()?)
-    } else {
-        None
-    };
-    let merged = layers.finish(defaults.as_ref())?;
+async fn show(
+    args: &ValuesArgs,
+    global: &Global,
+    renderer: &ChartRenderer,
+    addon: &Addon,
+) -> Result<String> {
+    let (merged, defaults) = renderer.values(addon, args.explain).await?;
     if args.explain {
         let settings = merged.settings(defaults.as_ref());
         return Ok(settings
             .iter()
-            .map(|setting| explain(setting, global.show_secrets))
+            .map(|setting| explain(setting, global))
             .collect());
     }
     let values = if global.show_secrets {
@@ -97,18 +93,15 @@ async fn show(args: &Args, global: &Global, engine: &Engine, addon: &Addon) -> R
     }
 }
 
-fn explain(setting: &Setting, show_secrets: bool) -> String {
-    let value = |origin: &Origin| {
-        brief(if show_secrets {
-            &origin.value
+fn explain(setting: &Setting, global: &Global) -> String {
+    let value = |it: &Origin| {
+        brief(if global.show_secrets {
+            &it.value
         } else {
-            &origin.hidden
+            &it.hidden
         })
     };
-    let mut path = setting.path.to_string();
-    if !show_secrets {
-        path = Secrets::global().scrub(&path);
-    }
+    let path = global.sanitizer().data(&setting.path.to_string());
     let mut text = format!("{path}: {}\n", value(&setting.origin));
     text += &match &setting.origin.span {
         Some(span) => format!("  set at {span}\n"),

@@ -9,6 +9,7 @@ use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::credentials::kubeconfig_fault;
+use crate::error::Diagnostic;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -43,10 +44,9 @@ impl Access {
                 Config::incluster().context("cannot use this pod's service account")?,
                 None,
             ),
-            None => bail!(
-                "no kubeconfig was found\n\
-                 hint: set KUBECONFIG or pass --kubeconfig, or try a throwaway cluster with --sandbox"
-            ),
+            None => bail!(Diagnostic::new("no kubeconfig was found").hint(
+                "set KUBECONFIG or pass --kubeconfig, or try a throwaway cluster with --sandbox"
+            )),
         };
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.default_retry = false;
@@ -109,13 +109,11 @@ impl Access {
             Some(name) => format!("the kubeconfig has no context `{name}`"),
         };
         if known.is_empty() {
-            bail!(
-                "{problem}\nhint: name another kubeconfig with --kubeconfig, or try a throwaway cluster with --sandbox"
-            );
+            bail!(Diagnostic::new(problem).hint("name another kubeconfig with --kubeconfig, or try a throwaway cluster with --sandbox"));
         }
         bail!(
-            "{problem}\nhint: pass --context with one of: {}",
-            known.join(", ")
+            Diagnostic::new(problem)
+                .hint(format!("pass --context with one of: {}", known.join(", ")))
         )
     }
 }

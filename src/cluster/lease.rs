@@ -17,12 +17,12 @@ const ONE_TRY: Duration = Duration::from_secs(4);
 
 /// Who holds a lease.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Holder {
+pub struct LeaseHolder {
     pub identity: String,
     pub since: String,
 }
 
-/// One run's claim on a named lease.
+/// One run's hold on a named lease.
 pub struct Lease {
     cluster: Cluster,
     namespace: String,
@@ -64,7 +64,7 @@ impl Lease {
     }
 
     /// Takes the lease, or says who has it.
-    pub async fn try_acquire(&self) -> Result<Option<Holder>> {
+    pub async fn try_acquire(&self) -> Result<Option<LeaseHolder>> {
         self.contend().await.with_context(|| {
             format!(
                 "cannot take the run lock, Lease {}/{}",
@@ -73,7 +73,7 @@ impl Lease {
         })
     }
 
-    async fn contend(&self) -> Result<Option<Holder>> {
+    async fn contend(&self) -> Result<Option<LeaseHolder>> {
         let mut has_made_namespace = false;
         loop {
             let now = micro_time();
@@ -109,7 +109,7 @@ impl Lease {
             let is_free = holder.is_empty() || holder == self.identity;
             if !is_free && !has_lapsed(&current, reply.sent.unwrap_or_else(Timestamp::now)) {
                 let since = current["spec"]["acquireTime"].as_str().unwrap_or_default();
-                return Ok(Some(Holder {
+                return Ok(Some(LeaseHolder {
                     identity: holder.into(),
                     since: since.into(),
                 }));

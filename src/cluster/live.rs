@@ -2,30 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{ApiError, Cluster, Crd, Detail, Object, Request, Resource};
-use crate::patch::ObjectId;
+use super::{ApiError, Cluster, Request};
+use crate::object::{Crd, Detail, Live, Object, ObjectId, Read, Resource};
 
 /// Up to this many objects of a kind are fetched singly, and as many namespaces are listed singly.
 const FEW: usize = 3;
 const MANAGED_BY_HELM: &str = "app.kubernetes.io/managed-by=Helm";
-
-/// The answer to a read. What cannot be read may well exist, so nothing turns that into "absent".
-#[derive(Debug, Clone)]
-pub enum Read<T> {
-    Present(T),
-    Absent,
-    /// With the reason.
-    Unreadable(String),
-}
-
-/// What the cluster says of one object.
-pub type Live = Read<Value>;
 
 /// Live objects at one moment. They stay as text, a tenth of their parsed size, until asked for.
 #[derive(Debug, Default)]
@@ -40,15 +28,6 @@ impl Snapshot {
             Some(Err(why)) => Live::Unreadable(why.clone()),
             Some(Ok(text)) => serde_json::from_str(text.get())
                 .map_or_else(|why| Live::Unreadable(why.to_string()), Live::Present),
-        }
-    }
-
-    /// For a step that cannot go on without knowing whether the object exists.
-    pub fn known(&self, id: &ObjectId) -> Result<Option<Value>> {
-        match self.get(id) {
-            Live::Present(live) => Ok(Some(live)),
-            Live::Absent => Ok(None),
-            Live::Unreadable(why) => bail!("cannot read {id}: {why}"),
         }
     }
 }
@@ -102,11 +81,8 @@ impl Cluster {
     ) -> Result<Vec<Object>> {
         let snapshot = self.read(objects.clone(), detail).await?;
         let twin = |Object { id, .. }: &Object| {
-            let value = snapshot.known(id).transpose()?;
-            Some(value.map(|value| Object {
-                id: id.clone(),
-                value,
-            }))
+            let value = snapshot.get(id).known(id).transpose()?;
+            Some(value.map(|value| Object::with_id(id.clone(), value)))
         };
         objects.into_iter().filter_map(twin).collect()
     }
@@ -133,16 +109,31 @@ impl Cluster {
             .await
             .with_context(|| format!("cannot list {}", resource.plural))?;
         let object = |value: Value| {
-            let text = |key| value["metadata"][key].as_str().map(String::from);
-            let id = ObjectId {
-                group: resource.group.clone(),
-                kind: resource.kind.clone(),
-                namespace: text("namespace"),
-                name: text("name")?,
-            };
-            Some(Object { id, value })
+            let text = |key| value["metadata"][key].as_str();
+            let id = ObjectId::new(
+                &resource.group,
+                &resource.kind,
+                text("namespace"),
+                text("name")?,
+            );
+            Some(Object::with_id(id, value))
         };
         Ok(listed.into_iter().filter_map(object).collect())
+    }
+
+    /// The metadata of every CRD, without the megabytes of schema. An account may be forbidden to list them.
+    pub async fn crd_metadata(&self) -> Result<Read<Vec<Value>>> {
+        match self.list_crds().await {
+            Err(error) if error.is_forbidden() => Ok(Read::Unreadable(error.to_string())),
+            listed => Ok(Read::Present(listed?)),
+        }
+    }
+
+    /// Metadata from the server's cache, which may lag by a moment. Reading it from etcd decodes
+    /// every schema, and takes 20 times as long.
+    async fn list_crds<T: serde::de::DeserializeOwned>(&self) -> Result<Vec<T>, ApiError> {
+        let request = Request::get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions");
+        self.list_cached(request, Detail::Metadata).await
     }
 
     async fn read_kind(

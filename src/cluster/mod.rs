@@ -1,18 +1,13 @@
 //! The only place that talks to Kubernetes.
 
 mod access;
-mod backoff;
-mod crd;
-mod crd_schema;
 mod credentials;
+mod diagnose;
 mod discovery;
-mod health;
 mod lease;
 mod live;
-mod object;
 mod request;
-mod trouble;
-mod volumes;
+mod write;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,15 +19,11 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, Semaphore};
 
 pub use access::Access;
-pub use backoff::Backoff;
-pub use crd::Crd;
-pub use discovery::{Apis, Resource};
-pub use health::Health;
-pub use lease::{Holder, Lease};
-pub use live::{Live, Read, Snapshot};
-pub use object::{Object, owned_fields};
-pub use request::{ApiError, Detail, Request};
-pub use volumes::{StatefulSet, is_claim, is_volume};
+pub use lease::{Lease, LeaseHolder};
+pub use live::Snapshot;
+pub use request::{ApiError, Request};
+
+use crate::object::Apis;
 
 /// Each request in flight takes a connection of its own.
 const REQUESTS_IN_FLIGHT: usize = 48;
@@ -64,7 +55,7 @@ impl Cluster {
             .to_owned();
         let client = kube::Client::try_from(config)
             .map_err(|error| match error {
-                kube::Error::Auth(cause) => anyhow::Error::msg(credentials::sign_in_fault(&cause)),
+                kube::Error::Auth(cause) => anyhow::Error::from(credentials::sign_in_fault(&cause)),
                 other => other.into(),
             })
             .with_context(|| format!("cannot sign in to {server}"))?;

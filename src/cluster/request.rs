@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE, DATE};
 use http::{Method, StatusCode};
@@ -11,8 +11,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::Cluster;
 use super::credentials::sign_in_fault;
-use super::{Backoff, Cluster};
+use crate::error::Diagnostic;
+use crate::object::Detail;
+use crate::retry::{Failures, Retry, retry};
 
 const DEADLINE: Duration = Duration::from_secs(60);
 /// Long enough for an API server to restart.
@@ -21,24 +24,15 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const SHORT_PATIENCE: Duration = Duration::from_secs(2);
 const PAGE: usize = 1000;
 
-/// How much of an object to download.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    Whole,
-    Metadata,
-}
-
 /// Why a request failed.
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
     #[error("{message}")]
     Refused { status: StatusCode, message: String },
-    #[error(
-        "cannot reach the cluster at {server}: {cause}\nhint: check the kubeconfig, the context and the network"
-    )]
-    Unreachable { server: String, cause: String },
-    #[error("cannot sign in to {server}: {cause}")]
-    Credentials { server: String, cause: String },
+    #[error("cannot reach the cluster at {server}")]
+    Unreachable { server: String, source: Diagnostic },
+    #[error("cannot sign in to {server}")]
+    Credentials { server: String, source: Diagnostic },
     #[error("the answer to {path} is not what Kubernetes sends: {cause}")]
     Garbled { path: String, cause: String },
 }
@@ -267,32 +261,22 @@ struct PageMetadata {
 impl Cluster {
     /// Sends a request until it is answered for good.
     pub async fn send(&self, request: Request) -> Result<Reply, ApiError> {
-        let mut first_fault = None;
-        let mut backoff = Backoff::retrying();
-        loop {
-            let error = match self.send_once(&request).await {
-                Ok(reply) => return Ok(reply),
-                Err(error) => error,
-            };
+        let policy = |error: &ApiError, failures: Failures| {
             let has_answered = self.shared.has_answered.load(Ordering::Relaxed);
-            let patience = match &error {
+            let patience = match error {
                 ApiError::Unreachable { .. } if has_answered => PATIENCE,
                 ApiError::Unreachable { .. } => SHORT_PATIENCE,
-                ApiError::Refused {
-                    status: StatusCode::TOO_MANY_REQUESTS,
-                    ..
-                } => PATIENCE,
-                _ if error.is_invalid() => return Err(error),
-                ApiError::Refused { status, .. } if status.is_server_error() => {
+                _ if error.status() == Some(StatusCode::TOO_MANY_REQUESTS) => PATIENCE,
+                ApiError::Refused { status, .. }
+                    if status.is_server_error() && !error.is_invalid() =>
+                {
                     request.server_fault_patience
                 }
-                _ => return Err(error),
+                _ => return Retry::No,
             };
-            if first_fault.get_or_insert_with(Instant::now).elapsed() > patience {
-                return Err(error);
-            }
-            backoff.pause().await;
-        }
+            Retry::when(failures.elapsed <= patience)
+        };
+        retry(|| self.send_once(&request), policy, None).await
     }
 
     /// Like `send`, where "not found" is an answer.
@@ -343,6 +327,11 @@ impl Cluster {
             None
         };
         let server = || self.shared.server.clone();
+        let unreachable = |cause: String| ApiError::Unreachable {
+            server: server(),
+            source: Diagnostic::new(cause)
+                .hint("check the kubeconfig, the context and the network"),
+        };
         let exchange = async {
             let outgoing = http::Request::builder()
                 .method(&request.method)
@@ -359,32 +348,24 @@ impl Cluster {
             Ok(Err(kube::Error::Auth(cause))) => {
                 return Err(ApiError::Credentials {
                     server: server(),
-                    cause: sign_in_fault(&cause),
+                    source: sign_in_fault(&cause),
                 });
             }
             Ok(Err(cause)) => {
-                let cause = anyhow::Error::from(cause).root_cause().to_string();
-                return Err(ApiError::Unreachable {
-                    server: server(),
-                    cause,
-                });
+                return Err(unreachable(
+                    anyhow::Error::from(cause).root_cause().to_string(),
+                ));
             }
             Err(_) => {
-                let cause = format!(
-                    "no answer in {}",
-                    humantime::format_duration(request.deadline)
-                );
-                return Err(ApiError::Unreachable {
-                    server: server(),
-                    cause,
-                });
+                let deadline = humantime::format_duration(request.deadline);
+                return Err(unreachable(format!("no answer in {deadline}")));
             }
         };
         self.shared.has_answered.store(true, Ordering::Relaxed);
         if head.status == StatusCode::UNAUTHORIZED {
             return Err(ApiError::Credentials {
                 server: server(),
-                cause: "it refused the credentials".into(),
+                source: Diagnostic::new("it refused the credentials"),
             });
         }
         if !head.status.is_success() {

@@ -1,28 +1,15 @@
 //! The Helm commands that act on a release, spelt for Helm 3 or 4.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
-use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
+use super::Helm;
 use super::process::Invocation;
-use super::{Helm, Major, plugin};
-
-/// Names a release.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ReleaseName {
-    pub namespace: String,
-    pub name: String,
-}
-
-impl std::fmt::Display for ReleaseName {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
+use super::version::Major;
+use crate::object::ReleaseName;
 
 /// A local chart and the values for it.
 #[derive(Debug, Clone, Copy)]
@@ -34,7 +21,7 @@ pub struct Package<'a> {
 
 /// What `helm template` knows of the cluster.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Rendering<'a> {
+pub struct TemplateFlags<'a> {
     pub kube_version: Option<&'a str>,
     pub api_versions: &'a [String],
     /// Ask the cluster, so that `lookup` works and capabilities are exact.
@@ -46,7 +33,7 @@ pub struct Rendering<'a> {
 
 /// How Helm behaves while it changes a release.
 #[derive(Debug, Clone, Copy)]
-pub struct Conduct {
+pub struct HelmFlags {
     pub timeout: Duration,
     pub hooks: bool,
     /// Helm 4 only.
@@ -68,7 +55,7 @@ pub enum Verb {
 pub struct Deploy<'a> {
     pub verb: Verb,
     pub package: Package<'a>,
-    pub conduct: Conduct,
+    pub flags: HelmFlags,
     /// `None` deletes a label that an upgrade would inherit.
     pub labels: Vec<(String, Option<String>)>,
     /// The job for `bctl post-render`, as JSON.
@@ -86,7 +73,7 @@ impl Helm {
         &self,
         release: &ReleaseName,
         package: Package<'_>,
-        how: Rendering<'_>,
+        how: TemplateFlags<'_>,
     ) -> Result<String> {
         let mut call = with_package("template", release, package);
         call.arg("--include-crds")
@@ -113,7 +100,7 @@ impl Helm {
 
     /// Installs or upgrades. `crds/` is left to the caller. Returns the API server's warnings.
     pub async fn deploy(&self, release: &ReleaseName, deploy: Deploy<'_>) -> Result<Vec<String>> {
-        let major = self.major().await?;
+        let major = self.version().await?.major;
         let mut call = match deploy.verb {
             Verb::Install => with_package("install", release, deploy.package),
             Verb::Upgrade => with_package("upgrade", release, deploy.package),
@@ -145,16 +132,16 @@ impl Helm {
             call.flag("labels", batch.join(","));
         }
         let history_max = deploy
-            .conduct
+            .flags
             .history_max
             .filter(|_| deploy.verb == Verb::Upgrade);
-        Conduct {
+        HelmFlags {
             history_max,
-            ..deploy.conduct
+            ..deploy.flags
         }
         .spell_change(&mut call, major);
         match deploy.post_render {
-            Some(job) => self.run_post_rendered(call, job, major).await,
+            Some(job) => self.run_post_rendered(call, job).await,
             None => call.run_for_warnings(self).await,
         }
     }
@@ -164,19 +151,19 @@ impl Helm {
         &self,
         release: &ReleaseName,
         revision: u32,
-        conduct: Conduct,
+        flags: HelmFlags,
     ) -> Result<()> {
         let mut call = on_release("rollback", release);
         call.arg(revision.to_string());
-        conduct.spell_change(&mut call, self.major().await?);
+        flags.spell_change(&mut call, self.version().await?.major);
         call.run(self).await.map(drop)
     }
 
     /// Leaves the release's records, since Helm is done before the objects are gone.
-    pub async fn uninstall(&self, release: &ReleaseName, conduct: Conduct) -> Result<()> {
+    pub async fn uninstall(&self, release: &ReleaseName, flags: HelmFlags) -> Result<()> {
         let mut call = on_release("uninstall", release);
         call.arg("--keep-history");
-        conduct.spell_hooks(&mut call);
+        flags.spell_hooks(&mut call);
         call.run(self).await.map(drop)
     }
 
@@ -192,47 +179,9 @@ impl Helm {
         call.flag("timeout", go_duration(timeout));
         call.run(self).await.map(drop)
     }
-
-    async fn run_post_rendered(
-        &self,
-        mut call: Invocation<'_>,
-        job: &str,
-        major: Major,
-    ) -> Result<Vec<String>> {
-        let mut file = tempfile::NamedTempFile::new_in(self.scratch()?)?;
-        file.write_all(job.as_bytes())?;
-        let bctl = env::current_exe().context("cannot find bctl's own program")?;
-        match major {
-            Major::Three => call.flag("post-renderer", bctl),
-            Major::Four => {
-                call.env
-                    .push(("HELM_PLUGINS", self.plugins().await?.into()));
-                call.env.push((plugin::EXE_VARIABLE, bctl.into()));
-                call.flag("post-renderer", plugin::NAME)
-            }
-        };
-        call.flag("post-renderer-args", "post-render").flag(
-            "post-renderer-args",
-            format!("--job={}", file.path().display()),
-        );
-        // Helm 4 drops a renderer's stderr, so the renderer leaves its error beside the job.
-        call.run_for_warnings(self).await.map_err(|failure| {
-            fs::read_to_string(file.path().with_added_extension("error"))
-                .map_or(failure, |said| anyhow!(said))
-        })
-    }
-
-    async fn plugins(&self) -> Result<&PathBuf> {
-        let write = || async {
-            let folder = self.scratch()?.join("plugins");
-            plugin::write(&folder)?;
-            Ok(folder)
-        };
-        self.shared.plugins.get_or_try_init(write).await
-    }
 }
 
-impl Conduct {
+impl HelmFlags {
     fn spell_hooks(self, call: &mut Invocation<'_>) {
         call.flag("timeout", go_duration(self.timeout))
             .arg_if(!self.hooks, "--no-hooks");

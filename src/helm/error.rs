@@ -2,8 +2,11 @@
 
 use std::process::ExitStatus;
 
+/// Helm gives no cause with this.
+const NOT_DELETED: &str = "failed to delete release";
+
 /// What Helm says when the fault is the moment's, not the chart's.
-const PASSING_FAULTS: &[&str] = &[
+const TRANSIENT_FAULTS: &[&str] = &[
     ": EOF",
     "an error on the server",
     "apiserver is shutting down",
@@ -15,6 +18,7 @@ const PASSING_FAULTS: &[&str] = &[
     "ensure CRDs are installed first",
     "etcdserver:",
     "failed calling webhook",
+    NOT_DELETED,
     "http2:",
     "i/o timeout",
     "request did not complete within",
@@ -32,15 +36,31 @@ const PASSING_FAULTS: &[&str] = &[
     "use of closed network connection",
 ];
 
+/// What Helm says when it has rendered a chart on the server, and then objects to the state of the cluster.
+const CLUSTER_NOT_READY: [&str; 5] = [
+    "ensure CRDs are installed first",
+    "resource mapping not found",
+    "invalid ownership metadata",
+    "could not get information about the resource",
+    "could not get apiVersions from Kubernetes",
+];
+
+/// What Helm says of a chart that no object or API in the cluster would make it render.
+const BROKEN_CHART: [&str; 3] = [
+    "parse error",
+    "don't meet the specifications",
+    "requires kubeVersion",
+];
+
 /// Helm ended badly. Holds what it said.
 #[derive(Debug, thiserror::Error)]
 #[error("helm {verb}: {message}")]
-pub struct Failure {
+pub struct HelmError {
     verb: String,
     message: String,
 }
 
-impl Failure {
+impl HelmError {
     pub(super) fn new(verb: String, status: ExitStatus, stderr: &str) -> Self {
         // Warnings and log lines come first; the error runs from its marker to the end.
         let said = match stderr.split_once("\nError: ") {
@@ -55,13 +75,34 @@ impl Failure {
         Self { verb, message }
     }
 
+    /// Whether an error is Helm's, and of this kind.
+    pub fn is(error: &anyhow::Error, kind: fn(&Self) -> bool) -> bool {
+        error.downcast_ref().is_some_and(kind)
+    }
+
     /// Whether trying again may work with nothing changed.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
+        self.says_any(TRANSIENT_FAULTS)
+    }
+
+    /// Whether a kind is not served yet, or an object is another release's or may not be read.
+    pub fn is_cluster_not_ready(&self) -> bool {
+        self.says_any(&CLUSTER_NOT_READY)
+    }
+
+    /// Whether an uninstall left objects.
+    pub fn is_not_deleted(&self) -> bool {
+        self.says_any(&[NOT_DELETED])
+    }
+
+    pub fn is_broken_chart(&self) -> bool {
+        self.says_any(&BROKEN_CHART)
+    }
+
+    fn says_any(&self, wordings: &[&str]) -> bool {
         // A chart's own `fail` can quote any of these.
         !self.message.contains("execution error at")
-            && PASSING_FAULTS
-                .iter()
-                .any(|fault| self.message.contains(fault))
+            && wordings.iter().any(|it| self.message.contains(it))
     }
 }
 
@@ -69,21 +110,21 @@ impl Failure {
 mod tests {
     use super::*;
 
-    fn failure(stderr: &str) -> Failure {
-        Failure::new("upgrade".into(), ExitStatus::default(), stderr)
+    fn failure(stderr: &str) -> HelmError {
+        HelmError::new("upgrade".into(), ExitStatus::default(), stderr)
     }
 
     #[test]
     fn drops_the_warnings_before_the_error() {
         let said = failure("level=WARN msg=\"connection refused\"\nError: bad port\nsecond line\n");
         assert_eq!(said.to_string(), "helm upgrade: bad port\nsecond line");
-        assert!(!said.is_passing());
+        assert!(!said.is_transient());
     }
 
     #[test]
     fn an_unserved_webhook_passes() {
         assert!(
-            failure("Error: Internal error occurred: failed calling webhook \"x\"").is_passing()
+            failure("Error: Internal error occurred: failed calling webhook \"x\"").is_transient()
         );
     }
 }

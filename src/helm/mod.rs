@@ -4,6 +4,7 @@ mod commands;
 mod error;
 pub mod home;
 pub mod plugin;
+mod post_renderer;
 mod process;
 mod scratch;
 mod version;
@@ -16,27 +17,29 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Result, anyhow};
 use tokio::sync::OnceCell;
 
-pub use commands::{Conduct, Deploy, Package, ReleaseName, Rendering, Verb};
-pub use error::Failure;
-use process::Invocation;
-use scratch::Scratch;
-pub use version::Major;
-use version::Version;
+pub use commands::{Deploy, HelmFlags, Package, TemplateFlags, Verb};
+pub use error::HelmError;
+pub use post_renderer::error_file;
+pub use version::HelmVersion;
 
-use crate::secret::Secrets;
+use self::process::Invocation;
+use self::scratch::Scratch;
+use crate::error::Diagnostic;
+use crate::redact::Secrets;
 
 /// A handle on the Helm program. Nothing is looked up or started until it is needed.
 #[derive(Debug, Clone)]
 pub struct Helm {
     shared: Arc<Shared>,
-    target: Target,
-    echo: bool,
+    target: KubeTarget,
+    /// Shows each command line.
+    echo: Option<fn(&str)>,
     secrets: Secrets,
 }
 
 /// The cluster that Helm addresses.
 #[derive(Debug, Clone, Default)]
-pub struct Target {
+pub struct KubeTarget {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
 }
@@ -45,7 +48,7 @@ pub struct Target {
 struct Shared {
     requested: Option<PathBuf>,
     program: OnceLock<PathBuf>,
-    version: OnceCell<Version>,
+    version: OnceCell<HelmVersion>,
     scratch: OnceLock<Scratch>,
     plugins: OnceCell<PathBuf>,
 }
@@ -58,22 +61,22 @@ impl Helm {
                 requested: program,
                 ..Shared::default()
             }),
-            target: Target::default(),
-            echo: false,
+            target: KubeTarget::default(),
+            echo: None,
             secrets: secrets.clone(),
         }
     }
 
     /// The same Helm, aimed at one cluster.
-    pub fn aimed_at(&self, target: Target) -> Self {
+    pub fn aimed_at(&self, target: KubeTarget) -> Self {
         Self {
             target,
             ..self.clone()
         }
     }
 
-    /// Whether to print each command line on stderr. Command lines hold no values.
-    pub fn echoing(self, echo: bool) -> Self {
+    /// Has `echo` show each command line. Command lines hold no values.
+    pub fn echoing(self, echo: Option<fn(&str)>) -> Self {
         Self { echo, ..self }
     }
 
@@ -93,22 +96,14 @@ impl Helm {
             .as_deref()
             .unwrap_or(Path::new("helm"));
         let found = which::which(name).map_err(|_| {
-            anyhow!(
-                "Helm was not found: there is no program `{}`\n\
-                 hint: install Helm 3.14 or later (https://helm.sh/docs/intro/install/), or name it with --helm PATH",
-                name.display()
-            )
+            anyhow!(Diagnostic::new(format!("Helm was not found: there is no program `{}`", name.display())).hint("install Helm 3.14 or later (https://helm.sh/docs/intro/install/), or name it with --helm PATH"))
         })?;
         Ok(self.shared.program.get_or_init(|| found))
     }
 
-    /// Helm's major version.
-    pub async fn major(&self) -> Result<Major> {
-        Ok(self.version().await?.major)
-    }
-
-    async fn version(&self) -> Result<Version> {
-        let ask = || async { Version::parse(&self.run(["version", "--short"]).await?) };
+    /// Which Helm it is, and so what it can do.
+    pub async fn version(&self) -> Result<HelmVersion> {
+        let ask = || async { HelmVersion::parse(&self.run(["version", "--short"]).await?) };
         self.shared.version.get_or_try_init(ask).await.copied()
     }
 

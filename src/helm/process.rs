@@ -12,8 +12,8 @@ use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 use super::warnings::server_warnings;
-use super::{Failure, Helm};
-use crate::secret::{Name, Secrets};
+use super::{Helm, HelmError};
+use crate::redact::{Name, Secrets};
 
 /// How long Helm may finish by itself once bctl is asked to stop.
 const WIND_UP: Duration = Duration::from_secs(3);
@@ -87,10 +87,8 @@ impl Invocation<'_> {
     }
 
     async fn output(&self, helm: &Helm) -> Result<Output> {
-        if helm.echo {
-            let line = format!("$ helm {}\n", self.echo(&helm.secrets));
-            // A closed pipe must not end the run.
-            let _ = std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes());
+        if let Some(echo) = helm.echo {
+            echo(&format!("$ helm {}", self.echo(&helm.secrets)));
         }
         let mut child = self.command(helm)?.spawn().context("cannot start Helm")?;
         let pid = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
@@ -116,7 +114,7 @@ impl Invocation<'_> {
             .first()
             .map(|verb| verb.display().to_string())
             .unwrap_or_default();
-        Err(Failure::new(
+        Err(HelmError::new(
             verb,
             output.status,
             &String::from_utf8_lossy(&output.stderr),

@@ -61,7 +61,7 @@ fn reason_to_skip(release: &Release) -> Option<String> {
     if release.is_uninstalled() {
         return Some("it is uninstalled".into());
     }
-    let owner = release.marks()?.owner;
+    let owner = release.owner_labels()?.owner;
     Some(format!("the blueprint `{}` owns it", owner.blueprint))
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use super::names;
-use crate::secret::guess;
+use crate::redact::guess;
 use crate::template::escape;
 
 /// What becomes of values that look secret.

@@ -5,10 +5,11 @@ use serde_json::{Map, Value, json};
 
 use super::draft::{AddonDraft, ChartDraft};
 use super::{BlueprintDraft, Note, SecretValues, flux, helmfile};
+use crate::error::Source;
 use crate::fuzz;
-use crate::secret::Secrets;
+use crate::redact::Secrets;
 use crate::template::{ClusterFacts, Scope, Vars};
-use crate::yaml::{self, Duplicates, Node, Source};
+use crate::yaml::{self, Duplicates, Node};
 
 const PIECES: [&str; 40] = [
     "${{",

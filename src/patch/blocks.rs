@@ -5,13 +5,11 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use json_patch::jsonptr::Token;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::ObjectId;
 use super::manifest::Manifest;
-use super::object::Head;
+use crate::object::{Head, ObjectId, walk};
 
 /// How an object is found again in Helm's own run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -91,40 +89,18 @@ pub(super) fn find(key: &Key, object: &Value, text: &str) -> Vec<Block> {
             Vec::new()
         },
     };
-    strings(object, &|string| is_last(string) || may_be_folded(string))
-        .into_iter()
-        .map(block)
-        .collect()
+    let mut blocks = Vec::new();
+    walk(object, &mut |place, node| {
+        let at_risk = node.as_str().filter(|it| is_last(it) || may_be_folded(it));
+        blocks.extend(at_risk.map(|string| block((place.to_string(), string))));
+    });
+    blocks
 }
 
 fn opens_folded_block(text: &str, at: usize) -> bool {
     let rest =
         text[at + 1..].trim_start_matches(|c: char| c.is_ascii_digit() || "+- \t".contains(c));
     text[..at].ends_with(char::is_whitespace) && rest.starts_with(['\n', '\r', '#'])
-}
-
-/// The wanted strings, each with its JSON pointer.
-fn strings<'a>(value: &'a Value, wanted: &dyn Fn(&str) -> bool) -> Vec<(String, &'a str)> {
-    let under = |token: &dyn Fn() -> String, child| {
-        let mut found = strings(child, wanted);
-        for (pointer, _) in &mut found {
-            *pointer = format!("/{}{pointer}", token());
-        }
-        found
-    };
-    match value {
-        Value::String(text) if wanted(text) => vec![(String::new(), text)],
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .flat_map(|(index, item)| under(&|| index.to_string(), item))
-            .collect(),
-        Value::Object(map) => map
-            .iter()
-            .flat_map(|(key, child)| under(&|| Token::new(key).encoded().to_owned(), child))
-            .collect(),
-        _ => Vec::new(),
-    }
 }
 
 /// Each word with the white space before it. The last word is empty.

@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::yaml::{Diagnostic, Kind, Node, from_node};
+use crate::error::Diagnostic;
+use crate::yaml::{Kind, Node, from_node};
 
 const DIRECTIVE: &str = "$patch";
 /// Directives that only kubectl knows. kustomize would copy them into the object.
@@ -14,21 +15,21 @@ const UNSUPPORTED: [&str; 3] = [
     "$deleteFromPrimitiveList/",
 ];
 
-pub(super) type Fields = IndexMap<String, Edit>;
+pub(super) type MergeFields = IndexMap<String, MergeEdit>;
 
 /// What to do at one place in an object.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) enum Edit {
+pub(super) enum MergeEdit {
     Null,
     Text(String),
     /// A number or a boolean, and its spelling for a place that holds text.
     Bare(Value, String),
-    Map(Fields),
-    List(Vec<Edit>),
+    Map(MergeFields),
+    List(Vec<MergeEdit>),
     /// `$patch: replace`.
-    Replace(Box<Edit>),
+    Replace(Box<MergeEdit>),
     /// `$patch: delete`, with the fields that identify a list's item.
-    Delete(Fields),
+    Delete(MergeFields),
 }
 
 #[derive(Deserialize, Clone, Copy)]
@@ -39,7 +40,7 @@ enum Directive {
     Delete,
 }
 
-impl Edit {
+impl MergeEdit {
     pub fn read(node: &Node) -> Result<Self, Diagnostic> {
         match &node.kind {
             Kind::Scalar(_) => Ok(match node.to_value() {
@@ -48,7 +49,7 @@ impl Edit {
                 value => Self::Bare(value, from_node(node)?),
             }),
             Kind::Map(entries) => {
-                let mut fields = Fields::new();
+                let mut fields = MergeFields::new();
                 for (key, value) in entries.iter() {
                     let name = key.key();
                     if UNSUPPORTED.iter().any(|prefix| name.starts_with(prefix)) {
@@ -82,7 +83,7 @@ impl Edit {
                 Ok(match directive {
                     Directive::Merge => Self::List(items),
                     Directive::Replace => Self::Replace(Box::new(Self::List(items))),
-                    Directive::Delete => Self::Delete(Fields::new()),
+                    Directive::Delete => Self::Delete(MergeFields::new()),
                 })
             }
         }

@@ -5,10 +5,10 @@
 
 use serde_json::{Value, json};
 
-use super::edit::{Edit, Fields};
-use super::json::{Action, Operation, Pointer};
+use super::edit::{MergeEdit, MergeFields};
+use super::json::{JsonOp, Operation, Pointer};
 use super::spec::Image;
-use super::step::{Aim, Change, Name, Step};
+use super::step::{Aim, NameMatch, PatchChange, PatchStep};
 use super::{Renderer, Target};
 
 impl Renderer {
@@ -19,8 +19,8 @@ impl Renderer {
     }
 }
 
-fn of_step(step: &Step) -> Value {
-    let Step {
+fn of_step(step: &PatchStep) -> Value {
+    let PatchStep {
         aim,
         change,
         optional,
@@ -31,9 +31,9 @@ fn of_step(step: &Step) -> Value {
         Aim::Named(name) => json!({"Named": of_name(name)}),
     };
     let change = match change {
-        Change::Merge(edit) => json!({"Merge": of_edit(edit)}),
-        Change::Json(all) => json!({"Json": Value::from_iter(all.iter().map(of_operation))}),
-        Change::Image(image) => json!({"Image": of_image(image)}),
+        PatchChange::Merge(edit) => json!({"Merge": of_edit(edit)}),
+        PatchChange::Json(all) => json!({"Json": Value::from_iter(all.iter().map(of_operation))}),
+        PatchChange::Image(image) => json!({"Image": of_image(image)}),
     };
     json!({"aim": aim, "change": change, "optional": optional})
 }
@@ -59,8 +59,8 @@ fn of_target(target: &Target) -> Value {
     })
 }
 
-fn of_name(name: &Name) -> Value {
-    let Name {
+fn of_name(name: &NameMatch) -> Value {
+    let NameMatch {
         api_version,
         kind,
         namespace,
@@ -69,17 +69,18 @@ fn of_name(name: &Name) -> Value {
     json!({"api_version": api_version, "kind": kind, "namespace": namespace, "name": name})
 }
 
-fn of_edit(edit: &Edit) -> Value {
-    let of_fields =
-        |fields: &Fields| Value::from_iter(fields.iter().map(|(key, edit)| (key, of_edit(edit))));
+fn of_edit(edit: &MergeEdit) -> Value {
+    let of_fields = |fields: &MergeFields| {
+        Value::from_iter(fields.iter().map(|(key, edit)| (key, of_edit(edit))))
+    };
     match edit {
-        Edit::Null => json!("Null"),
-        Edit::Text(text) => json!({"Text": text}),
-        Edit::Bare(value, spelling) => json!({"Bare": [value, spelling]}),
-        Edit::Map(fields) => json!({"Map": of_fields(fields)}),
-        Edit::List(items) => json!({"List": Value::from_iter(items.iter().map(of_edit))}),
-        Edit::Replace(edit) => json!({"Replace": of_edit(edit)}),
-        Edit::Delete(fields) => json!({"Delete": of_fields(fields)}),
+        MergeEdit::Null => json!("Null"),
+        MergeEdit::Text(text) => json!({"Text": text}),
+        MergeEdit::Bare(value, spelling) => json!({"Bare": [value, spelling]}),
+        MergeEdit::Map(fields) => json!({"Map": of_fields(fields)}),
+        MergeEdit::List(items) => json!({"List": Value::from_iter(items.iter().map(of_edit))}),
+        MergeEdit::Replace(edit) => json!({"Replace": of_edit(edit)}),
+        MergeEdit::Delete(fields) => json!({"Delete": of_fields(fields)}),
     }
 }
 
@@ -89,12 +90,12 @@ fn of_operation(operation: &Operation) -> Value {
         action,
     } = operation;
     let action = match action {
-        Action::Add(value) => json!({"Add": value}),
-        Action::Replace(value) => json!({"Replace": value}),
-        Action::Test(value) => json!({"Test": value}),
-        Action::Remove => json!("Remove"),
-        Action::Move(Pointer(from)) => json!({"Move": from}),
-        Action::Copy(Pointer(from)) => json!({"Copy": from}),
+        JsonOp::Add(value) => json!({"Add": value}),
+        JsonOp::Replace(value) => json!({"Replace": value}),
+        JsonOp::Test(value) => json!({"Test": value}),
+        JsonOp::Remove => json!("Remove"),
+        JsonOp::Move(Pointer(from)) => json!({"Move": from}),
+        JsonOp::Copy(Pointer(from)) => json!({"Copy": from}),
     };
     json!({"path": path, "action": action})
 }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::object::Head;
 use super::spec::Image;
+use crate::object::Head;
 
 /// Every image that an object names, sorted and without repeats.
 pub fn images_of(object: &Value) -> Vec<String> {

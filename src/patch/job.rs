@@ -3,18 +3,19 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::blocks::{self, Block, Keys};
 use super::manifest::Manifest;
-use super::object::Head;
-use super::step::Step;
+use super::planned::{self, PlannedDocument};
+use super::step::PatchStep;
 use super::stream::{self, Piece};
-use super::{Renderer, Role, keep, miss};
-use crate::yaml::{Diagnostic, Diagnostics};
+use super::{Document, Renderer, keep, miss};
+use crate::error::{Diagnostic, Diagnostics};
+use crate::object::{Head, Role};
 
 /// Helm 4 refuses empty output.
 const NOTHING: &str = "# no objects\n";
@@ -34,6 +35,8 @@ pub struct Job {
     keep_data: bool,
     /// Set once the job is checked, for Helm's own run.
     checked: Option<Findings>,
+    /// What Helm gets, whatever it has rendered.
+    planned: Option<Vec<PlannedDocument>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -53,15 +56,6 @@ pub struct Checked {
     pub for_helm: Option<Job>,
 }
 
-/// One final object.
-#[derive(Debug, Clone)]
-pub struct Document {
-    pub role: Role,
-    /// Its YAML, with its `# Source:` comment and a final newline, and without `---`.
-    pub text: String,
-    pub value: Value,
-}
-
 /// One document of the input, and the objects in it.
 struct Group<'a> {
     piece: Piece<'a>,
@@ -78,6 +72,19 @@ impl Job {
             namespace: namespace.into(),
             keep_data: false,
             checked: None,
+            planned: None,
+        }
+    }
+
+    /// A job that gives Helm these documents, which came from [`Job::check`].
+    pub fn planned(documents: &[Document], hooks: Hooks) -> Self {
+        let reaches_renderer = |it: &&Document| {
+            it.role == Role::Resource || (it.role, hooks) == (Role::Hook, Hooks::Patchable)
+        };
+        let planned = documents.iter().filter(reaches_renderer).map(Into::into);
+        Self {
+            planned: Some(planned.collect()),
+            ..Self::new(Vec::new(), "").keep_data()
         }
     }
 
@@ -112,7 +119,7 @@ impl Job {
         })?;
         let blocks = blocks_of(&groups);
         let matched = self.patch(&mut groups, hooks)?;
-        fail_on(self.misses(&matched, rendered, hooks)?)?;
+        Diagnostics::check(self.misses(&matched, rendered, hooks)?)?;
         let has_work = self.steps().next().is_some() || groups.iter().any(|group| group.rewritten);
         let for_helm = has_work.then(|| {
             let origins = self
@@ -166,12 +173,18 @@ impl Job {
                     "a hook cannot be patched on Helm 3, which gives none to a post-renderer";
                 misses = misses.into_iter().map(|miss| miss.hint(hint)).collect();
             }
-            fail_on(misses)?;
+            Diagnostics::check(misses)?;
         }
-        let texts: Vec<_> = groups
-            .into_par_iter()
-            .map(Group::into_text)
-            .collect::<Result<_>>()?;
+        let texts: Vec<_> = match &self.planned {
+            Some(planned) => planned::replace(
+                planned,
+                groups.into_iter().flat_map(Group::into_manifests).collect(),
+            )?,
+            None => groups
+                .into_par_iter()
+                .map(Group::into_text)
+                .collect::<Result<_>>()?,
+        };
         let output = texts.concat();
         Ok(if output.trim().is_empty() {
             NOTHING.to_owned()
@@ -180,7 +193,7 @@ impl Job {
         })
     }
 
-    fn steps(&self) -> impl Iterator<Item = &Step> {
+    fn steps(&self) -> impl Iterator<Item = &PatchStep> {
         self.renderers.iter().flat_map(|renderer| &renderer.steps)
     }
 
@@ -265,7 +278,7 @@ impl Job {
         Ok(errors.collect())
     }
 
-    fn locate(&self, error: Diagnostic, step: &Step, number: usize) -> Diagnostic {
+    fn locate(&self, error: Diagnostic, step: &PatchStep, number: usize) -> Diagnostic {
         match (
             &step.span,
             self.checked
@@ -277,11 +290,6 @@ impl Job {
             (None, None) => error,
         }
     }
-}
-
-fn fail_on(errors: Vec<Diagnostic>) -> Result<()> {
-    ensure!(errors.is_empty(), Diagnostics(errors));
-    Ok(())
 }
 
 /// Helm 3's input names its sources in comments, and has no hooks.
@@ -320,8 +328,15 @@ fn read(rendered: &str, hooks: Hooks) -> Result<Vec<Group<'_>>> {
             Manifest::read(group.piece.text).with_context(|| unreadable(&group.piece))?
         {
             let role = match role_of(&group.piece, &manifest) {
-                Role::Hook if hooks == Hooks::Unpatchable && manifest.is_list_item() => {
-                    Role::Resource
+                // Helm 3 reads the annotation of the List, and not those of its items.
+                Role::Hook | Role::Resource
+                    if hooks == Hooks::Unpatchable && manifest.is_list_item() =>
+                {
+                    if manifest.is_in_hook_list() {
+                        Role::Hook
+                    } else {
+                        Role::Resource
+                    }
                 }
                 role => role,
             };
@@ -362,6 +377,12 @@ fn blocks_of(groups: &[Group]) -> Vec<Block> {
 }
 
 impl<'a> Group<'a> {
+    fn into_manifests(self) -> impl Iterator<Item = (Manifest<'a>, &'a str)> {
+        self.objects
+            .into_iter()
+            .map(move |(manifest, _)| (manifest, self.piece.text))
+    }
+
     fn into_text(self) -> Result<Cow<'a, str>> {
         if !self.rewritten {
             return Ok(self.piece.text.into());
@@ -383,7 +404,11 @@ impl<'a> Group<'a> {
             if !text.ends_with('\n') {
                 text.push('\n');
             }
-            Ok(Document { role, text, value })
+            Ok(Document {
+                role,
+                text,
+                value: value.into(),
+            })
         };
         self.objects.into_iter().map(document).collect()
     }

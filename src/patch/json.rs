@@ -6,20 +6,21 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::object::{annotations_mut, drop_empty_annotations};
+use super::annotations::{annotations_mut, drop_empty_annotations};
 use super::spec::Op;
-use crate::yaml::pointer::unescape;
-use crate::yaml::{Diagnostic, Node, from_node, nearest};
+use crate::error::{Diagnostic, nearest};
+use crate::object::key_of;
+use crate::yaml::{Node, from_node};
 
 /// One checked operation.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Operation {
     pub path: Pointer,
-    pub action: Action,
+    pub action: JsonOp,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) enum Action {
+pub(super) enum JsonOp {
     Add(Value),
     Replace(Value),
     Test(Value),
@@ -52,49 +53,49 @@ impl Operation {
             })
         };
         let action = match from_node(needed("op")?)? {
-            Op::Add => Action::Add(value()?),
-            Op::Replace => Action::Replace(value()?),
-            Op::Test => Action::Test(value()?),
-            Op::Remove => Action::Remove,
-            Op::Move => Action::Move(Pointer::read(needed("from")?)?),
-            Op::Copy => Action::Copy(Pointer::read(needed("from")?)?),
+            Op::Add => JsonOp::Add(value()?),
+            Op::Replace => JsonOp::Replace(value()?),
+            Op::Test => JsonOp::Test(value()?),
+            Op::Remove => JsonOp::Remove,
+            Op::Move => JsonOp::Move(Pointer::read(needed("from")?)?),
+            Op::Copy => JsonOp::Copy(Pointer::read(needed("from")?)?),
         };
         Ok(Self { path, action })
     }
 
     pub fn copies(&self) -> bool {
-        matches!(self.action, Action::Move(_) | Action::Copy(_))
+        matches!(self.action, JsonOp::Move(_) | JsonOp::Copy(_))
     }
 
     fn apply(&self, object: &mut Value) -> Result<()> {
         let path = &self.path.0[..];
         match &self.action {
-            Action::Add(value) => add(object, path, value.clone()),
-            Action::Replace(value) => {
+            JsonOp::Add(value) => add(object, path, value.clone()),
+            JsonOp::Replace(value) => {
                 if is_map_key(object, path)? {
                     return add(object, path, value.clone());
                 }
                 *find(object, path)? = value.clone();
                 Ok(())
             }
-            Action::Test(Value::Null)
+            JsonOp::Test(Value::Null)
                 if is_map_key(object, path)? && find(object, path).is_err() =>
             {
                 Ok(())
             }
-            Action::Test(value) => {
+            JsonOp::Test(value) => {
                 ensure!(
                     find(object, path)? == value,
                     "the object has another value there"
                 );
                 Ok(())
             }
-            Action::Remove => remove(object, path).map(drop),
-            Action::Move(from) => {
+            JsonOp::Remove => remove(object, path).map(drop),
+            JsonOp::Move(from) => {
                 let value = remove(object, &from.0)?;
                 add(object, path, value)
             }
-            Action::Copy(from) => {
+            JsonOp::Copy(from) => {
                 let value = find(object, &from.0)?.clone();
                 add(object, path, value)
             }
@@ -209,7 +210,7 @@ impl Pointer {
                     .hint("a path is a JSON pointer, such as `/spec/replicas`"),
             );
         }
-        Ok(Self(segments.map(unescape).collect()))
+        Ok(Self(segments.map(key_of).collect()))
     }
 }
 

@@ -2,30 +2,15 @@
 
 use anyhow::Result;
 
-use super::ObjectId;
+use super::annotations::annotation;
 use super::manifest::Manifest;
-use super::object::annotation;
-
-/// Helm never deletes an object that has this annotation with the value `keep`.
-pub const KEEP: &str = "helm.sh/resource-policy";
-
-/// Whether deleting the object would delete data with it.
-pub fn holds_data(id: &ObjectId) -> bool {
-    matches!(
-        (id.group.as_str(), id.kind.as_str()),
-        ("apiextensions.k8s.io", "CustomResourceDefinition")
-            | (
-                "",
-                "PersistentVolumeClaim" | "PersistentVolume" | "Namespace"
-            )
-    )
-}
+use crate::object::{KEEP, ObjectId, holds_data};
 
 /// Marks the object if it holds data, and says whether it does.
 pub(super) fn mark(manifest: &mut Manifest) -> Result<bool> {
-    let precious = ObjectId::of(manifest.head()).is_some_and(|id| holds_data(&id));
-    if precious && annotation(manifest.head(), KEEP).is_none_or(|policy| policy != "keep") {
+    let is_stateful = ObjectId::of(manifest.head()).is_some_and(|id| holds_data(&id));
+    if is_stateful && annotation(manifest.head(), KEEP).is_none_or(|policy| policy != "keep") {
         manifest.annotate(KEEP, "keep")?;
     }
-    Ok(precious)
+    Ok(is_stateful)
 }

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
-use super::object::{Head, annotation, annotations_mut};
+use super::annotations::{annotation, annotations_mut};
 use super::outline;
+use crate::object::{HOOK, Head, flatten, is_list};
 use crate::yaml;
 
 /// Helm 4 puts this on each document, and sorts the output back into files by it.
@@ -22,6 +23,7 @@ pub(super) struct Manifest<'a> {
     /// The value of [`FILENAME`], which patches must neither see nor lose.
     filename: Option<Value>,
     changed: bool,
+    is_in_hook_list: bool,
 }
 
 impl<'a> Manifest<'a> {
@@ -39,12 +41,12 @@ impl<'a> Manifest<'a> {
         if !is_list(&value) {
             return Ok(vec![Self::new(Some(text), value, true)]);
         }
-        let mut items = Vec::new();
-        flatten(value, &mut items);
-        Ok(items
-            .into_iter()
-            .map(|item| Self::new(None, item, true))
-            .collect())
+        let is_in_hook_list = annotation(&value, HOOK).is_some();
+        let item = |item| Self {
+            is_in_hook_list,
+            ..Self::new(None, item, true)
+        };
+        Ok(flatten(value).into_iter().map(item).collect())
     }
 
     fn new(text: Option<&'a str>, mut value: Value, whole: bool) -> Self {
@@ -55,6 +57,7 @@ impl<'a> Manifest<'a> {
             whole,
             filename,
             changed: false,
+            is_in_hook_list: false,
         }
     }
 
@@ -69,7 +72,11 @@ impl<'a> Manifest<'a> {
     }
 
     pub fn is_hook(&self) -> bool {
-        annotation(&self.value, "helm.sh/hook").is_some()
+        annotation(&self.value, HOOK).is_some()
+    }
+
+    pub fn is_in_hook_list(&self) -> bool {
+        self.is_in_hook_list
     }
 
     /// A copy of the fields that [`Head`] reads.
@@ -169,7 +176,7 @@ impl<'a> Manifest<'a> {
     }
 }
 
-fn parse(text: &str) -> Result<Value> {
+pub(super) fn parse(text: &str) -> Result<Value> {
     let mut documents = yaml::parse_documents(text)?;
     ensure!(
         documents.len() <= 1,
@@ -203,37 +210,6 @@ fn forget_filename(value: &mut Value) {
             map.values_mut().for_each(forget_filename);
         }
         _ => {}
-    }
-}
-
-fn is_list(value: &Value) -> bool {
-    Head::of(value).kind.ends_with("List")
-        && value
-            .get("items")
-            .is_some_and(|items| items.is_array() || items.is_null())
-}
-
-fn flatten(mut list: Value, objects: &mut Vec<Value>) {
-    let Value::Array(items) = list["items"].take() else {
-        return;
-    };
-    let head = Head::of(&list);
-    let item_kind = head.kind.trim_end_matches("List");
-    for mut item in items {
-        // The items of a typed list, such as a RoleList, may leave their type out.
-        if let Value::Object(fields) = &mut item
-            && !item_kind.is_empty()
-        {
-            fields
-                .entry("apiVersion")
-                .or_insert(head.api_version.into());
-            fields.entry("kind").or_insert(item_kind.into());
-        }
-        if is_list(&item) {
-            flatten(item, objects);
-        } else if !item.is_null() {
-            objects.push(item);
-        }
     }
 }
 

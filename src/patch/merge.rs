@@ -3,12 +3,12 @@
 use anyhow::{Result, bail};
 use serde_json::{Map, Value};
 
-use super::edit::{Edit, Fields};
-use super::object::{Head, map_at};
-use super::schema::Schema;
+use super::annotations::map_at;
+use super::edit::{MergeEdit, MergeFields};
+use crate::object::{Head, Schema};
 
 /// Merges a patch into an object, which becomes null if the patch deletes it.
-pub(super) fn apply(object: &mut Value, patch: &Edit) -> Result<()> {
+pub(super) fn apply(object: &mut Value, patch: &MergeEdit) -> Result<()> {
     let head = Head::of(object);
     let schema = Schema::of(head.api_version, head.kind);
     // With a target, the patch's own kind and name are placeholders.
@@ -62,15 +62,16 @@ impl Place<'_> {
 }
 
 /// What takes the place of `old`, which is null if there was nothing. `None` removes it.
-fn merge(old: Value, edit: &Edit, at: &Place) -> Result<Option<Value>> {
+fn merge(old: Value, edit: &MergeEdit, at: &Place) -> Result<Option<Value>> {
     Ok(Some(match (old, edit) {
-        (_, Edit::Null | Edit::Delete(_)) => return Ok(None),
-        (_, Edit::Replace(inner)) => return merge(Value::Null, inner, at),
-        (Value::Null, Edit::Map(fields)) => merge_map(Value::Object(Map::new()), fields, at)?,
-        (old @ Value::Object(_), Edit::Map(fields)) => merge_map(old, fields, at)?,
-        (Value::Null, Edit::List(edits)) => merge_list(Vec::new(), edits, at)?,
-        (Value::Array(items), Edit::List(edits)) => merge_list(items, edits, at)?,
-        (old @ (Value::Object(_) | Value::Array(_)), _) | (old, Edit::Map(_) | Edit::List(_)) => {
+        (_, MergeEdit::Null | MergeEdit::Delete(_)) => return Ok(None),
+        (_, MergeEdit::Replace(inner)) => return merge(Value::Null, inner, at),
+        (Value::Null, MergeEdit::Map(fields)) => merge_map(Value::Object(Map::new()), fields, at)?,
+        (old @ Value::Object(_), MergeEdit::Map(fields)) => merge_map(old, fields, at)?,
+        (Value::Null, MergeEdit::List(edits)) => merge_list(Vec::new(), edits, at)?,
+        (Value::Array(items), MergeEdit::List(edits)) => merge_list(items, edits, at)?,
+        (old @ (Value::Object(_) | Value::Array(_)), _)
+        | (old, MergeEdit::Map(_) | MergeEdit::List(_)) => {
             let shape = match old {
                 Value::Object(_) => "a map",
                 Value::Array(_) => "a list",
@@ -81,10 +82,10 @@ fn merge(old: Value, edit: &Edit, at: &Place) -> Result<Option<Value>> {
                 at.path()
             )
         }
-        (old, Edit::Bare(value, _)) if !at.is_metadata_text() && !needs_quotes(&old) => {
+        (old, MergeEdit::Bare(value, _)) if !at.is_metadata_text() && !needs_quotes(&old) => {
             value.clone()
         }
-        (_, Edit::Text(text) | Edit::Bare(_, text)) => text.as_str().into(),
+        (_, MergeEdit::Text(text) | MergeEdit::Bare(_, text)) => text.as_str().into(),
     }))
 }
 
@@ -94,7 +95,7 @@ fn needs_quotes(old: &Value) -> bool {
         .is_some_and(|text| matches!(text, "" | "true" | "false") || text.parse::<f64>().is_ok())
 }
 
-fn merge_map(mut map: Value, fields: &Fields, at: &Place) -> Result<Value> {
+fn merge_map(mut map: Value, fields: &MergeFields, at: &Place) -> Result<Value> {
     // A built-in object that is embedded in a custom resource merges as it does on its own.
     let schema = if at.schema.is_known() {
         at.schema
@@ -119,7 +120,7 @@ fn merge_map(mut map: Value, fields: &Fields, at: &Place) -> Result<Value> {
     Ok(map)
 }
 
-fn merge_list(items: Vec<Value>, edits: &[Edit], at: &Place) -> Result<Value> {
+fn merge_list(items: Vec<Value>, edits: &[MergeEdit], at: &Place) -> Result<Value> {
     let literals = || edits.iter().map(|edit| literal(edit, at));
     match at.schema.keys {
         None => literals().collect(),
@@ -140,18 +141,18 @@ fn merge_list(items: Vec<Value>, edits: &[Edit], at: &Place) -> Result<Value> {
 }
 
 /// An item of a list that is replaced whole.
-fn literal(edit: &Edit, at: &Place) -> Result<Value> {
+fn literal(edit: &MergeEdit, at: &Place) -> Result<Value> {
     match edit {
-        Edit::Null => Ok(Value::Null),
-        Edit::Text(text) => Ok(text.as_str().into()),
-        Edit::Bare(value, _) => Ok(value.clone()),
-        Edit::Map(fields) => fields
+        MergeEdit::Null => Ok(Value::Null),
+        MergeEdit::Text(text) => Ok(text.as_str().into()),
+        MergeEdit::Bare(value, _) => Ok(value.clone()),
+        MergeEdit::Map(fields) => fields
             .iter()
             .map(|(name, edit)| Ok((name.clone(), literal(edit, at)?)))
             .collect(),
-        Edit::List(edits) => edits.iter().map(|edit| literal(edit, at)).collect(),
-        Edit::Replace(inner) => literal(inner, at),
-        Edit::Delete(_) => bail!(
+        MergeEdit::List(edits) => edits.iter().map(|edit| literal(edit, at)).collect(),
+        MergeEdit::Replace(inner) => literal(inner, at),
+        MergeEdit::Delete(_) => bail!(
             "`{}` has no merge key, so `$patch: delete` cannot pick an item: give the whole list, or use a JSON patch",
             at.path()
         ),
@@ -160,7 +161,7 @@ fn literal(edit: &Edit, at: &Place) -> Result<Value> {
 
 fn merge_keyed(
     items: Vec<Value>,
-    edits: &[Edit],
+    edits: &[MergeEdit],
     key: &str,
     second_key: Option<&str>,
     at: &Place,
@@ -172,7 +173,7 @@ fn merge_keyed(
     });
     let (mut front, mut rest) = (Vec::new(), items);
     for edit in edits {
-        let Some(wanted) = edit.field(key).and_then(Edit::text) else {
+        let Some(wanted) = edit.field(key).and_then(MergeEdit::text) else {
             bail!(
                 "each item of `{}` in the patch needs `{key}`, which it is merged by",
                 at.path()
@@ -223,11 +224,11 @@ fn second_of<'a>(item: &'a Value, key: &str) -> &'a str {
 
 /// The second key of the item that an edit is for. If the edit has none: the TCP port, or else the first candidate.
 fn second_value<'a>(
-    edit: &Edit,
+    edit: &MergeEdit,
     key: &str,
     candidates: impl Iterator<Item = &'a Value>,
 ) -> Option<String> {
-    let given = edit.field(key).and_then(Edit::text);
+    let given = edit.field(key).and_then(MergeEdit::text);
     let implied = candidates
         .map(|item| second_of(item, key))
         .min_by_key(|value| *value != DEFAULT_PROTOCOL);

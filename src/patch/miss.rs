@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
-use super::object::Head;
-use super::step::{Aim, Step};
-use super::{Hooks, Role};
-use crate::yaml::Diagnostic;
+use super::Hooks;
+use super::step::{Aim, PatchStep};
+use crate::error::Diagnostic;
+use crate::object::{Head, Role};
 
 const SHOWN: usize = 3;
 
 /// Explains the miss, given the objects as Helm rendered them.
 pub(super) fn explain(
-    step: &Step,
+    step: &PatchStep,
     objects: &[(&Value, Role)],
     namespace: &str,
     hooks: Hooks,

@@ -2,6 +2,7 @@
 //!
 //! A [`Renderer`] is one checked `postRenderers` item. A [`Job`] runs several over Helm's output.
 
+mod annotations;
 mod blocks;
 mod edit;
 mod fingerprint;
@@ -12,25 +13,19 @@ mod keep;
 mod manifest;
 mod merge;
 mod miss;
-mod object;
 mod outline;
 mod pattern;
+mod planned;
 mod renderer;
-mod schema;
-mod selector;
 pub mod spec;
 mod step;
 mod stream;
 mod target;
 
 pub use images::images_of;
-pub use job::{Checked, Document, Hooks, Job};
-pub use keep::{KEEP, holds_data};
-pub use object::ObjectId;
+pub use job::{Checked, Hooks, Job};
 pub use renderer::{Renderer, unfold};
-pub use schema::merge_keys;
-pub use selector::Selector;
-pub use stream::Role;
+pub use stream::Document;
 pub use target::Target;
 
 #[cfg(test)]

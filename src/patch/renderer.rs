@@ -4,14 +4,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::edit::Edit;
+use super::edit::MergeEdit;
 use super::json::Operation;
 use super::spec::{Patch, PostRenderer};
-use super::step::{Aim, Change, Name, Step};
-use crate::yaml::pointer::unescape;
-use crate::yaml::{
-    Diagnostic, Duplicates, Node, SecretScalar, Source, Span, from_node, load, load_embedded,
-};
+use super::step::{Aim, NameMatch, PatchChange, PatchStep};
+use crate::error::{Diagnostic, Source, Span};
+use crate::object::key_of;
+use crate::yaml::{Duplicates, Node, SecretScalar, from_node, load, load_embedded};
 
 /// Runs the templates in a tree.
 type Render<'a> = &'a dyn Fn(&Node) -> Result<Node, Diagnostic>;
@@ -19,7 +18,7 @@ type Render<'a> = &'a dyn Fn(&Node) -> Result<Node, Diagnostic>;
 /// One checked `postRenderers` item, with its files read. It serializes without positions.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Renderer {
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: Vec<PatchStep>,
     #[serde(skip)]
     pub(super) secrets: Vec<SecretScalar>,
 }
@@ -31,16 +30,16 @@ impl Renderer {
     }
 
     pub(super) fn setting_crd_spec(name: &str, spec: &serde_json::Value) -> Self {
-        let step = Step {
-            aim: Aim::Named(Name {
+        let step = PatchStep {
+            aim: Aim::Named(NameMatch {
                 api_version: "apiextensions.k8s.io/v1".into(),
                 kind: "CustomResourceDefinition".into(),
                 namespace: None,
                 name: name.into(),
             }),
-            change: Change::Json(vec![Operation {
+            change: PatchChange::Json(vec![Operation {
                 path: super::json::Pointer(vec!["spec".into()]),
-                action: super::json::Action::Replace(spec.clone()),
+                action: super::json::JsonOp::Replace(spec.clone()),
             }]),
             optional: true,
             span: None,
@@ -54,7 +53,7 @@ impl Renderer {
     /// Whether it can take a value to another key than the one that it was written under.
     pub fn copies(&self) -> bool {
         self.steps.iter().any(|step| {
-            matches!(&step.change, Change::Json(operations) if operations.iter().any(|it| it.copies()))
+            matches!(&step.change, PatchChange::Json(operations) if operations.iter().any(|it| it.copies()))
         })
     }
 
@@ -193,8 +192,8 @@ impl Reader<'_> {
                     Diagnostic::new("an image needs the `name` to look for").at(&image.span)
                 );
             }
-            let (aim, change) = (Aim::Target(Box::default()), Change::Image(image.value));
-            steps.push(Step {
+            let (aim, change) = (Aim::Target(Box::default()), PatchChange::Image(image.value));
+            steps.push(PatchStep {
                 aim,
                 change,
                 optional: true,
@@ -209,7 +208,7 @@ impl Reader<'_> {
         item: &Patch,
         span: &Span,
         secrets: &mut Vec<SecretScalar>,
-    ) -> Result<Vec<Step>, Diagnostic> {
+    ) -> Result<Vec<PatchStep>, Diagnostic> {
         let documents = match (&item.patch, &item.path) {
             (Some(patch), None) if patch.as_str().is_some() => {
                 load_embedded(patch, Duplicates::Error)?
@@ -226,10 +225,10 @@ impl Reader<'_> {
             let change = change(document)?;
             let (aim, span) = match (&item.target, &change) {
                 (Some(target), _) => (Aim::Target(Box::new(target.value.clone())), &target.span),
-                (None, Change::Merge(_)) => (Aim::Named(name(document)?), &document.span),
+                (None, PatchChange::Merge(_)) => (Aim::Named(name(document)?), &document.span),
                 (None, _) => return Err(Diagnostic::new("a JSON patch needs a `target`").at(span)),
             };
-            Ok(Step {
+            Ok(PatchStep {
                 aim,
                 change,
                 optional: item.optional.unwrap_or(self.optional),
@@ -256,7 +255,7 @@ fn written_secrets(document: &Node) -> Vec<SecretScalar> {
     let of = |operation: &Node| {
         let path = operation.get("path")?.text()?.split('/');
         let keys = path.filter(|segment| *segment != "-" && segment.parse::<i64>().is_err());
-        let keys = Vec::from_iter(keys.map(unescape));
+        let keys = Vec::from_iter(keys.map(key_of));
         Some(
             operation
                 .get("value")?
@@ -266,14 +265,14 @@ fn written_secrets(document: &Node) -> Vec<SecretScalar> {
     document.items().iter().filter_map(of).flatten().collect()
 }
 
-fn change(document: &Node) -> Result<Change, Diagnostic> {
+fn change(document: &Node) -> Result<PatchChange, Diagnostic> {
     if document.is_list() {
         return document
             .items()
             .iter()
             .map(Operation::read)
             .collect::<Result<_, _>>()
-            .map(Change::Json);
+            .map(PatchChange::Json);
     }
     let error = |message: String| Err(Diagnostic::new(message).at(&document.span));
     if !document.is_map() {
@@ -285,10 +284,10 @@ fn change(document: &Node) -> Result<Change, Diagnostic> {
     if document.get("op").is_some() && document.get("path").is_some() {
         return error("a JSON patch is a list: put `- ` before `op`".to_owned());
     }
-    Edit::read(document).map(Change::Merge)
+    MergeEdit::read(document).map(PatchChange::Merge)
 }
 
-fn name(patch: &Node) -> Result<Name, Diagnostic> {
+fn name(patch: &Node) -> Result<NameMatch, Diagnostic> {
     let text = |node: Option<&Node>| {
         node.filter(|node| !node.is_null())?
             .text()
@@ -303,7 +302,7 @@ fn name(patch: &Node) -> Result<Name, Diagnostic> {
         })
     };
     let metadata = |key| patch.get("metadata")?.get(key);
-    Ok(Name {
+    Ok(NameMatch {
         api_version: needed(patch.get("apiVersion"), "apiVersion")?,
         kind: needed(patch.get("kind"), "kind")?,
         name: needed(metadata("name"), "metadata.name")?,

@@ -6,17 +6,17 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::edit::Edit;
+use super::edit::MergeEdit;
 use super::manifest::Manifest;
-use super::object::Head;
 use super::spec::Image;
-use super::{Role, Target, images, json, merge};
-use crate::yaml::Span;
+use super::{Target, images, json, merge};
+use crate::error::Span;
+use crate::object::{Head, Role};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Step {
+pub(super) struct PatchStep {
     pub aim: Aim,
-    pub change: Change,
+    pub change: PatchChange,
     pub optional: bool,
     #[serde(skip)]
     pub span: Option<Span>,
@@ -26,11 +26,11 @@ pub(super) struct Step {
 pub(super) enum Aim {
     Target(Box<Target>),
     /// The one object that a strategic merge patch names.
-    Named(Name),
+    Named(NameMatch),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Name {
+pub(super) struct NameMatch {
     pub api_version: String,
     pub kind: String,
     pub namespace: Option<String>,
@@ -38,8 +38,8 @@ pub(super) struct Name {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) enum Change {
-    Merge(Edit),
+pub(super) enum PatchChange {
+    Merge(MergeEdit),
     Json(Vec<json::Operation>),
     Image(Image),
 }
@@ -63,7 +63,7 @@ impl Aim {
     }
 }
 
-impl Name {
+impl NameMatch {
     fn is(&self, head: Head, release_namespace: &str) -> bool {
         let namespace = self.namespace.as_deref().unwrap_or(release_namespace);
         self.name == head.name
@@ -79,7 +79,7 @@ impl fmt::Display for Aim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Target(target) => write!(f, "the target {target}"),
-            Self::Named(Name {
+            Self::Named(NameMatch {
                 api_version,
                 kind,
                 namespace,
@@ -95,7 +95,7 @@ impl fmt::Display for Aim {
     }
 }
 
-impl Change {
+impl PatchChange {
     pub fn apply(&self, manifest: &mut Manifest) -> Result<()> {
         match self {
             Self::Merge(patch) => {

@@ -1,16 +1,19 @@
 //! Helm's output, cut into documents that know which of the chart's files they came from.
 
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::object::Role;
 use crate::yaml;
 
-/// What Helm does with a document.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    /// Part of the release.
-    Resource,
-    /// Run as a hook.
-    Hook,
-    /// From a `crds/` folder, whatever its kind.
-    Crd,
+/// One final object.
+#[derive(Debug, Clone)]
+pub struct Document {
+    pub role: Role,
+    /// Its YAML, with its `# Source:` comment and a final newline, and without `---`.
+    pub text: String,
+    pub value: Arc<Value>,
 }
 
 pub(super) struct Piece<'a> {

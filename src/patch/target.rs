@@ -6,9 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Selector;
-use super::object::Head;
 use super::pattern::Pattern;
+use crate::object::{Head, Selector};
 
 /// Selects the objects that meet every field given. Names are anchored regular expressions.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

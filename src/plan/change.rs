@@ -1,14 +1,14 @@
 //! What a step does to each object.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
-use serde_json::Value;
+use json_patch::jsonptr::PointerBuf;
+use serde_json::{Value, json};
 
-use super::Fate;
-use crate::cluster::Object;
-use crate::helm::ReleaseName;
-use crate::patch::{KEEP, ObjectId, Role, holds_data};
-use crate::render::{Generated, differing};
+use crate::object::{KEEP, Object, ObjectId, ReleaseName, Role, differing, holds_data, set_at};
+use crate::redact::{GENERATED, GENERATED_ANEW};
+use crate::render::Generated;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Effect {
@@ -25,13 +25,9 @@ pub enum Effect {
 }
 
 impl Effect {
-    pub(super) fn of(id: &ObjectId, fate: Fate, purge: bool) -> Self {
-        match fate {
-            Fate::Deleted => Self::Deleted,
-            Fate::Precious if purge && id.kind != "Namespace" => Self::Purged,
-            Fate::Precious | Fate::Marked => Self::Kept,
-            Fate::Held(other) => Self::LeftTo(other),
-        }
+    /// Whether the object leaves its release, and no other is known to take it.
+    pub fn is_departure(&self) -> bool {
+        matches!(self, Self::Deleted | Self::Kept | Self::Purged)
     }
 }
 
@@ -41,9 +37,9 @@ pub struct Change {
     pub id: ObjectId,
     pub role: Role,
     pub effect: Effect,
-    /// With `after`, safe to show once the plan is made. Both are `None` unless diffs were asked for.
-    pub before: Option<Value>,
-    pub after: Option<Value>,
+    /// With `after`, safe to show once the plan is redacted. Both are then `None` unless diffs were asked for.
+    pub before: Option<Arc<Value>>,
+    pub after: Option<Arc<Value>>,
 }
 
 impl Change {
@@ -58,10 +54,9 @@ impl Change {
         }
     }
 
-    pub(super) fn places(&self) -> BTreeSet<String> {
-        self.before
-            .as_ref()
-            .zip(self.after.as_ref())
+    fn places(&self) -> BTreeSet<PointerBuf> {
+        let sides = self.before.as_ref().zip(self.after.as_ref());
+        sides
             .map(|(before, after)| differing(before, after))
             .unwrap_or_default()
     }
@@ -72,14 +67,34 @@ impl Change {
             Effect::Created => generated.objects.contains(&self.id),
             Effect::Updated => generated
                 .fields
+                .0
                 .get(&self.id)
-                .is_some_and(|fields| self.places().is_subset(fields)),
+                .is_some_and(|it| self.places().is_subset(it)),
             _ => generated.objects.iter().any(|id| id.kind == self.id.kind),
+        }
+    }
+
+    /// Shows what differs on every render as such.
+    pub(super) fn mark(&mut self, generated: &Generated) {
+        let anew = if self.before.is_some() {
+            GENERATED_ANEW
+        } else {
+            GENERATED
+        };
+        for place in generated.fields.of(&self.id) {
+            for (side, text) in self
+                .before
+                .iter_mut()
+                .zip([GENERATED])
+                .chain(self.after.iter_mut().zip([anew]))
+            {
+                set_at(Arc::make_mut(side), place, Some(text.into()));
+            }
         }
     }
 }
 
-/// Holds two sets of objects against each other. Those that leave are `Deleted` until their fate is known.
+/// Holds two sets of objects against each other. Those that leave are `Deleted` until their retention is known.
 pub fn between<'a>(
     old: impl IntoIterator<Item = &'a Object>,
     new: impl IntoIterator<Item = &'a Object>,
@@ -124,16 +139,14 @@ pub fn between<'a>(
 }
 
 /// Without bctl's keep mark, which a revision made by hand lacks.
-fn shown(object: &Object) -> Value {
-    let mut value = object.value.clone();
-    if holds_data(&object.id) || object.is_secret() {
-        Object::set_metadata(&mut value, "annotations", serde_json::json!({KEEP: null}));
-        if value["metadata"]["annotations"]
-            .as_object()
-            .is_some_and(serde_json::Map::is_empty)
-        {
-            Object::set_metadata(&mut value, "annotations", Value::Null);
-        }
-    }
-    value
+fn shown(object: &Object) -> Arc<Value> {
+    let annotations = object.value["metadata"]["annotations"].as_object();
+    let patch = match annotations.filter(|_| holds_data(&object.id) || object.is_secret()) {
+        Some(all) if all.keys().all(|key| key == KEEP) => Value::Null,
+        Some(all) if all.contains_key(KEEP) => json!({KEEP: null}),
+        _ => return object.value.clone(),
+    };
+    object
+        .merged(&json!({"metadata": {"annotations": patch}}))
+        .value
 }

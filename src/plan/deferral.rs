@@ -1,84 +1,100 @@
-//! Puts off the check of an addon that needs what a dependency has yet to create.
+//! Defers an addon that needs what a dependency has yet to create.
 
-use futures::future::join_all;
+use std::collections::BTreeSet;
 
-use super::draft::{Cure, Draft};
-use super::foresight::{graph, upstream};
-use super::{Action, Planner, Reason, Step};
-use crate::patch::ObjectId;
+use anyhow::Result;
 
-impl<'a> Planner<'a> {
-    /// Marks such steps as "known after", and reads what is known of their inputs.
-    pub(super) async fn defer(&self, drafts: &mut [Draft<'a>]) {
-        let graph = graph(drafts);
-        for index in 0..drafts.len() {
-            let (earlier, [draft, ..]) = drafts.split_at_mut(index) else {
-                continue;
-            };
-            let (cure, sources) = (draft.cure(), draft.addon.cluster_sources());
-            if cure == Cure::Nothing && (sources.is_empty() || !draft.is_sound()) {
-                continue;
+use super::addon::{Draft, PlanContext};
+use super::{Action, ActionKind, Reason, Step, all, removal};
+use crate::graph::Graph;
+use crate::object::{ObjectId, is_volume};
+use crate::render::Prerequisite;
+
+pub fn defer(cx: &PlanContext<'_>, drafts: &mut [Draft<'_>], order: &Graph) -> Result<()> {
+    for at in 0..drafts.len() {
+        let draft = &drafts[at];
+        let sources = match &draft.step {
+            Ok(step) if step.kind() != ActionKind::Suspended => {
+                draft.subject.addon.cluster_sources()
             }
-            let upstream = upstream(&graph, &draft.addon.name);
-            let awaited = earlier
-                .iter()
-                .map(|draft| &draft.step)
-                .filter(|step| upstream.contains(step.addon.as_str()))
-                .filter(|step| may_cure(step, cure) || may_write(step, &sources));
-            put_off(draft, awaited.map(|step| step.addon.clone()).collect());
+            Err(_) if draft.missing().is_some() => draft.subject.addon.cluster_sources(),
+            _ => continue,
+        };
+        if sources.is_empty() && draft.missing().is_none() {
+            continue;
         }
-        let unread = drafts
-            .iter_mut()
-            .filter(|draft| draft.recipe.is_none() && !draft.step.known_after.is_empty());
-        join_all(unread.map(
-            async |draft| match self.engine.recipe_so_far(draft.addon).await {
-                Ok(recipe) => draft.recipe_so_far = Some(recipe),
-                Err(error) => draft.fault = Some(error.into()),
-            },
-        ))
-        .await;
+        let upstream = BTreeSet::from_iter(order.upstream(at))
+            .into_iter()
+            .filter_map(|it| drafts[it].step.as_ref().ok());
+        let awaited =
+            upstream.filter(|step| may_create(step, draft.missing()) || may_write(step, &sources));
+        let until = Vec::from_iter(awaited.map(|step| step.addon.clone()));
+        if !until.is_empty() {
+            drafts[at].step = step(cx, draft, until);
+        }
     }
+    cx.facts.complete()
 }
 
-fn may_cure(step: &Step<'_>, cure: Cure) -> bool {
-    match cure {
-        Cure::Nothing => false,
-        // The APIs in its chart were foreseen, but an operator may add its own once it runs.
-        Cure::Api => {
-            matches!(step.action, Action::Install | Action::Wait) || !step.known_after.is_empty()
-        }
-        Cure::Object | Cure::Source => step.action.is_change() || step.action == Action::Wait,
-    }
+fn may_create(step: &Step, missing: Option<Prerequisite>) -> bool {
+    missing.is_some_and(|missing| match missing {
+        // The APIs in its chart are pending already, but an operator may add its own once it runs.
+        Prerequisite::Api => matches!(
+            step.action,
+            Action::Install(_) | Action::Wait(_) | Action::Deferred { .. }
+        ),
+        Prerequisite::Object | Prerequisite::ValuesSource => step.kind().is_busy(),
+    })
 }
 
-fn may_write(step: &Step<'_>, sources: &[ObjectId]) -> bool {
-    let changed = step.changes.iter().map(|change| &change.id);
-    let mut written = changed.chain(step.drift.iter().map(|drift| &drift.id));
+fn may_write(step: &Step, sources: &[ObjectId]) -> bool {
+    let mut written = step
+        .changes
+        .iter()
+        .map(|it| &it.id)
+        .chain(step.drift.iter().map(|it| &it.id));
+    let is_deferred = matches!(step.action, Action::Deferred { .. });
     !sources.is_empty()
-        && step.action.is_change()
-        && (!step.known_after.is_empty() || written.any(|id| sources.contains(id)))
+        && step.kind().is_change()
+        && (is_deferred || written.any(|id| sources.contains(id)))
 }
 
-fn put_off(draft: &mut Draft<'_>, awaited: Vec<String>) {
-    if awaited.is_empty() {
-        return;
+fn step(cx: &PlanContext<'_>, draft: &Draft<'_>, until: Vec<String>) -> Result<Step> {
+    let subject = &draft.subject;
+    let action = Action::Deferred {
+        from: subject.from.clone(),
+        until,
+    };
+    let mut step = subject.step(action, draft.deploy_reasons(cx, Reason::SourceChanging));
+    if subject.inputs.is_err() {
+        // Any other fault in its values is for the plan to report.
+        cx.facts.inputs_so_far(subject.addon)??;
+    } else if let Some(faults) = draft.faults() {
+        // It may be a plain mistake, which a reviewer can tell and bctl cannot.
+        step.notes.extend(
+            faults
+                .to_string()
+                .lines()
+                .take(1)
+                .map(|it| format!("does not render yet: {it}")),
+        );
     }
-    if !draft.step.action.deploys() || draft.step.reasons.is_empty() {
-        draft.deploy(vec![Reason::SourceChanging]);
-    }
-    let step = &mut draft.step;
-    // It may be a plain mistake, which a reviewer can tell and bctl cannot.
-    if let Some(fault) = draft
-        .fault
-        .take()
-        .filter(|fault| fault.cure != Cure::Source)
-    {
-        let said = format!("{:#}", fault.error);
-        step.notes.push(format!(
-            "does not render yet: {}",
-            said.lines().next().unwrap_or_default()
-        ));
-    }
-    (step.deployment, step.stamp, step.known_after) = (None, None, awaited);
-    (step.changes, step.crds) = (Vec::new(), Vec::new());
+    // A move has no objects yet, but the volumes that it leaves behind must be known before it is approved.
+    let leaving = all(subject
+        .from
+        .replaced
+        .iter()
+        .map(|old| removal::departures(cx, &old.release, &[], true)))?;
+    step.changes = leaving
+        .into_iter()
+        .flatten()
+        .filter(|it| is_volume(&it.id))
+        .collect();
+    let found = subject.drift(cx)?;
+    step.notes.extend(found.unchecked);
+    Ok(Step {
+        drift: found.drift,
+        evidence: found.evidence,
+        ..step
+    })
 }

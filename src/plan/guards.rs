@@ -1,63 +1,105 @@
-//! What a plan refuses, and what it does only with `--yes`. Pure functions.
+//! What a plan refuses, what it does only with `--yes`, and what it warns of.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use super::{Action, Effect, Reason, Step};
+use anyhow::{Result, bail, ensure};
+
+use super::pairing::{Overlap, Pair, Pairing};
+use super::{Action, ActionKind, Effect, Goal, Intent, Reason, Step};
 use crate::chart::NO_VERSION;
-use crate::cluster::{Object, StatefulSet, is_claim, is_volume};
-use crate::patch::ObjectId;
-use crate::release::{Owner, Release};
+use crate::error::Diagnostic;
+use crate::object::{Object, ObjectId, StatefulSet, is_claim, is_volume};
+use crate::release::{Owner, Release, StoredRelease};
+use crate::render::{Inspection, PreparedChart};
 use crate::resolve::Addon;
-use crate::yaml::Diagnostic;
 
 const FLUX_LABEL: &str = "helm.toolkit.fluxcd.io/name";
 
-/// For a release in the addon's place that is someone else's.
-pub fn not_ours(addon: &Addon, release: &Release) -> Diagnostic {
-    let whose = release.marks().map_or_else(
-        || "was not installed by bctl".to_owned(),
-        |marks| format!("belongs to {}", marks.owner),
-    );
-    Diagnostic::new(format!("the release {} exists and {whose}", release.name))
-        .at(&addon.span)
-        .hint("to take it over in place, see the diff with `bctl plan --adopt`, then run `bctl apply --adopt`")
-        .hint("to leave it alone, give this addon another `releaseName` or `namespace`")
+/// For each release in an addon's place that is someone else's.
+pub fn not_ours(goal: Goal<'_>, pairing: &Pairing<'_>) -> Vec<Diagnostic> {
+    let refusal = |(addon, pair): &(&Addon, Pair)| {
+        let release = pair.here.as_ref().filter(|_| !goal.intent.adopt)?;
+        let whose = match release.owner_labels() {
+            Some(labels) if labels.owner == goal.site.owner => return None,
+            // Even if it is uninstalled, it may be the way back from that owner's move.
+            Some(labels) => format!("belongs to {}", labels.owner),
+            None if release.is_uninstalled() => return None,
+            None => "was not installed by bctl".to_owned(),
+        };
+        let refusal = Diagnostic::new(format!("the release {} exists and {whose}", release.name))
+            .at(&addon.span)
+            .hint("to take it over in place, see the diff with `bctl plan --adopt`, then run `bctl apply --adopt`")
+            .hint("to leave it alone, give this addon another `releaseName` or `namespace`");
+        Some(refusal)
+    };
+    pairing.addons.iter().filter_map(refusal).collect()
 }
 
-pub fn protected(steps: &[Step<'_>], owner: &Owner) -> Vec<Diagnostic> {
-    let removed = steps
-        .iter()
-        .flat_map(Step::uninstalled)
-        .filter_map(|old| Some((&old.release.name, old.release.marks_of(owner)?)));
-    let refuse = |(release, addon): (_, String)| {
-        Diagnostic::new(format!(
-            "the addon `{addon}` is protected, so its release {release} is not removed"
-        ))
-        .hint("first apply the blueprint with the addon as it was and `protect: false`")
+pub fn protected<'s>(steps: impl IntoIterator<Item = &'s Step>, owner: &Owner) -> Vec<Diagnostic> {
+    let refusal = |StoredRelease { release, .. }: &StoredRelease| {
+        let addon = release
+            .owner_labels_of(owner)
+            .filter(|it| it.protect)?
+            .addon;
+        let refusal = Diagnostic::new(format!(
+            "the addon `{addon}` is protected, so its release {} is not removed",
+            release.name
+        ));
+        Some(
+            refusal.hint("first apply the blueprint with the addon as it was and `protect: false`"),
+        )
     };
-    removed
-        .filter(|(_, marks)| marks.protect)
-        .map(|(release, marks)| (release, marks.addon))
-        .map(refuse)
+    steps
+        .into_iter()
+        .flat_map(Step::uninstalled)
+        .filter_map(refusal)
         .collect()
 }
 
-/// How the file relates to the releases that its owner has.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Overlap {
-    /// It keeps one of them, or says that it means to keep none.
-    #[default]
-    Deliberate,
-    /// It has addons, and none of them is among the releases.
-    OtherAddons,
-    /// It would remove them all, and does not say `addons: []`.
-    NoneWanted,
+pub fn server_side(addon: &Addon, chart: &PreparedChart) -> Result<()> {
+    let refusal = || {
+        Diagnostic::new("`serverSide: true` needs Helm 4")
+            .hint("take the option out, or name a Helm 4 with --helm")
+    };
+    ensure!(
+        addon.options.server_side != Some(true) || chart.helm.can_apply_server_side(),
+        refusal()
+    );
+    Ok(())
+}
+
+/// Helm finds out only after the CRDs are applied, and for a move after the old release is gone.
+pub fn record_size(inspection: &Inspection) -> Result<()> {
+    let Some(size) = inspection.oversize else {
+        return Ok(());
+    };
+    bail!(Diagnostic::new(format!("its release record would take about {} KiB, and Kubernetes stores at most 1 MiB", size / 1024))
+        .hint("turn off parts of the chart, leave files out with .helmignore, or split it into several addons"))
+}
+
+/// A deferred step purges only what the approved plan listed, and has no hazard that nobody accepted.
+pub fn within_approval(mut step: Step, approved: &Step, intent: &Intent) -> Result<Step> {
+    for change in step
+        .changes
+        .iter_mut()
+        .filter(|it| it.effect == Effect::Kept)
+    {
+        if approved.purged().any(|id| *id == change.id) {
+            change.effect = Effect::Purged;
+        }
+    }
+    match &step.hazard {
+        Some(hazard) if approved.hazard.is_none() && !intent.accepts_hazards => {
+            bail!(Diagnostic::new(hazard).hint("if that is what you want, pass --yes"))
+        }
+        _ => Ok(step),
+    }
 }
 
 /// Why the removals need `--yes`, if they look like the result of a wrong or damaged file.
-pub fn mass_removal(steps: &[Step<'_>], overlap: Overlap) -> Option<String> {
+pub fn mass_removal(steps: &[Step], overlap: Overlap) -> Option<String> {
     let is_unwanted =
-        |step: &&Step<'_>| matches!(step.reasons[..], [Reason::LeftTheFile | Reason::Disabled]);
+        |step: &&Step| matches!(step.reasons[..], [Reason::LeftTheFile | Reason::Disabled]);
     match (overlap, steps.iter().filter(is_unwanted).count()) {
         (Overlap::Deliberate, _) | (_, 0 | 1) => None,
         (Overlap::OtherAddons, removed) => Some(format!(
@@ -72,32 +114,33 @@ pub fn mass_removal(steps: &[Step<'_>], overlap: Overlap) -> Option<String> {
 
 /// Why the step needs `--yes`, if it leaves volumes behind and starts on others. So does a renamed addon, which
 /// is an install beside the removal of the same chart.
-pub fn abandoned_volumes(step: &Step<'_>, removals: &[Step<'_>]) -> Option<String> {
-    let rendered = step
-        .deployment
-        .as_ref()
-        .map_or(&[][..], |it| &it.rendered.objects);
-    let is_same_chart = |old: &&Step<'_>| {
-        let charts = step.deployment.as_ref().zip(old.current.as_ref());
-        step.action == Action::Install
-            && charts.is_some_and(|(new, old)| match new.kit.chart.version() {
+pub fn abandoned_volumes(step: &Step, removals: &[Step]) -> Option<String> {
+    let rendered = step.new_objects();
+    let is_same_chart = |removal: &&Step| {
+        let Action::Install(new) = &step.action else {
+            return false;
+        };
+        let chart = &new.rendered.chart.chart;
+        removal
+            .old_releases()
+            .iter()
+            .any(|old| match chart.version() {
                 // Plain manifests are named after their addon.
                 NO_VERSION => {
                     old.payload.version == NO_VERSION
                         && old.release.name.namespace == step.release.namespace
                 }
-                _ => old.payload.chart == new.kit.chart.name(),
+                _ => old.payload.chart == chart.name(),
             })
+    };
+    let is_reused = |id: &ObjectId| {
+        let mut sets = rendered.iter().filter_map(StatefulSet::of);
+        sets.any(|set| set.ordinal_of(id).is_some()) || rendered.iter().any(|it| it.id == *id)
     };
     [step]
         .into_iter()
         .chain(removals.iter().filter(is_same_chart))
         .find_map(|old| {
-            let is_reused = |id: &ObjectId| {
-                let mut sets = rendered.iter().filter_map(StatefulSet::of);
-                sets.any(|set| set.ordinal_of(id).is_some())
-                    || rendered.iter().any(|it| it.id == *id)
-            };
             let staying = old
                 .changes
                 .iter()
@@ -119,57 +162,50 @@ pub fn abandoned_volumes(step: &Step<'_>, removals: &[Step<'_>]) -> Option<Strin
                     .map(ToString::to_string),
             );
             if left.is_empty()
-                || !(step.action == Action::Move || rendered.iter().any(makes_volumes))
+                || !(step.kind() == ActionKind::Move || rendered.iter().any(makes_volumes))
             {
                 return None;
             }
-            let mut former = old.uninstalled().map(|it| &it.release.name);
-            let way_out = former
-                .find(|name| name.namespace == step.release.namespace)
-                .map(|name| format!("; with `releaseName: {}` it stays on them", name.name));
+            let former = old
+                .uninstalled()
+                .map(|it| &it.release.name)
+                .find(|name| name.namespace == step.release.namespace);
+            let way_out =
+                former.map(|name| format!("; with `releaseName: {}` it stays on them", name.name));
+            let (left, way_out) = (left.join(", "), way_out.unwrap_or_default());
             Some(format!(
-                "`{}` starts on other volumes, and leaves behind {}{}",
-                step.addon,
-                left.join(", "),
-                way_out.unwrap_or_default()
+                "`{}` starts on other volumes, and leaves behind {left}{way_out}",
+                step.addon
             ))
         })
 }
 
 /// Warns on the removal of an addon that one of the owner's remaining releases depends on.
-pub fn note_dependants(steps: &mut [Step<'_>], releases: &[Release], owner: &Owner) {
-    let destroyed: Vec<_> = steps
-        .iter_mut()
-        .filter(|step| step.reasons.contains(&Reason::Destroyed))
-        .collect();
-    let going: BTreeSet<_> = destroyed.iter().map(|step| step.addon.clone()).collect();
-    let staying = releases
-        .iter()
-        .filter_map(|release| release.marks_of(owner))
-        .filter(|marks| !going.contains(&marks.addon));
-    let staying: Vec<_> = if going.is_empty() {
-        Vec::new()
-    } else {
-        staying.collect()
-    };
+pub fn note_dependants(removals: &mut [Step], releases: &[Arc<Release>], owner: &Owner) {
+    let destroyed = Vec::from_iter(
+        removals
+            .iter_mut()
+            .filter(|step| step.reasons.contains(&Reason::Destroyed)),
+    );
+    if destroyed.is_empty() {
+        return;
+    }
+    let mut staying = Vec::from_iter(releases.iter().filter_map(|it| it.owner_labels_of(owner)));
+    staying.retain(|it| destroyed.iter().all(|step| step.addon != it.addon));
     for step in destroyed {
-        let dependants = staying
-            .iter()
-            .filter(|marks| marks.needs.contains(&step.addon));
+        let dependants = staying.iter().filter(|it| it.needs.contains(&step.addon));
         step.notes
-            .extend(dependants.map(|marks| format!("`{}` depends on it, and stays", marks.addon)));
+            .extend(dependants.map(|it| format!("`{}` depends on it, and stays", it.addon)));
     }
 }
 
 /// A warning, if the release has been in Flux's hands.
-pub fn flux_note(step: &Step<'_>) -> Option<String> {
-    let objects = step
-        .current
+pub fn flux_note(stored: &StoredRelease) -> Option<String> {
+    let name = stored
+        .payload
+        .objects
         .iter()
-        .flat_map(|current| &current.payload.objects);
-    let name = objects
-        .filter_map(|object| object.value["metadata"]["labels"][FLUX_LABEL].as_str())
-        .next()?;
+        .find_map(|it| it.value["metadata"]["labels"][FLUX_LABEL].as_str())?;
     Some(format!(
         "Flux manages this release: suspend the HelmRelease `{name}` first, as deleting a live one uninstalls it"
     ))

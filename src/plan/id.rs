@@ -6,12 +6,12 @@ use std::fmt;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::draft::Draft;
-use super::{Action, NamespaceChange, Planner, Step, decide};
+use super::addon::{PlanContext, Subject};
+use super::{Action, ActionKind, Facts, NamespaceChange, Step, all};
 use crate::blueprint::DriftPolicy;
 use crate::chart::Reference;
-use crate::cluster::Request;
-use crate::release::{Digest, Salt};
+use crate::object::{Detail, ObjectId, Read};
+use crate::release::{Digest, Salt, StoredRelease};
 
 /// Changes whenever an input, a deployed revision or the drift to repair does.
 ///
@@ -39,103 +39,98 @@ impl fmt::Display for PlanId {
     }
 }
 
-impl Planner<'_> {
-    pub(super) async fn id(
-        &self,
-        drafts: &[Draft<'_>],
-        removals: &[Step<'_>],
-        namespaces: &[NamespaceChange],
-    ) -> Result<PlanId> {
-        let mut parts = vec![json!([self.site.owner, self.intent.purge])];
-        for draft in drafts {
-            parts.push(wishes(draft)?);
-        }
-        let steps = || drafts.iter().map(|draft| &draft.step).chain(removals);
-        parts.extend(steps().map(facts));
-        parts.extend(
-            namespaces
-                .iter()
-                .map(|it| json!([it.object.id, it.settings])),
-        );
-        let plain = Digest::of(&parts.into());
-        let has_salt = steps().any(|step| salts(step).next().is_some());
-        let key = if !has_salt && drafts.iter().any(may_hold_secrets) {
-            self.key().await?
-        } else {
-            None
-        };
-        let keyed = key.map(|key| key.digest(plain.to_string().into()));
-        Ok(PlanId { plain, keyed })
-    }
-
-    async fn key(&self) -> Result<Option<Salt>> {
-        let path = match self.cluster.scope().first() {
-            Some(namespace) => format!("/api/v1/namespaces/{namespace}/serviceaccounts/default"),
-            None => "/api/v1/namespaces/default".to_owned(),
-        };
-        let object: Option<Value> = match self.cluster.find(Request::get(path)).await {
-            Err(error) if error.is_forbidden() => None,
-            found => found?,
-        };
-        Ok(object.and_then(|it| it["metadata"]["uid"].as_str().map(Salt::fixed)))
-    }
+pub fn of(
+    cx: &PlanContext<'_>,
+    subjects: &[Subject<'_>],
+    addons: &[Step],
+    removals: &[Step],
+    namespaces: &[NamespaceChange],
+) -> Result<PlanId> {
+    let steps = || addons.iter().chain(removals);
+    let mut parts = vec![json!([cx.goal.site.owner, cx.goal.intent.purge])];
+    parts.extend(all(subjects
+        .iter()
+        .zip(addons)
+        .map(|(subject, step)| wanted(cx.facts, subject, step)))?);
+    parts.extend(steps().map(found));
+    parts.extend(
+        namespaces
+            .iter()
+            .map(|it| json!([it.object.id, it.settings])),
+    );
+    let plain = Digest::of(&parts.into());
+    let needs_key =
+        !steps().any(|step| salts(step).next().is_some()) && subjects.iter().any(may_hold_secrets);
+    let key = if needs_key { key(cx.facts)? } else { None };
+    Ok(PlanId {
+        keyed: key.map(|key| key.digest(plain.to_string().into())),
+        plain,
+    })
 }
 
-fn may_hold_secrets(draft: &Draft<'_>) -> bool {
-    draft.secrecy.is_some()
-        || draft.recipe_so_far.is_some()
-        || matches!(draft.addon.chart, Reference::Manifests(_))
+fn key(facts: &Facts<'_>) -> Result<Option<Salt>> {
+    let id = match facts.scope().first() {
+        Some(namespace) => ObjectId::new("", "ServiceAccount", Some(namespace), "default"),
+        None => ObjectId::of_namespace("default"),
+    };
+    let Read::Present(live) = facts.live_by_id(&id, Detail::Metadata)? else {
+        return Ok(None);
+    };
+    Ok(Some(Salt::fixed(live.uid())))
+}
+
+fn may_hold_secrets(Subject { addon, inputs, .. }: &Subject<'_>) -> bool {
+    !inputs.as_ref().is_ok_and(|it| it.secrecy.is_none())
+        || matches!(addon.chart, Reference::Manifests(_))
 }
 
 /// What the blueprint asks of an addon.
-fn wishes(draft: &Draft<'_>) -> Result<Value> {
-    let has_salt = draft
-        .release()
-        .is_some_and(|release| release.latest.stamp().is_some());
-    // A new release's own salt is another on every run.
-    let inputs = match draft.recipe.as_ref().or(draft.recipe_so_far.as_ref()) {
-        Some(recipe) if !has_salt || draft.recipe.is_none() => {
-            decide::inputs(recipe, &Salt::default())
-        }
-        _ => draft.inputs.clone(),
+fn wanted(
+    facts: &Facts<'_>,
+    Subject { addon, inputs, .. }: &Subject<'_>,
+    step: &Step,
+) -> Result<Value> {
+    let inputs = match (&step.action, inputs) {
+        (Action::Suspended(_), _) => return Ok(Value::Null),
+        (_, Ok(inputs)) => inputs.clone(),
+        (_, Err(_)) => facts.inputs_so_far(addon)??,
     };
-    let addon = draft.addon;
-    let repairs = addon.options.drift == DriftPolicy::Repair;
     Ok(json!([
-        inputs,
-        draft.secrecy,
-        (!draft.step.known_after.is_empty()).then(|| addon.cluster_routes()),
+        // A new release's own salt is another on every run.
+        inputs.digests(addon, &Salt::default()),
+        inputs.secrecy,
+        matches!(step.action, Action::Deferred { .. }).then(|| addon.cluster_routes()),
+        addon.options.fingerprint(),
         addon.options.protect,
         addon.depends_on,
-        repairs.then_some(&draft.evidence),
+        (addon.options.drift == DriftPolicy::Repair).then_some(&step.evidence),
     ]))
 }
 
 /// What the cluster has, and what becomes of it.
-fn facts(step: &Step<'_>) -> Value {
-    let revisions = step
-        .current
-        .iter()
-        .chain(&step.replaces)
-        .map(|old| json!([old.release.latest.number, old.release.latest.status]));
+fn found(step: &Step) -> Value {
+    let revision =
+        |old: &StoredRelease| json!([old.release.latest.number, old.release.latest.status]);
     // Only an account that may write learns from the server whether a difference is drift.
-    let is_certain =
-        step.action.is_change() && !matches!(step.action, Action::Repair | Action::Relabel);
+    let is_certain = !matches!(
+        step.kind(),
+        ActionKind::Repair | ActionKind::Relabel | ActionKind::Wait | ActionKind::Unchanged
+    );
     json!([
         step.addon,
         step.release.to_string(),
-        is_certain.then_some(step.action),
-        step.action == Action::Suspended,
-        Value::from_iter(revisions),
+        is_certain.then_some(step.kind()),
+        Value::from_iter(step.old_releases().into_iter().map(revision)),
         Vec::from_iter(salts(step)),
         BTreeSet::from_iter(step.purged()),
         Vec::from_iter(&step.losses),
     ])
 }
 
-fn salts<'s>(step: &'s Step<'_>) -> impl Iterator<Item = Digest> + 's {
-    let stamps = step
-        .predecessors()
-        .filter_map(|old| old.release.latest.stamp());
-    stamps.map(|stamp| stamp.salt.digest(Value::Null))
+fn salts(step: &Step) -> impl Iterator<Item = Digest> {
+    let labels = step
+        .old_releases()
+        .into_iter()
+        .filter_map(|old| old.release.latest.revision_labels());
+    labels.map(|it| it.salt.digest(Value::Null))
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
-use crate::cluster::{Apis, Cluster, Object, owned_fields};
+use super::{Facts, Goal, all};
+use crate::object::managed_fields::owned_fields;
+use crate::object::{Detail, Object, ObjectId};
 use crate::resolve::Namespace;
 
 /// A namespace to create, or whose metadata to set.
@@ -18,22 +20,34 @@ pub struct NamespaceChange {
     pub object: Object,
 }
 
-pub async fn plan(
-    cluster: &Cluster,
-    wanted: &Namespace,
-    manager: &str,
-) -> Result<Option<NamespaceChange>> {
+/// With a selection, only the namespaces that the selected addons are in count.
+pub fn changes(goal: Goal<'_>, facts: &Facts<'_>) -> Result<Vec<NamespaceChange>> {
+    let (selection, manager) = (&goal.intent.selection, goal.site.owner.slug());
+    let is_whole =
+        !goal.wants_nothing() && selection.only.is_empty() && selection.selector.is_none();
+    let wanted = goal
+        .desired
+        .namespaces
+        .iter()
+        .filter(|it| is_whole || goal.selected().any(|addon| addon.namespace == it.name));
+    Ok(all(wanted.map(|it| change(facts, it, &manager)))?
+        .into_iter()
+        .flatten()
+        .collect())
+}
+
+fn change(facts: &Facts<'_>, wanted: &Namespace, manager: &str) -> Result<Option<NamespaceChange>> {
     let Namespace {
         name,
         labels,
         annotations,
     } = wanted;
-    let live = cluster
-        .namespace(name)
-        .await
-        .with_context(|| format!("cannot read namespace {name}"))?;
-    let is_new = live.is_none();
-    let live = live.unwrap_or_default();
+    let id = ObjectId::of_namespace(name);
+    let live = facts
+        .live_by_id(&id, Detail::Metadata)?
+        .clone()
+        .known(format_args!("namespace {name}"))?;
+    let (is_new, live) = (live.is_none(), live.map(|it| it.value).unwrap_or_default());
     let mut settings = BTreeMap::new();
     for (section, entries) in [("labels", labels), ("annotations", annotations)] {
         let unset = entries
@@ -53,12 +67,9 @@ pub async fn plan(
         return Ok(None);
     }
     let value = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels, "annotations": annotations}});
-    let apis: &Apis = &*cluster.apis().await?;
-    Ok(
-        Object::new(value, name, apis).map(|object| NamespaceChange {
-            is_new,
-            settings,
-            object,
-        }),
-    )
+    Ok(Some(NamespaceChange {
+        is_new,
+        settings,
+        object: Object::with_id(id, value),
+    }))
 }

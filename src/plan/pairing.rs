@@ -1,114 +1,134 @@
-//! Pairs addons with releases. A pure function.
+//! Pairs addons with releases.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
-use crate::helm::ReleaseName;
-use crate::release::{Marks, Owner, Release};
+use anyhow::Result;
+
+use super::{Facts, Goal, Predecessors, Reason, Removal, all};
+use crate::release::{KeptRecord, Release, RevisionFlag};
+use crate::resolve::Addon;
+
+/// The selected addons with their releases, and the selected releases that are no longer wanted.
+#[derive(Default)]
+pub struct Pairing<'a> {
+    pub addons: Vec<(&'a Addon, Pair)>,
+    pub unwanted: Vec<(Arc<Release>, Reason)>,
+    pub overlap: Overlap,
+}
 
 /// The releases that concern one addon.
 #[derive(Debug, Default)]
 pub struct Pair {
     /// The release under the addon's name and namespace, whoever owns it.
-    pub here: Option<Release>,
+    pub here: Option<Arc<Release>>,
     /// The owner's releases of this addon under another name or namespace.
-    pub elsewhere: Vec<Release>,
+    pub elsewhere: Vec<Arc<Release>>,
 }
 
-/// One pair for each wanted addon, in order, and the owner's releases that no addon wants.
-pub fn pair(
-    owner: &Owner,
-    wanted: &[(&str, ReleaseName)],
-    releases: Vec<Release>,
-) -> (Vec<Pair>, Vec<(Release, Marks)>) {
-    let mut releases: BTreeMap<_, _> = releases
-        .into_iter()
-        .map(|release| (release.name.clone(), release))
-        .collect();
-    let mut pairs: Vec<_> = wanted
-        .iter()
-        .map(|(_, name)| Pair {
-            here: releases.remove(name),
-            ..Pair::default()
+/// How the file relates to the releases that its owner has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Overlap {
+    /// It keeps one of them, or says that it means to keep none.
+    #[default]
+    Deliberate,
+    /// It has addons, and none of them is among the releases.
+    OtherAddons,
+    /// It would remove them all, and does not say `addons: []`.
+    NoneWanted,
+}
+
+impl Pair {
+    pub fn stored(&self, facts: &Facts<'_>) -> Result<Predecessors> {
+        let current = self.here.as_ref().map(|it| facts.stored(it)).transpose();
+        let replaced = all(self.elsewhere.iter().map(|it| facts.stored(it)))?;
+        Ok(Predecessors {
+            current: current?,
+            replaced,
         })
-        .collect();
-    let by_addon: HashMap<_, _> = wanted
-        .iter()
-        .enumerate()
-        .map(|(index, (addon, _))| (*addon, index))
-        .collect();
-    let mut unwanted = Vec::new();
-    for release in releases.into_values() {
-        let Some(marks) = release.marks_of(owner) else {
-            continue;
-        };
-        match by_addon.get(marks.addon.as_str()) {
-            Some(&index) => pairs[index].elsewhere.push(release),
-            None => unwanted.push((release, marks)),
-        }
     }
-    (pairs, unwanted)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::release::{Revision, Status};
-
-    fn name(namespace: &str, name: &str) -> ReleaseName {
-        ReleaseName {
-            namespace: namespace.into(),
-            name: name.into(),
-        }
+/// `kept` only widens the names that `--only` may give.
+pub fn pair<'a>(
+    goal: Goal<'a>,
+    releases: &[Arc<Release>],
+    kept: &[KeptRecord],
+) -> Result<Pairing<'a>> {
+    let (owner, selection) = (&goal.site.owner, &goal.intent.selection);
+    let mut owned = Vec::from_iter(
+        releases
+            .iter()
+            .filter_map(|it| Some((it, it.owner_labels_of(owner)?.addon))),
+    );
+    owned
+        .iter()
+        .try_for_each(|(release, _)| release.check_format())?;
+    let former = owned
+        .iter()
+        .map(|(_, addon)| addon)
+        .chain(kept.iter().map(|it| &it.addon));
+    selection.check(goal.desired.names().chain(former.map(String::as_str)))?;
+    let mut pairing = Pairing::default();
+    if goal.intent.removal == Removal::Kept {
+        return Ok(pairing);
     }
 
-    fn release(at: ReleaseName, blueprint: &str, cluster: &str, addon: &str) -> Release {
-        let labels = [
-            ("bctl.io/blueprint", blueprint),
-            ("bctl.io/cluster", cluster),
-            ("bctl.io/addon", addon),
-        ];
-        let labels = labels
-            .into_iter()
-            .map(|(key, value)| (key.into(), value.into()))
-            .collect();
-        Release::new(
-            at,
-            vec![Revision {
-                number: 1,
-                status: Status::Deployed,
-                labels,
-            }],
+    let (in_file, owned_count) = (HashSet::<_>::from_iter(goal.desired.names()), owned.len());
+    let is_strange = !in_file.is_empty()
+        && !owned
+            .iter()
+            .any(|(_, addon)| in_file.contains(addon.as_str()));
+    let mut by_name: HashMap<_, _> = releases.iter().map(|it| (&it.name, it)).collect();
+    let pair = |addon: &'a Addon| {
+        (
+            addon.name.as_str(),
+            Pair {
+                here: by_name.remove(&addon.release()).cloned(),
+                elsewhere: Vec::new(),
+            },
         )
-        .unwrap()
-    }
+    };
+    let mut pairs: HashMap<_, _> = goal.wanted().iter().map(pair).collect();
+    owned.retain(|(release, addon)| match pairs.get_mut(addon.as_str()) {
+        _ if !by_name.contains_key(&release.name) => false,
+        Some(pair) => {
+            pair.elsewhere.push(Arc::clone(release));
+            false
+        }
+        None => true,
+    });
+    pairing.overlap = match owned.len() == owned_count {
+        true if is_strange => Overlap::OtherAddons,
+        true if !goal.desired.says_no_addons && selection.only.is_empty() => Overlap::NoneWanted,
+        _ => Overlap::Deliberate,
+    };
 
-    #[test]
-    fn only_the_owners_releases_move_or_go() {
-        let owner = Owner {
-            blueprint: "platform".into(),
-            cluster: "prod".into(),
+    for addon in goal.selected() {
+        let mut pair = pairs.remove(addon.name.as_str()).unwrap_or_default();
+        // A release that has been in service must not be uninstalled as the new half of a failed move.
+        let is_established = |here: &Arc<Release>| {
+            !here.is_uninstalled()
+                && (here.owner_labels_of(owner).is_none()
+                    || here.revisions().any(|it| it.has(RevisionFlag::Ready)))
         };
-        let releases = vec![
-            release(name("old", "a"), "platform", "prod", "a"),
-            release(name("staging", "a"), "platform", "staging", "a"),
-            release(name("x", "gone"), "platform", "prod", "gone"),
-            release(name("x", "theirs"), "other", "prod", "theirs"),
-            release(name("x", "kept"), "platform", "prod", "former-name"),
-        ];
-        let (pairs, unwanted) = pair(
-            &owner,
-            &[("a", name("new", "a")), ("b", name("x", "kept"))],
-            releases,
-        );
-        assert!(pairs[0].here.is_none());
-        assert_eq!(
-            Vec::from_iter(pairs[0].elsewhere.iter().map(|old| &old.name)),
-            [&name("old", "a")]
-        );
-        assert!(pairs[1].here.is_some());
-        assert_eq!(
-            Vec::from_iter(unwanted.iter().map(|(_, marks)| marks.addon.as_str())),
-            ["gone"]
-        );
+        if !pair.elsewhere.is_empty() && pair.here.as_ref().is_some_and(is_established) {
+            pairing
+                .unwanted
+                .extend(pair.elsewhere.drain(..).map(|it| (it, Reason::Leftover)));
+        }
+        pairing.addons.push((addon, pair));
     }
+    for (release, addon) in owned
+        .into_iter()
+        .filter(|(_, addon)| goal.selects_name(addon))
+    {
+        let reason = match in_file.contains(addon.as_str()) {
+            _ if goal.intent.removal == Removal::Everything => Reason::Destroyed,
+            true => Reason::Disabled,
+            false => Reason::LeftTheFile,
+        };
+        pairing.unwanted.push((release.clone(), reason));
+    }
+    Ok(pairing)
 }

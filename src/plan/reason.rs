@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::helm::ReleaseName;
+use crate::object::ReleaseName;
 use crate::release::{Owner, Status};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub enum Reason {
     NotOurRevision(u32),
     ApisChanged,
     /// The chart renders otherwise once this addon's CRDs are served.
-    ApisComing(String),
+    PendingApis(String),
     Rerender,
     /// A CRD from `crds/` may have been changed or deleted.
     CrdsTouched,
@@ -58,7 +58,7 @@ impl fmt::Display for Reason {
                 write!(f, "revision {number} is a rollback or was made by hand")
             }
             Self::ApisChanged => write!(f, "the cluster's version or APIs changed"),
-            Self::ApisComing(addon) => write!(f, "renders differently with the APIs of {addon}"),
+            Self::PendingApis(addon) => write!(f, "renders differently with the APIs of {addon}"),
             Self::Rerender => write!(f, "renders differently now"),
             Self::CrdsTouched => write!(f, "a CRD was changed or deleted"),
             Self::SourceChanging => {

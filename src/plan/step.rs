@@ -1,68 +1,25 @@
 //! What the plan does with one release.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
+use serde_json::Value;
 
-use super::{Change, Deployment, Drift, Effect, Reason};
-use crate::cluster::Object;
-use crate::helm::ReleaseName;
-use crate::patch::ObjectId;
-use crate::release::{Marks, Payload, Release, Stamp};
-use crate::resolve::Addon;
+use super::{Change, Effect, Reason};
+use crate::blueprint::Options;
+use crate::object::{Object, ObjectId, ReleaseName};
+use crate::observe::Drift;
+use crate::release::{CrdCopy, OwnerLabels, RevisionLabels, StoredRelease};
+use crate::render::{Inspection, Rendered};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    Install,
-    Upgrade,
-    /// Uninstall the old release, then install the new one.
-    Move,
-    /// Take over a release that is already as wanted.
-    Adopt,
-    Repair,
-    /// Change only bctl's labels: `protect`, the addon's name, or what is secret.
-    Relabel,
-    Remove,
-    /// Delete what earlier runs kept.
-    Purge,
-    /// Deployed as wanted, but never seen ready.
-    Wait,
-    Suspended,
-    /// No longer wanted, but not removed by this run.
-    Keep,
-    Unchanged,
-}
-
-impl Action {
-    pub fn is_change(self) -> bool {
-        self <= Self::Purge
-    }
-
-    /// Whether Helm makes a new revision.
-    pub fn deploys(self) -> bool {
-        self <= Self::Move
-    }
-}
-
-impl std::fmt::Display for Action {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-/// A release in the cluster, with the payload of the revision that Helm upgrades from.
 #[derive(Debug)]
-pub struct Current {
-    pub release: Release,
-    pub payload: Payload,
-}
-
-/// One release's part in a plan.
-pub struct Step<'a> {
+pub struct Step {
     pub addon: String,
     pub release: ReleaseName,
+    /// The addon's, or for one that has left the file, those that it was last applied with.
+    pub options: Options,
     pub action: Action,
     pub reasons: Vec<Reason>,
     pub changes: Vec<Change>,
@@ -72,101 +29,290 @@ pub struct Step<'a> {
     pub notes: Vec<String>,
     /// Why it needs `--yes` even in a pipeline.
     pub hazard: Option<String>,
-    /// What earlier runs kept, and this step puts back to use.
-    pub takes_back: Vec<ObjectId>,
     /// Objects that it is to write, and that must first finish being deleted.
     pub terminating: Vec<ObjectId>,
-    /// Custom resources that must be gone before this removal takes their operator away.
-    pub delete_first: Vec<ObjectId>,
-    /// The objects of the CRDs that it purges.
-    pub crd_objects: Vec<ObjectId>,
     /// By CRD, the objects that `--purge` lets it delete or trim, other than those that a controller made.
     pub losses: BTreeMap<ObjectId, BTreeSet<ObjectId>>,
-    /// If there are any, the step cannot be checked until these addons are applied.
-    pub known_after: Vec<String>,
-    /// The addons whose steps must succeed first.
-    pub after: BTreeSet<String>,
-    /// `None` for a removal.
-    pub wanted: Option<&'a Addon>,
-    pub current: Option<Rc<Current>>,
-    /// The releases that a move uninstalls.
-    pub replaces: Vec<Rc<Current>>,
-    /// For every revision of the release.
-    pub marks: Option<Marks>,
-    /// For the new revision, or for the current one if it was found to be as wanted.
-    pub stamp: Option<Stamp>,
-    /// From `crds/`, those that must be applied.
-    pub crds: Vec<Object>,
-    pub deployment: Option<Deployment<'a>>,
+    /// The places in the same list of the steps that must succeed first.
+    pub after: Vec<usize>,
+    /// How to show the objects that were rendered for it.
+    pub inspection: Arc<Inspection>,
+    /// The drift that any account would see, for the plan's id.
+    pub(super) evidence: Vec<Value>,
 }
 
-impl Step<'_> {
-    pub(super) fn new(addon: &str, release: ReleaseName, action: Action) -> Self {
+/// What a step does, with all that it takes to do it.
+#[derive(Debug)]
+pub enum Action {
+    Install(Box<RenderedRelease>),
+    Upgrade(Box<RenderedRelease>),
+    /// Uninstall the old releases, then install the new one.
+    Move(Box<RenderedRelease>),
+    /// It cannot be planned until these addons are applied.
+    Deferred {
+        from: Predecessors,
+        until: Vec<String>,
+    },
+    /// Take over a release that is already as wanted.
+    Adopt(Box<InPlace>),
+    Repair(Box<InPlace>),
+    /// Change only bctl's labels: `protect`, the addon's name, or what is secret.
+    Relabel(Box<InPlace>),
+    /// Deployed as wanted, but never seen ready.
+    Wait(Box<InPlace>),
+    Unchanged(Box<InPlace>),
+    Remove {
+        old: StoredRelease,
+        /// Custom resources that must be gone before their operator is.
+        delete_first: Vec<ObjectId>,
+    },
+    /// Delete what earlier runs kept.
+    Purge,
+    Suspended(StoredRelease),
+    /// No longer wanted, but not removed by this run.
+    Keep(StoredRelease),
+}
+
+/// What a report calls an action.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ActionKind {
+    Install,
+    Upgrade,
+    Move,
+    Adopt,
+    Repair,
+    Relabel,
+    Remove,
+    Purge,
+    Wait,
+    Suspended,
+    Keep,
+    Unchanged,
+}
+
+/// The releases that an addon's step starts from.
+#[derive(Debug, Clone, Default)]
+pub struct Predecessors {
+    /// The one under the addon's own name and namespace.
+    pub current: Option<StoredRelease>,
+    /// Those that a move uninstalls.
+    pub replaced: Vec<StoredRelease>,
+}
+
+/// A checked install, upgrade or move.
+#[derive(Debug)]
+pub struct RenderedRelease {
+    pub from: Predecessors,
+    pub rendered: Arc<Rendered>,
+    /// Whether Helm is given exactly these objects. If not, the chart reads something that changes before Helm runs.
+    pub is_final: bool,
+    pub owner_labels: OwnerLabels,
+    pub labels: RevisionLabels,
+    /// From `crds/`, those that must be applied.
+    pub crds: Vec<CrdCopy>,
+    pub adoptions: Vec<Adoption>,
+    /// What earlier runs kept, and this release puts back to use.
+    pub takes_back: Vec<ObjectId>,
+    /// The objects of the replaced releases that go on to this one. The others are deleted and made anew.
+    pub handed_over: Vec<ObjectId>,
+}
+
+/// A live object that a release takes over just before Helm runs.
+#[derive(Debug, Clone)]
+pub struct Adoption {
+    pub id: ObjectId,
+    /// The release that it names now.
+    pub from: Option<ReleaseName>,
+}
+
+/// A release that needs no new revision.
+#[derive(Debug)]
+pub struct InPlace {
+    pub current: StoredRelease,
+    pub owner_labels: OwnerLabels,
+    pub labels: RevisionLabels,
+    /// From `crds/`, those that must be applied.
+    pub crds: Vec<CrdCopy>,
+}
+
+impl ActionKind {
+    /// Waiting is not a change.
+    pub fn is_change(self) -> bool {
+        self <= Self::Purge
+    }
+
+    /// Whether the cluster may be otherwise after the step than before.
+    pub fn is_busy(self) -> bool {
+        self <= Self::Wait
+    }
+}
+
+impl fmt::Display for ActionKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Predecessors {
+    /// What Helm has to do to get from here to a new revision.
+    pub fn kind(&self) -> ActionKind {
+        match &self.current {
+            _ if !self.replaced.is_empty() => ActionKind::Move,
+            Some(current) if current.release.was_ever_deployed() => ActionKind::Upgrade,
+            _ => ActionKind::Install,
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &StoredRelease> {
+        self.current.iter().chain(&self.replaced)
+    }
+
+    /// Those whose objects count.
+    pub fn standing(&self) -> impl Iterator<Item = &StoredRelease> {
+        self.current
+            .iter()
+            .filter(|it| !it.release.is_uninstalled())
+            .chain(&self.replaced)
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.standing().flat_map(|old| &old.payload.objects)
+    }
+}
+
+impl Step {
+    pub(super) fn new(
+        addon: &str,
+        release: ReleaseName,
+        options: Options,
+        action: Action,
+        reasons: Vec<Reason>,
+    ) -> Self {
         Self {
             addon: addon.to_owned(),
             release,
+            options,
             action,
-            reasons: Vec::new(),
+            reasons,
             changes: Vec::new(),
             drift: Vec::new(),
             notes: Vec::new(),
             hazard: None,
-            takes_back: Vec::new(),
             terminating: Vec::new(),
-            delete_first: Vec::new(),
-            crd_objects: Vec::new(),
             losses: BTreeMap::new(),
-            known_after: Vec::new(),
-            after: BTreeSet::new(),
-            wanted: None,
-            current: None,
-            replaces: Vec::new(),
-            marks: None,
-            stamp: None,
-            crds: Vec::new(),
-            deployment: None,
+            after: Vec::new(),
+            inspection: Arc::default(),
+            evidence: Vec::new(),
+        }
+    }
+
+    pub fn kind(&self) -> ActionKind {
+        match &self.action {
+            Action::Install(_) => ActionKind::Install,
+            Action::Upgrade(_) => ActionKind::Upgrade,
+            Action::Move(_) => ActionKind::Move,
+            Action::Deferred { from, .. } => from.kind(),
+            Action::Adopt(_) => ActionKind::Adopt,
+            Action::Repair(_) => ActionKind::Repair,
+            Action::Relabel(_) => ActionKind::Relabel,
+            Action::Wait(_) => ActionKind::Wait,
+            Action::Unchanged(_) => ActionKind::Unchanged,
+            Action::Remove { .. } => ActionKind::Remove,
+            Action::Purge => ActionKind::Purge,
+            Action::Suspended(_) => ActionKind::Suspended,
+            Action::Keep(_) => ActionKind::Keep,
+        }
+    }
+
+    pub fn new_release(&self) -> Option<&RenderedRelease> {
+        match &self.action {
+            Action::Install(new) | Action::Upgrade(new) | Action::Move(new) => Some(new),
+            _ => None,
+        }
+    }
+
+    pub(super) fn new_release_mut(&mut self) -> Option<&mut RenderedRelease> {
+        match &mut self.action {
+            Action::Install(new) | Action::Upgrade(new) | Action::Move(new) => Some(new),
+            _ => None,
+        }
+    }
+
+    /// The labels and the CRDs that the step writes.
+    pub(super) fn writes(&mut self) -> Option<(&mut RevisionLabels, &mut [CrdCopy])> {
+        match &mut self.action {
+            Action::Install(it) | Action::Upgrade(it) | Action::Move(it) => {
+                Some((&mut it.labels, &mut it.crds))
+            }
+            Action::Adopt(it)
+            | Action::Repair(it)
+            | Action::Relabel(it)
+            | Action::Wait(it)
+            | Action::Unchanged(it) => Some((&mut it.labels, &mut it.crds)),
+            _ => None,
+        }
+    }
+
+    /// The rendered objects that are neither hooks nor from `crds/`.
+    pub fn new_objects(&self) -> &[Object] {
+        self.new_release().map_or(&[], |it| &it.rendered.objects)
+    }
+
+    /// The releases whose objects the step starts from.
+    pub fn old_releases(&self) -> Vec<&StoredRelease> {
+        match &self.action {
+            Action::Install(it) | Action::Upgrade(it) | Action::Move(it) => {
+                it.from.standing().collect()
+            }
+            Action::Deferred { from, .. } => from.standing().collect(),
+            Action::Adopt(it)
+            | Action::Repair(it)
+            | Action::Relabel(it)
+            | Action::Wait(it)
+            | Action::Unchanged(it) => vec![&it.current],
+            Action::Remove { old, .. } | Action::Suspended(old) | Action::Keep(old) => vec![old],
+            Action::Purge => Vec::new(),
+        }
+    }
+
+    /// The releases that the step uninstalls.
+    pub fn uninstalled(&self) -> impl Iterator<Item = &StoredRelease> {
+        let goes = |old: &&StoredRelease| match self.kind() {
+            ActionKind::Move => old.release.name != self.release,
+            kind => kind == ActionKind::Remove,
+        };
+        self.old_releases()
+            .into_iter()
+            .filter(goes)
+            .filter(|old| !old.release.is_uninstalled())
+    }
+
+    pub fn known_after(&self) -> &[String] {
+        match &self.action {
+            Action::Deferred { until, .. } => until,
+            _ => &[],
         }
     }
 
     /// The chart's version as released now.
     pub fn old_version(&self) -> Option<&str> {
-        self.predecessors()
-            .next()
-            .map(|current| current.payload.version.as_str())
+        let old = *self.old_releases().first()?;
+        (!old.release.is_uninstalled() || self.kind() == ActionKind::Move)
+            .then_some(&old.payload.version)
     }
 
     /// The chart's version after the step, if that is known.
     pub fn new_version(&self) -> Option<&str> {
-        match &self.deployment {
-            Some(deployment) => Some(deployment.kit.chart.version()),
-            None if self.action.deploys() || self.action == Action::Remove => None,
-            None => self.old_version(),
+        match (&self.action, self.new_release()) {
+            (_, Some(new)) => Some(new.rendered.chart.chart.version()),
+            (Action::Deferred { .. } | Action::Remove { .. }, _) => None,
+            (_, None) => self.old_version(),
         }
     }
 
     pub fn purged(&self) -> impl Iterator<Item = &ObjectId> {
         let purged = self.changes.iter().filter(|it| it.effect == Effect::Purged);
         purged.map(|change| &change.id)
-    }
-
-    /// The releases that the step uninstalls.
-    pub fn uninstalled(&self) -> impl Iterator<Item = &Current> {
-        let removed = self
-            .current
-            .iter()
-            .filter(|_| self.action == Action::Remove);
-        removed
-            .chain(&self.replaces)
-            .map(Rc::as_ref)
-            .filter(|current| !current.release.is_uninstalled())
-    }
-
-    /// The releases whose objects the step starts from.
-    pub(super) fn predecessors(&self) -> impl Iterator<Item = &Current> {
-        let current = self
-            .current
-            .iter()
-            .filter(|current| !current.release.is_uninstalled());
-        current.chain(&self.replaces).map(Rc::as_ref)
     }
 }

@@ -5,6 +5,8 @@ use std::fmt;
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
+use crate::object::Apis;
+
 /// 96 bits of a SHA-256, in hex.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub struct Digest(pub(super) String);
@@ -16,6 +18,15 @@ pub struct Salt(pub(super) String);
 impl Digest {
     pub fn of_text(text: &str) -> Self {
         Self(hex::encode(&Sha256::digest(text)[..12]))
+    }
+
+    /// Stands for a cluster's version and API list.
+    pub fn of_apis(apis: &Apis) -> Self {
+        Self::of_text(&format!(
+            "{} {}",
+            apis.version,
+            Vec::from_iter(apis.capabilities()).join(" ")
+        ))
     }
 
     /// Blind to key order.
@@ -60,6 +71,8 @@ mod tests {
     #[test]
     fn format_1_digests_do_not_change() {
         assert_eq!(Digest::of_text("abc").0, "ba7816bf8f01cfea414140de");
+        let apis = Apis::assumed("v1.34.3".into(), ["v1".into(), "apps/v1".into()]);
+        assert_eq!(Digest::of_apis(&apis).0, "113b53eaa18aa59683d41e9c");
         let salted = Salt("s".into()).digest(json!({"b": 1, "a": [true]}));
         assert_eq!(salted, Digest::of_text(r#"["s",{"a":[true],"b":1}]"#));
     }

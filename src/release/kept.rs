@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::labels::{ADDON, FORMAT, FORMAT_VERSION};
 use super::{Digest, Owner, Records};
-use crate::cluster::{Detail, Request};
-use crate::patch::ObjectId;
+use crate::cluster::Request;
+use crate::error::Diagnostic;
+use crate::object::{Detail, Object, ObjectId};
 
 const KEPT: &str = "bctl.io/kept";
 
@@ -33,6 +34,17 @@ pub struct KeptObject {
     /// Whether `--purge` would have deleted it.
     #[serde(rename = "stateful")]
     pub is_stateful: bool,
+}
+
+impl KeptObject {
+    pub fn new(live: &Object, is_stateful: bool) -> Self {
+        Self {
+            id: live.id.clone(),
+            uid: live.uid().to_owned(),
+            owner: None,
+            is_stateful,
+        }
+    }
 }
 
 impl Records {
@@ -108,7 +120,7 @@ impl Records {
         );
         ensure!(
             labels[FORMAT] == FORMAT_VERSION,
-            "{place} was written by a newer bctl\nhint: upgrade bctl"
+            Diagnostic::new(format!("{place} was written by a newer bctl")).hint("upgrade bctl")
         );
         let objects = self
             .driver

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::{Digest, Release, Revision, Salt};
+use crate::error::Diagnostic;
 
 pub(super) const FORMAT_VERSION: &str = "1";
 
@@ -20,7 +21,7 @@ pub(super) const ADDON: &str = "bctl.io/addon";
 const PROTECT: &str = "bctl.io/protect";
 const SUSPENDED: &str = "bctl.io/suspended";
 const NEEDS: &str = "needs.bctl.io/";
-const MARK_KEYS: [&str; 7] = [FORMAT, BLUEPRINT, CLUSTER, ADDON, PROTECT, SUSPENDED, NEEDS];
+const OWNER_KEYS: [&str; 7] = [FORMAT, BLUEPRINT, CLUSTER, ADDON, PROTECT, SUSPENDED, NEEDS];
 
 const SALT: &str = "bctl.io/salt";
 const CHART: &str = "bctl.io/chart";
@@ -50,7 +51,7 @@ pub struct Owner {
 
 /// What holds for a release as a whole. Every revision carries it, so that no rollback loses it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Marks {
+pub struct OwnerLabels {
     pub owner: Owner,
     pub addon: String,
     pub protect: bool,
@@ -61,18 +62,18 @@ pub struct Marks {
 
 /// Salted digests of what an addon is made from.
 #[derive(Debug, Clone, Default, PartialEq, Eq, serde::Serialize)]
-pub struct Inputs {
+pub struct InputDigests {
     pub chart: Digest,
     pub values: Digest,
     pub patches: Digest,
     pub options: Digest,
 }
 
-/// What one revision was made from. Helm copies it to later revisions, so see [`Milestone::Made`].
+/// What one revision was made from. Helm copies it to later revisions, so see [`RevisionFlag::Made`].
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Stamp {
+pub struct RevisionLabels {
     pub salt: Salt,
-    pub inputs: Inputs,
+    pub inputs: InputDigests,
     /// The cluster's version and API list, if the chart asks about them.
     pub apis: Option<Digest>,
     /// With `hooks`, what an uninstall needs once the addon has left the file.
@@ -115,8 +116,8 @@ impl CrdState {
 
 /// Something that happened to one revision. Its label holds the revision's number, so a copy is void.
 #[derive(Debug, Clone, Copy)]
-pub enum Milestone {
-    /// bctl made it, or found it equal to what it would make: its stamp can be trusted.
+pub enum RevisionFlag {
+    /// bctl made it, or found it equal to what it would make: its labels can be trusted.
     Made,
     Ready,
     Failed,
@@ -126,7 +127,7 @@ pub enum Milestone {
     Uninstalling,
 }
 
-impl Milestone {
+impl RevisionFlag {
     fn key(self) -> &'static str {
         match self {
             Self::Made => "bctl.io/revision",
@@ -180,7 +181,7 @@ impl fmt::Display for Owner {
     }
 }
 
-impl Marks {
+impl OwnerLabels {
     fn labels(&self) -> Labels {
         let flags = [(PROTECT, self.protect), (SUSPENDED, self.suspended)];
         let mut labels = self.owner.labels();
@@ -198,18 +199,27 @@ impl Marks {
         labels
     }
 
-    /// The changes that give a revision these marks.
+    /// The changes that give a revision these owner labels.
     pub fn onto(&self, revision: &Revision) -> LabelChanges {
         changes(&revision.labels, self.labels(), |key| {
-            MARK_KEYS.iter().any(|mark| key.starts_with(mark))
+            OWNER_KEYS.iter().any(|mark| key.starts_with(mark))
         })
     }
 }
 
-impl Stamp {
-    /// The changes that turn `inherited` into the labels of a revision that bctl vouches for.
-    pub fn onto(&self, inherited: &Labels, marks: &Marks, number: u32) -> LabelChanges {
-        let Inputs {
+impl RevisionLabels {
+    /// Whether they were written while the same inputs were secret.
+    pub fn has_secrecy(&self, secrecy: Option<&Digest>) -> bool {
+        secrecy.map_or(self.secrets.is_empty(), |it| self.secrets.contains(it))
+    }
+    /// The changes that turn `inherited` into the labels of a revision that bctl made or verified.
+    pub fn onto(
+        &self,
+        inherited: &Labels,
+        owner_labels: &OwnerLabels,
+        number: u32,
+    ) -> LabelChanges {
+        let InputDigests {
             chart,
             values,
             patches,
@@ -221,7 +231,7 @@ impl Stamp {
             (PATCHES, patches),
             (OPTIONS, options),
         ];
-        let mut labels = marks.labels();
+        let mut labels = owner_labels.labels();
         labels.extend(
             digests
                 .into_iter()
@@ -230,7 +240,7 @@ impl Stamp {
         );
         labels.insert(SALT.into(), self.salt.0.clone());
         labels.insert(TIMEOUT.into(), self.timeout.as_secs().max(1).to_string());
-        labels.insert(Milestone::Made.key().into(), number.to_string());
+        labels.insert(RevisionFlag::Made.key().into(), number.to_string());
         labels.extend((!self.hooks).then(|| (NO_HOOKS.into(), SET.into())));
         labels.extend(
             self.crds
@@ -245,20 +255,20 @@ impl Stamp {
 }
 
 impl Revision {
-    pub fn has(&self, milestone: Milestone) -> bool {
+    pub fn has(&self, flag: RevisionFlag) -> bool {
         self.labels
-            .get(milestone.key())
+            .get(flag.key())
             .is_some_and(|number| number.parse() == Ok(self.number))
     }
 
-    pub fn stamp(&self) -> Option<Stamp> {
+    pub fn revision_labels(&self) -> Option<RevisionLabels> {
         let digest = |key| self.labels.get(key).cloned().map(Digest);
         let crd = |(key, state): (&String, &String)| {
             Some((Digest(key.strip_prefix(CRD)?.into()), CrdState::of(state)))
         };
-        Some(Stamp {
+        Some(RevisionLabels {
             salt: Salt(self.labels.get(SALT)?.clone()),
-            inputs: Inputs {
+            inputs: InputDigests {
                 chart: digest(CHART)?,
                 values: digest(VALUES)?,
                 patches: digest(PATCHES)?,
@@ -275,7 +285,7 @@ impl Revision {
     /// The changes that let go of a revision. What is secret stays known, for whoever adopts it.
     pub fn disowned(&self) -> LabelChanges {
         changes(&self.labels, Labels::new(), |key| {
-            MARK_KEYS.iter().any(|mark| key.starts_with(mark))
+            OWNER_KEYS.iter().any(|mark| key.starts_with(mark))
         })
     }
 
@@ -287,9 +297,9 @@ impl Revision {
 }
 
 impl Release {
-    pub fn marks(&self) -> Option<Marks> {
+    pub fn owner_labels(&self) -> Option<OwnerLabels> {
         let labels = &self.latest.labels;
-        Some(Marks {
+        Some(OwnerLabels {
             owner: Owner {
                 blueprint: labels.get(BLUEPRINT)?.clone(),
                 cluster: labels.get(CLUSTER)?.clone(),
@@ -301,17 +311,21 @@ impl Release {
         })
     }
 
-    /// Its marks, if `owner` owns it.
-    pub fn marks_of(&self, owner: &Owner) -> Option<Marks> {
-        self.marks().filter(|marks| &marks.owner == owner)
+    /// Its owner labels, if `owner` owns it.
+    pub fn owner_labels_of(&self, owner: &Owner) -> Option<OwnerLabels> {
+        self.owner_labels()
+            .filter(|owner_labels| &owner_labels.owner == owner)
     }
 
     /// Refuses labels whose meaning this bctl cannot know.
     pub fn check_format(&self) -> Result<()> {
         match self.latest.labels.get(FORMAT) {
             Some(format) if format != FORMAT_VERSION => bail!(
-                "release {} was written by a newer bctl, in format {format}\nhint: upgrade bctl",
-                self.name
+                Diagnostic::new(format!(
+                    "release {} was written by a newer bctl, in format {format}",
+                    self.name
+                ))
+                .hint("upgrade bctl")
             ),
             _ => Ok(()),
         }
@@ -350,8 +364,9 @@ fn changes(old: &Labels, new: Labels, is_replaced: impl Fn(&str) -> bool) -> Lab
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
-    use crate::helm::ReleaseName;
+    use crate::object::ReleaseName;
     use crate::release::Status;
 
     const FORMAT_1: &str = "bctl.io/format=1 bctl.io/blueprint=platform bctl.io/cluster=prod bctl.io/addon=dns \
@@ -383,33 +398,42 @@ mod tests {
     #[test]
     fn format_1_opens_whole_and_is_written_back_the_same() {
         let release = release(3);
-        let (marks, stamp) = (release.marks().unwrap(), release.latest.stamp().unwrap());
-        assert!(marks.protect && !marks.suspended && marks.needs.contains("cni"));
+        let (owner_labels, revision_labels) = (
+            release.owner_labels().unwrap(),
+            release.latest.revision_labels().unwrap(),
+        );
+        assert!(
+            owner_labels.protect && !owner_labels.suspended && owner_labels.needs.contains("cni")
+        );
         assert_eq!(
             (
-                stamp.timeout.as_secs(),
-                stamp.hooks,
-                stamp.crds.len(),
-                stamp.secrets.len()
+                revision_labels.timeout.as_secs(),
+                revision_labels.hooks,
+                revision_labels.crds.len(),
+                revision_labels.secrets.len()
             ),
             (300, false, 1, 1)
         );
-        assert!(release.latest.has(Milestone::Made) && release.latest.has(Milestone::Ready));
+        assert!(release.latest.has(RevisionFlag::Made) && release.latest.has(RevisionFlag::Ready));
         assert_eq!(
-            stamp.onto(&release.latest.labels, &marks, 3),
+            revision_labels.onto(&release.latest.labels, &owner_labels, 3),
             LabelChanges::new()
         );
     }
 
     #[test]
-    fn milestones_that_helm_copied_are_void() {
-        assert!(!release(4).latest.has(Milestone::Made));
+    fn flags_that_helm_copied_are_void() {
+        assert!(!release(4).latest.has(RevisionFlag::Made));
     }
 
     #[test]
-    fn a_new_stamp_clears_ours_and_leaves_other_labels() {
+    fn new_labels_replace_ours_and_leave_others() {
         let release = release(3);
-        let changes = Stamp::default().onto(&release.latest.labels, &release.marks().unwrap(), 4);
+        let changes = RevisionLabels::default().onto(
+            &release.latest.labels,
+            &release.owner_labels().unwrap(),
+            4,
+        );
         assert_eq!(changes["crd.bctl.io/c6"], None);
         assert_eq!(changes["bctl.io/ready"], None);
         assert!(!changes.contains_key("team"));

@@ -6,10 +6,11 @@ use anyhow::Result;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::cluster::{Apis, Object};
+use crate::object::{Apis, Object, flatten};
 use crate::yaml;
 
 /// What becomes of one stored object.
+#[derive(Debug, Clone, PartialEq)]
 pub enum Edit {
     Leave,
     Replace(Value),
@@ -46,7 +47,7 @@ pub fn rewrite(
             .collect();
         let is_same = |(edit, object): &(Edit, &Object)| match edit {
             Edit::Leave => true,
-            Edit::Replace(value) => *value == object.value && !is_list(text),
+            Edit::Replace(value) => *value == *object.value && !is_list(text),
             Edit::Drop => false,
         };
         if edits.iter().all(is_same) {
@@ -66,7 +67,7 @@ pub fn rewrite(
 
 fn append(manifest: &mut String, edit: Edit, object: &Object) -> Result<()> {
     let object = match &edit {
-        Edit::Leave => &object.value,
+        Edit::Leave => &*object.value,
         Edit::Replace(value) => value,
         Edit::Drop => return Ok(()),
     };
@@ -79,12 +80,10 @@ fn append(manifest: &mut String, edit: Edit, object: &Object) -> Result<()> {
 }
 
 fn objects_in(document: &str, namespace: &str, apis: &Apis) -> Result<Vec<Object>> {
-    let mut values = Vec::new();
-    yaml::parse_documents(document)?
+    let values = yaml::parse_documents(document)?
         .into_iter()
-        .for_each(|value| flatten(value, &mut values));
+        .flat_map(flatten);
     Ok(values
-        .into_iter()
         .filter_map(|value| Object::new(value, namespace, apis))
         .collect())
 }
@@ -93,18 +92,6 @@ fn objects_in(document: &str, namespace: &str, apis: &Apis) -> Result<Vec<Object
 fn is_list(text: &str) -> bool {
     text.lines()
         .any(|line| line.starts_with("items:") || line.trim_start().starts_with("\"items\":"))
-}
-
-fn flatten(mut value: Value, flat: &mut Vec<Value>) {
-    let is_list = value["kind"]
-        .as_str()
-        .is_some_and(|kind| kind.ends_with("List"));
-    match value.get_mut("items") {
-        Some(Value::Array(items)) if is_list => {
-            items.drain(..).for_each(|item| flatten(item, flat))
-        }
-        _ => flat.push(value),
-    }
 }
 
 #[cfg(test)]

@@ -1,26 +1,29 @@
 //! Helm's records of releases, and what bctl writes on them.
 
+mod crd;
 mod digest;
-mod holder;
-mod keep;
 mod kept;
 mod labels;
 mod manifest;
 mod payload;
 mod records;
+mod secrets;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+pub use crd::{CRD_MANAGER, CrdCopy, CrdHead};
 pub use digest::{Digest, Salt};
-pub use holder::{HELM_MANAGER, holder, ownership};
-pub use keep::KeepMark;
 pub use kept::{KeptObject, KeptRecord};
-pub use labels::{CrdState, Inputs, LabelChanges, Marks, Milestone, Owner, Stamp};
+pub use labels::{
+    CrdState, InputDigests, LabelChanges, Owner, OwnerLabels, RevisionFlag, RevisionLabels,
+};
 pub use manifest::{Edit, rewrite};
 pub use payload::{MAX_RECORD_BYTES, Payload, RawPayload};
 pub use records::Records;
+pub use secrets::{learn_secrets, secret_labels};
 
-use crate::helm::ReleaseName;
+use crate::object::ReleaseName;
 
 /// A revision's state, as Helm records it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -74,6 +77,13 @@ pub struct Release {
     pub latest: Revision,
 }
 
+/// A release in the cluster, with the payload of the revision that Helm upgrades from.
+#[derive(Debug, Clone)]
+pub struct StoredRelease {
+    pub release: Arc<Release>,
+    pub payload: Arc<Payload>,
+}
+
 impl Release {
     /// `None` if there are no revisions.
     pub fn new(name: ReleaseName, mut revisions: Vec<Revision>) -> Option<Self> {
@@ -116,6 +126,14 @@ impl Release {
         self.latest.status == Status::Uninstalled
     }
 
+    /// The CRDs of its `crds/`, by the digest of their names.
+    pub fn crds(&self) -> BTreeMap<Digest, CrdState> {
+        self.base()
+            .revision_labels()
+            .map(|it| it.crds)
+            .unwrap_or_default()
+    }
+
     /// If not, the next try is an install, with the install hooks.
     pub fn was_ever_deployed(&self) -> bool {
         !self.is_uninstalled()
@@ -132,19 +150,19 @@ impl Release {
                     revision.status,
                     Status::Deployed | Status::Superseded | Status::Uninstalled
                 )
-                && !revision.has(Milestone::Failed)
+                && !revision.has(RevisionFlag::Failed)
         })
     }
 
     /// Whether bctl began the operation that is in flight. Under the run lock, that means that it is dead.
     pub fn is_in_flight_by_bctl(&self) -> bool {
         match self.latest.status {
-            Status::Uninstalling => self.latest.has(Milestone::Uninstalling),
+            Status::Uninstalling => self.latest.has(RevisionFlag::Uninstalling),
             Status::PendingRollback => self
                 .earlier
                 .last()
-                .is_some_and(|before| before.has(Milestone::RollingBack)),
-            _ => self.latest.has(Milestone::Made),
+                .is_some_and(|before| before.has(RevisionFlag::RollingBack)),
+            _ => self.latest.has(RevisionFlag::Made),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The body of a release record: base64 of gzip of JSON.
 
+use std::collections::HashSet;
 use std::io::{Read, Write};
 
 use anyhow::{Context, Result};
@@ -13,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Status, manifest};
-use crate::cluster::{Apis, Object};
+use crate::object::{Apis, Object};
 
 /// The most that a Secret or a ConfigMap can hold.
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
@@ -61,6 +62,14 @@ struct StoredHook {
 }
 
 impl Payload {
+    /// Every object of these revisions, each from the first that has it.
+    pub fn objects_of<'a>(payloads: impl IntoIterator<Item = &'a Self>) -> Vec<Object> {
+        let (objects, mut seen) = (
+            payloads.into_iter().flat_map(|it| &it.objects),
+            HashSet::new(),
+        );
+        objects.filter(|it| seen.insert(&it.id)).cloned().collect()
+    }
     pub(super) fn decode(text: &[u8], apis: &Apis) -> Result<Self> {
         let stored: Stored = decode(text)?;
         let objects = |manifest| manifest::objects(manifest, &stored.namespace, apis);

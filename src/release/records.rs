@@ -1,8 +1,8 @@
 //! Reads and writes the Secrets or ConfigMaps in which Helm records releases.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, bail};
 use base64::prelude::*;
 use futures::future::try_join_all;
 use rayon::prelude::*;
@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use serde_json::json;
 
-use super::{LabelChanges, Marks, Owner, Payload, RawPayload, Release, Revision, Status};
-use crate::cluster::{ApiError, Apis, Cluster, Detail, Object, Read, Request};
-use crate::helm::ReleaseName;
-use crate::patch::ObjectId;
+use super::{LabelChanges, Owner, OwnerLabels, Payload, RawPayload, Release, Revision, Status};
+use crate::cluster::{ApiError, Cluster, Request};
+use crate::error::Diagnostic;
+use crate::object::{Apis, Detail, Object, ObjectId, ReleaseName};
 
 /// Up to this many payloads are fetched singly, which spares the download of all the others.
 const FEW: usize = 4;
@@ -72,10 +72,7 @@ impl Records {
         let driver = match std::env::var("HELM_DRIVER").unwrap_or_default().as_str() {
             "" | "secret" | "secrets" => Driver::Secrets,
             "configmap" | "configmaps" => Driver::ConfigMaps,
-            other => bail!(
-                "HELM_DRIVER={other} is not supported: bctl reads releases from Secrets or ConfigMaps\n\
-                 hint: unset HELM_DRIVER, or set it to `secret` or `configmap`"
-            ),
+            other => bail!(Diagnostic::new(format!("HELM_DRIVER={other} is not supported: bctl reads releases from Secrets or ConfigMaps")).hint("unset HELM_DRIVER, or set it to `secret` or `configmap`")),
         };
         Ok(Self {
             cluster: cluster.clone(),
@@ -86,12 +83,12 @@ impl Records {
     /// Every release in the cluster's scope, whoever owns it.
     pub async fn releases(&self) -> Result<Vec<Release>> {
         let records = self.list_in_scope("owner=helm", Detail::Metadata).await.map_err(|error| {
-            let hint = if error.is_forbidden() && !self.cluster.is_scoped() {
-                "\nhint: for an account that is limited to some namespaces, list them in `spec.scope`"
-            } else {
-                ""
-            };
-            anyhow::anyhow!("cannot list Helm's releases: {error}{hint}")
+            let needs_scope = error.is_forbidden() && !self.cluster.is_scoped();
+                let fault = Diagnostic::from_error(Error::new(error).context("cannot list Helm's releases"));
+                match needs_scope {
+                    true => fault.hint("for an account that is limited to some namespaces, list them in `spec.scope`"),
+                    false => fault,
+                }
         })?;
         Ok(group(records))
     }
@@ -122,42 +119,32 @@ impl Records {
                 .map(|revision| self.payload(&release.name, revision.number)),
         )
         .await?;
-        let mut seen = HashSet::new();
-        Ok(payloads
-            .into_iter()
-            .flat_map(|payload| payload.objects)
-            .filter(|object| seen.insert(object.id.clone()))
-            .collect())
+        Ok(Payload::objects_of(&payloads))
     }
 
     /// Whether a release still has an object. Its name stays on a kept object after it lets go.
     pub async fn still_holds(&self, name: &ReleaseName, id: &ObjectId) -> Result<bool> {
-        Ok(match self.objects_of(name).await? {
-            Read::Present(objects) => objects.iter().any(|object| object.id == *id),
-            Read::Absent => false,
-            Read::Unreadable(_) => true,
-        })
-    }
-
-    /// The objects that an installed release may have in the cluster.
-    pub async fn objects_of(&self, name: &ReleaseName) -> Result<Read<Vec<Object>>> {
         if self.cluster.is_scoped() && !self.cluster.scope().contains(&name.namespace) {
-            return Ok(Read::Unreadable(format!("{name} is outside the scope")));
+            return Ok(true);
         }
         let Some(release) = self.release(name).await?.filter(|it| !it.is_uninstalled()) else {
-            return Ok(Read::Absent);
+            return Ok(false);
         };
-        Ok(Read::Present(self.standing_objects(&release).await?))
+        Ok(self
+            .standing_objects(&release)
+            .await?
+            .iter()
+            .any(|it| it.id == *id))
     }
 
-    /// The payloads of these releases' base revisions, in order. One list brings all of an owner's.
-    pub async fn base_payloads(
+    /// The payloads of these revisions, in order. One list brings all that an owner has deployed.
+    pub async fn payloads(
         &self,
         owner: &Owner,
-        releases: &[&Release],
+        revisions: &[(ReleaseName, u32)],
     ) -> Result<Vec<Payload>> {
         let mut listed = HashMap::new();
-        if releases.len() > FEW {
+        if revisions.len() > FEW {
             let selector = format!("owner=helm,status=deployed,{}", owner.selector());
             let records = self
                 .list_in_scope::<Record>(&selector, Detail::Whole)
@@ -169,15 +156,14 @@ impl Records {
                     .filter_map(|record| Some((record.key()?, record))),
             );
         }
-        let fetches = releases.iter().map(|release| {
-            let key = (release.name.clone(), release.base().number);
-            let listed = listed.remove(&key);
+        let fetches = revisions.iter().map(|key| {
+            let listed = listed.remove(key);
             async move {
                 let record = match listed {
                     Some(record) => record,
                     None => self.record(&key.0, key.1).await?,
                 };
-                anyhow::Ok((key.0, record))
+                anyhow::Ok((key.0.clone(), record))
             }
         });
         let (records, apis) = tokio::try_join!(try_join_all(fetches), self.cluster.apis())?;
@@ -247,12 +233,13 @@ impl Records {
             .await
     }
 
-    /// Puts marks on every revision. The latest goes last, so that a run that dies midway is done again.
-    pub async fn mark(&self, release: &Release, marks: &Marks) -> Result<()> {
-        self.relabel(release, |revision| marks.onto(revision)).await
+    /// Puts owner labels on every revision. The latest goes last, so that a run that dies midway is done again.
+    pub async fn mark(&self, release: &Release, owner_labels: &OwnerLabels) -> Result<()> {
+        self.relabel(release, |revision| owner_labels.onto(revision))
+            .await
     }
 
-    /// Takes the marks off every revision.
+    /// Takes the owner labels off every revision.
     pub async fn disown(&self, release: &Release) -> Result<()> {
         self.relabel(release, Revision::disowned).await
     }

@@ -1,41 +1,76 @@
 //! Errors, coloured as rustc colours its own.
 
-use std::fmt::Display;
+use serde::{Serialize, Serializer};
 
 use super::notice;
-use super::screen::Screen;
-use super::style::{Medium, Tone};
+use super::style::{Medium, Phrase, Tone};
 
-/// An error as the user sees it on stderr.
-pub fn error(error: &anyhow::Error, shows_secrets: bool) -> String {
-    let message = Screen { shows_secrets }.text(format_args!("{error:#}"));
-    paint(&message, Medium::stderr())
-}
+/// Faults that are fit to show: each one's cause, and its hints.
+#[derive(Debug, Clone)]
+pub struct ErrorText(pub(super) Vec<(String, Vec<String>)>);
 
-/// Tells the user on stderr of something that is allowed, but probably not meant.
-pub fn warn(warning: impl Display) {
-    let hiding = Screen {
-        shows_secrets: false,
-    };
-    notice(&format!("warning: {}", hiding.text(warning)));
-}
-
-/// `message` has been through a [`Screen`].
-pub fn paint(message: &str, medium: Medium) -> String {
-    let text = format!("error: {message}");
-    Vec::from_iter(text.lines().map(|line| paint_line(line, medium))).join("\n")
-}
-
-fn paint_line(line: &str, medium: Medium) -> String {
-    let two_tone = |head_tone, head: &str, tone, rest: &str| {
-        medium.paint(head_tone, head) + &medium.paint(tone, rest)
-    };
-    if let Some(rest) = line.strip_prefix("error:") {
-        return two_tone(Tone::Alarm, "error:", Tone::Strong, rest);
+impl ErrorText {
+    pub fn print(&self) {
+        notice(&self.paint(Medium::stderr()));
     }
-    if let Some(rest) = line.strip_prefix("hint:") {
-        return two_tone(Tone::Guide, "hint:", Tone::Plain, rest);
+
+    /// Puts words before the first cause.
+    pub(super) fn led_by(mut self, words: &str) -> Self {
+        self.0
+            .iter_mut()
+            .take(1)
+            .for_each(|(cause, _)| cause.insert_str(0, words));
+        self
     }
+
+    /// Its lines, for a place that says by itself that this is an error.
+    pub(super) fn phrases(&self) -> Vec<Phrase> {
+        let mut phrases = Vec::new();
+        for (cause, hints) in &self.0 {
+            let cause = if phrases.is_empty() {
+                cause.clone()
+            } else {
+                format!("\nerror: {cause}")
+            };
+            phrases.extend(cause.lines().map(|line| Tone::Bad.of(line)));
+            phrases.extend(
+                hints
+                    .iter()
+                    .map(|hint| Tone::Guide.of(format!("hint: {hint}"))),
+            );
+        }
+        phrases
+    }
+
+    fn paint(&self, medium: Medium) -> String {
+        let fault = |(cause, hints): &(String, Vec<String>)| {
+            let mut lines = cause.lines();
+            let first = medium.paint(
+                Tone::Strong,
+                &format!(" {}", lines.next().unwrap_or_default()),
+            );
+            let mut painted = vec![medium.paint(Tone::Alarm, "error:") + &first];
+            painted.extend(lines.map(|line| paint_excerpt(line, medium)));
+            painted.extend(
+                hints
+                    .iter()
+                    .map(|hint| format!("{} {hint}", medium.paint(Tone::Guide, "hint:"))),
+            );
+            painted.join("\n")
+        };
+        Vec::from_iter(self.0.iter().map(fault)).join("\n\n")
+    }
+}
+
+impl Serialize for ErrorText {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Vec::from_iter(self.phrases().into_iter().map(|it| it.text))
+            .join("\n")
+            .serialize(serializer)
+    }
+}
+
+fn paint_excerpt(line: &str, medium: Medium) -> String {
     let after_number = line.trim_start_matches(|c: char| c == ' ' || c.is_ascii_digit());
     let after_gutter = ["|", "-->"]
         .iter()
@@ -50,15 +85,14 @@ fn paint_line(line: &str, medium: Medium) -> String {
     } else {
         Tone::Plain
     };
-    two_tone(Tone::Guide, gutter, tone, rest)
+    medium.paint(Tone::Guide, gutter) + &medium.paint(tone, rest)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const MESSAGE: &str =
-        "unknown field\n --> b.yaml:7:5\n  |\n7 | adons:\n  | ^^^^^ this\nhint: é";
+    const MESSAGE: &str = "unknown field\n --> b.yaml:7:5\n  |\n7 | adons:\n  | ^^^^^ this";
 
     #[test]
     fn colour_marks_the_parts_and_changes_no_text() {
@@ -66,14 +100,15 @@ mod tests {
             has_colour: true,
             width: None,
         };
-        let painted = paint(MESSAGE, coloured);
+        let error = ErrorText(vec![(MESSAGE.into(), vec!["é".into()])]);
+        let painted = error.paint(coloured);
         assert!(painted.contains("\x1b[36m7 |\x1b[0m adons:"), "{painted:?}");
         assert!(
             painted.contains("\x1b[31m\x1b[1m ^^^^^ this"),
             "{painted:?}"
         );
-        let plain = paint(MESSAGE, Medium::default());
-        assert_eq!(plain, format!("error: {MESSAGE}"));
+        let plain = error.paint(Medium::default());
+        assert_eq!(plain, format!("error: {MESSAGE}\nhint: é"));
         assert_eq!(console::strip_ansi_codes(&painted), plain);
     }
 }

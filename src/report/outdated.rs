@@ -1,22 +1,12 @@
 //! The list of charts that have newer versions.
 
-use serde::Serialize;
-
 use super::Format;
 use super::markdown::escape;
-use super::screen::printable;
+use super::sanitize::printable;
 use crate::chart::Versions;
+use crate::engine::Outdated;
 
 const HEADING: [&str; 6] = ["CLUSTER", "ADDON", "CHART", "CURRENT", "ALLOWED", "LATEST"];
-
-/// One chart of one addon.
-#[derive(Serialize)]
-pub struct Outdated<'a> {
-    pub cluster: &'a str,
-    pub addon: String,
-    #[serde(flatten)]
-    pub versions: Versions,
-}
 
 /// The names and versions come from a repository's index, so they are escaped like any data.
 pub fn outdated(

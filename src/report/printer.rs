@@ -3,15 +3,17 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::io::{self, Write};
 
-use super::board::{above, notice};
-use super::screen::{Screen, printable};
-use super::sheet::Sheet;
+use super::progress_bars::above;
+use super::sanitize::{Sanitizer, printable};
 use super::style::Medium;
-use super::view::{Cluster, Document, Finding, Viewer};
-use super::{errors, markdown, text};
+use super::table::Table;
+use super::view::{ClusterView, DocumentView, Finding, Viewer};
+use super::{ErrorText, markdown, text};
 use crate::apply::Applied;
-use crate::plan::{Overview, Plan};
+use crate::error::Diagnostics;
+use crate::plan::Plan;
 use crate::release::Owner;
+use crate::status::Overview;
 
 /// The form of a result.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -26,19 +28,18 @@ pub enum Format {
 pub struct Printer {
     format: Format,
     viewer: Viewer,
-    clusters: RefCell<Vec<Cluster>>,
-    error: OnceCell<String>,
+    clusters: RefCell<Vec<ClusterView>>,
+    error: OnceCell<ErrorText>,
     has_written: Cell<bool>,
     /// Held back until the end, so that it cannot change the course of an apply.
     write_error: OnceCell<io::Error>,
 }
 
 impl Printer {
-    pub fn new(format: Format, verbose: bool, shows_secrets: bool) -> Self {
-        let screen = Screen { shows_secrets };
+    pub fn new(format: Format, verbose: bool, sanitizer: Sanitizer) -> Self {
         Self {
             format,
-            viewer: Viewer { screen, verbose },
+            viewer: Viewer { sanitizer, verbose },
             clusters: RefCell::default(),
             error: OnceCell::new(),
             has_written: Cell::new(false),
@@ -46,11 +47,11 @@ impl Printer {
         }
     }
 
-    pub fn plan(&self, plan: &Plan<'_>) {
+    pub fn plan(&self, plan: &Plan) {
         self.add(self.viewer.plan(plan));
     }
 
-    pub fn applied(&self, applied: &Applied<'_>) {
+    pub fn applied(&self, applied: &Applied) {
         self.add(self.viewer.applied(applied));
     }
 
@@ -60,26 +61,25 @@ impl Printer {
 
     /// A cluster, or the whole run, ended with an error. It goes to stderr in every format.
     pub fn failure(&self, owner: Option<&Owner>, failure: &anyhow::Error) {
-        let error = self.viewer.screen.text(format_args!("{failure:#}"));
+        let error = self.viewer.sanitizer.error(&Diagnostics::of(failure));
         let place = owner.map(|owner| format!("cluster {}: ", owner.cluster));
-        let message = place.unwrap_or_default() + &error;
-        notice(&errors::paint(&message, Medium::stderr()));
+        error.clone().led_by(&place.unwrap_or_default()).print();
         match owner {
-            Some(owner) => self.keep(Cluster::new(owner, Finding::Error { error })),
+            Some(owner) => self.keep(ClusterView::new(owner, Finding::Error { error })),
             None => drop(self.error.set(error)),
         }
     }
 
     /// A cluster was left out, because an earlier one failed.
     pub fn not_reached(&self, owner: &Owner) {
-        self.add(Cluster::new(owner, Finding::NotReached));
+        self.add(ClusterView::new(owner, Finding::NotReached));
     }
 
     /// Writes what is left, with the clusters in the order of `listed`. A closed pipe is no error.
     pub fn finish(self, listed: &[String]) -> io::Result<()> {
         let mut clusters = self.clusters.take();
         clusters.sort_by_cached_key(|it| listed.iter().position(|name| *name == it.cluster));
-        let document = Document::new(clusters, self.error.get().cloned());
+        let document = DocumentView::new(clusters, self.error.get().cloned());
         match self.format {
             Format::Text => {}
             Format::Json => {
@@ -96,7 +96,7 @@ impl Printer {
         }
     }
 
-    fn add(&self, cluster: Cluster) {
+    fn add(&self, cluster: ClusterView) {
         if self.format != Format::Text {
             return self.keep(cluster);
         }
@@ -104,11 +104,11 @@ impl Printer {
         if self.has_written.replace(true) {
             self.write("\n");
         }
-        let sheet = Sheet::of(&cluster, self.viewer.verbose);
-        self.write(&text::lay_out(&sheet, Medium::stdout()));
+        let table = Table::of(&cluster, self.viewer.verbose);
+        self.write(&text::lay_out(&table, Medium::stdout()));
     }
 
-    fn keep(&self, cluster: Cluster) {
+    fn keep(&self, cluster: ClusterView) {
         self.clusters.borrow_mut().push(cluster);
     }
 

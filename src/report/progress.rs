@@ -6,22 +6,22 @@ use std::time::Duration;
 
 use console::Term;
 
-use super::board::{Row, notice, set_footer};
-use super::screen::Screen;
-use super::sheet::{Sheet, Verb};
+use super::progress_bars::{ProgressRow, notice, set_footer};
+use super::sanitize::Sanitizer;
 use super::style::{Medium, Tone};
+use super::table::{Table, Wording};
 use super::text;
 use super::view::Viewer;
 use crate::apply::{Event, Outcome};
 use crate::blueprint::UNNAMED_CLUSTER;
-use crate::helm::ReleaseName;
-use crate::plan::{Action, Plan, Site, Step};
-use crate::secret::Name;
+use crate::object::ReleaseName;
+use crate::plan::{ActionKind, Plan, Site, Step};
+use crate::redact::Name;
 
 /// Writes progress to stderr.
 pub struct Progress {
     mode: Mode,
-    screen: Screen,
+    sanitizer: Sanitizer,
     /// By cluster, and by release unless the work is the cluster's as a whole.
     tasks: RefCell<HashMap<(String, Option<ReleaseName>), Task>>,
     /// How many changes are made, and how many are planned.
@@ -36,7 +36,7 @@ enum Mode {
 }
 
 enum Task {
-    Live(Row),
+    Live(ProgressRow),
     Lines {
         label: String,
         said: HashSet<String>,
@@ -45,7 +45,7 @@ enum Task {
 
 impl Progress {
     /// `verbose` gives plain lines on a terminal too, because Helm's commands come between them.
-    pub fn new(quiet: bool, verbose: bool, shows_secrets: bool) -> Self {
+    pub fn new(quiet: bool, verbose: bool, sanitizer: Sanitizer) -> Self {
         let can_redraw = Term::stderr().is_term() && !console::is_dumb();
         let mode = match (quiet, can_redraw && !verbose) {
             (true, _) => Mode::Quiet,
@@ -54,7 +54,7 @@ impl Progress {
         };
         Self {
             mode,
-            screen: Screen { shows_secrets },
+            sanitizer,
             tasks: RefCell::default(),
             changes: Cell::default(),
         }
@@ -64,22 +64,23 @@ impl Progress {
     pub async fn during<T>(&self, site: &Site, doing: &str, work: impl Future<Output = T>) -> T {
         self.end(site, None);
         let is_live = self.mode == Mode::Live;
-        let _row = is_live.then(|| Row::show(label(site, None), doing.to_owned()));
+        let _row = is_live.then(|| ProgressRow::show(label(site, None), doing.to_owned()));
         work.await
     }
 
     /// The plan that is about to be applied. If a question follows, it is shown even when quiet.
-    pub fn plan(&self, plan: &Plan<'_>, question_follows: bool) {
-        let changes = plan.steps.iter().filter(|step| step.action.is_change());
+    pub fn plan(&self, plan: &Plan, question_follows: bool) {
+        self.end(&plan.site, None);
+        let changes = plan.steps().filter(|step| step.kind().is_change());
         self.count(0, changes.count());
         if question_follows || (self.mode != Mode::Quiet && plan.has_changes()) {
             let viewer = Viewer {
-                screen: self.screen,
+                sanitizer: self.sanitizer.clone(),
                 verbose: false,
             };
             let cluster = viewer.plan(plan);
             notice(&text::lay_out(
-                &Sheet::of(&cluster, false),
+                &Table::of(&cluster, false),
                 Medium::stderr(),
             ));
         }
@@ -93,18 +94,23 @@ impl Progress {
                 let doing = format!("waiting for the lock, held by {who} since {since}");
                 self.say(site, None, None, &doing);
             }
+            Event::Planning if self.mode == Mode::Live => self.say(site, None, None, "planning"),
+            Event::Planning => {}
             Event::Started(step) => {
-                let doing = Verb::of(step.action).doing;
+                let doing = Wording::of(step.kind()).doing;
                 self.say(site, Some(&step.release), Some(&step.addon), doing);
             }
             Event::Progress { release, doing } => {
                 self.end(site, None);
-                let name = self.screen.name(Name::release(&release.name));
+                let name = self.sanitizer.name(Name::release(&release.name));
                 self.say(site, Some(release), Some(&name), doing);
             }
-            Event::Warned { step, warning } => {
-                let label = label(site, Some(&step.addon));
-                notice(&format!("warning: {label}: {}", self.screen.line(warning)));
+            Event::Warned { addon, warning } => {
+                notice(&format!(
+                    "warning: {}: {}",
+                    label(site, Some(addon)),
+                    self.sanitizer.line(warning)
+                ));
             }
             Event::Finished {
                 step,
@@ -116,7 +122,7 @@ impl Progress {
 
     /// `name` labels the task if this is the first word of it.
     fn say(&self, site: &Site, release: Option<&ReleaseName>, name: Option<&str>, doing: &str) {
-        let doing = self.screen.line(doing).replace('\t', " ");
+        let doing = self.sanitizer.line(doing).replace('\t', " ");
         let mut tasks = self.tasks.borrow_mut();
         let task = tasks.entry((site.owner.cluster.clone(), release.cloned()));
         match task.or_insert_with(|| self.start(label(site, name))) {
@@ -132,7 +138,7 @@ impl Progress {
 
     fn start(&self, label: String) -> Task {
         match self.mode {
-            Mode::Live => Task::Live(Row::show(label, String::new())),
+            Mode::Live => Task::Live(ProgressRow::show(label, String::new())),
             Mode::Lines | Mode::Quiet => Task::Lines {
                 label,
                 said: HashSet::new(),
@@ -162,17 +168,17 @@ impl Progress {
     }
 
     /// On a terminal only a failure leaves a line, because the summary follows.
-    fn finish(&self, site: &Site, step: &Step<'_>, outcome: &Outcome, took: Duration) {
+    fn finish(&self, site: &Site, step: &Step, outcome: &Outcome, took: Duration) {
         self.end(site, Some(&step.release));
-        self.count(usize::from(outcome.is_done() && step.action.is_change()), 0);
+        self.count(usize::from(outcome.is_done() && step.kind().is_change()), 0);
         let took = format!("{:.1}s", took.as_secs_f32());
         let ending = match outcome {
             Outcome::Done if self.mode == Mode::Live => return,
-            Outcome::Done if step.action == Action::Wait => format!("ready in {took}"),
-            Outcome::Done => format!("{} in {took}", Verb::of(step.action).done),
+            Outcome::Done if step.kind() == ActionKind::Wait => format!("ready in {took}"),
+            Outcome::Done => format!("{} in {took}", Wording::of(step.kind()).done),
             // Others may go on for long, or stdout may be a file, so the cause is told at once.
             Outcome::Failed { error, .. } => {
-                format!("failed after {took}: {}", self.screen.line(error))
+                format!("failed after {took}: {}", self.sanitizer.line(error))
             }
             Outcome::Skipped(_) | Outcome::Interrupted => format!("interrupted after {took}"),
         };

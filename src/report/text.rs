@@ -1,9 +1,9 @@
-//! Lays a sheet out for a terminal or a log.
+//! Lays a table out for a terminal or a log.
 
 use console::measure_text_width as width_of;
 
-use super::sheet::{Row, Sheet};
 use super::style::{Medium, Phrase, Tone};
+use super::table::{Row, Table};
 
 const GAP: &str = "  ";
 /// Where the lines under a row start.
@@ -11,37 +11,37 @@ const FACT_MARGIN: usize = 6;
 /// On a terminal, the table is shown again after diffs that have pushed it out of sight.
 const SCREENFUL: usize = 50;
 
-pub fn lay_out(sheet: &Sheet, medium: Medium) -> String {
+pub fn lay_out(table: &Table, medium: Medium) -> String {
     let mut page = Page {
         medium,
-        text: medium.paint(Tone::Strong, &sheet.title),
+        text: medium.paint(Tone::Strong, &table.title),
     };
-    let context = sheet.context.as_ref().map(|it| format!(" (context {it})"));
+    let context = table.context.as_ref().map(|it| format!(" (context {it})"));
     page.line(Tone::Faint, &context.unwrap_or_default());
-    if !sheet.rows.is_empty() {
+    if !table.rows.is_empty() {
         page.blank();
-        page.table(sheet);
+        page.table(table);
         page.blank();
     }
-    for diff in &sheet.diffs {
+    for diff in &table.diffs {
         for line in &diff.lines {
             page.line(line.tone, &line.text);
         }
         page.blank();
     }
-    let diff_lines: usize = sheet.diffs.iter().map(|diff| diff.lines.len()).sum();
+    let diff_lines: usize = table.diffs.iter().map(|diff| diff.lines.len()).sum();
     if medium.width.is_some() && diff_lines > SCREENFUL {
-        page.table(sheet);
+        page.table(table);
         page.blank();
     }
-    for warning in &sheet.warnings {
+    for warning in &table.warnings {
         page.paragraph(0, Tone::Alarm, &format!("warning: {warning}"));
     }
-    page.paragraph(0, sheet.summary.tone, &sheet.summary.text);
-    if let Some(id) = &sheet.plan_id {
+    page.paragraph(0, table.summary.tone, &table.summary.text);
+    if let Some(id) = &table.plan_id {
         page.line(Tone::Faint, &format!("PLAN_ID: {id}"));
     }
-    for hint in &sheet.hints {
+    for hint in &table.hints {
         page.paragraph(0, Tone::Guide, &format!("hint: {hint}"));
     }
     page.text
@@ -71,19 +71,19 @@ impl Page {
         }
     }
 
-    fn table(&mut self, sheet: &Sheet) {
-        let names = sheet.columns.iter();
-        let header = sheet.needs_header.then(|| Row {
+    fn table(&mut self, table: &Table) {
+        let names = table.columns.iter();
+        let header = table.needs_header.then(|| Row {
             cells: names.map(|it| Tone::Faint.of(it.to_uppercase())).collect(),
             ..Row::default()
         });
-        let rows = || header.iter().chain(&sheet.rows);
-        let mut widths = Vec::from_iter((0..sheet.columns.len()).map(|column| {
+        let rows = || header.iter().chain(&table.rows);
+        let mut widths = Vec::from_iter((0..table.columns.len()).map(|column| {
             let widths = rows().map(|row| width_of(&row.cells[column].text));
             widths.max().unwrap_or_default()
         }));
         let whole = widths.iter().map(|width| GAP.len() + width).sum();
-        if let Some(spare) = sheet.spare_column.filter(|_| !self.medium.fits(whole)) {
+        if let Some(spare) = table.spare_column.filter(|_| !self.medium.fits(whole)) {
             widths[spare] = 0;
         }
         rows().for_each(|row| self.row(row, &widths, header.is_none()));
@@ -113,13 +113,8 @@ impl Page {
         for detail in details {
             self.paragraph(FACT_MARGIN, detail.tone, &detail.text);
         }
-        for line in row.error.iter().flat_map(|error| error.lines()) {
-            let tone = if line.starts_with("hint:") {
-                Tone::Guide
-            } else {
-                Tone::Bad
-            };
-            self.paragraph(FACT_MARGIN, tone, line);
+        for line in &row.error {
+            self.paragraph(FACT_MARGIN, line.tone, &line.text);
         }
     }
 }
@@ -128,7 +123,7 @@ impl Page {
 mod tests {
     use super::*;
 
-    fn sheet() -> Sheet {
+    fn table() -> Table {
         let row = |name: &str, remark: &str| Row {
             cells: vec![Tone::Good.of("+ install"), Tone::Strong.of(name)],
             remark: remark.into(),
@@ -137,12 +132,12 @@ mod tests {
         let mut long = row("日本語", "chart changed, values changed");
         long.facts
             .push(Tone::Guide.of("keeps Secret/first, Secret/second"));
-        Sheet {
+        Table {
             title: "platform".into(),
             columns: &["Action", "Addon"],
             rows: vec![row("dns", "drift"), long],
             summary: Tone::Strong.of("2 to install"),
-            ..Sheet::default()
+            ..Table::default()
         }
     }
 
@@ -152,7 +147,7 @@ mod tests {
             has_colour: true,
             width: Some(30),
         };
-        let text = lay_out(&sheet(), narrow);
+        let text = lay_out(&table(), narrow);
         let text = console::strip_ansi_codes(&text);
         let expected = [
             "  + install  dns     drift",
@@ -167,13 +162,13 @@ mod tests {
 
     #[test]
     fn a_table_that_is_too_wide_loses_its_spare_column() {
-        let sheet = Sheet {
+        let table = Table {
             spare_column: Some(0),
-            ..sheet()
+            ..table()
         };
         let at = |width| {
             lay_out(
-                &sheet,
+                &table,
                 Medium {
                     has_colour: false,
                     width: Some(width),
@@ -186,7 +181,7 @@ mod tests {
 
     #[test]
     fn off_a_terminal_no_line_is_broken() {
-        let text = lay_out(&sheet(), Medium::default());
+        let text = lay_out(&table(), Medium::default());
         assert!(text.contains("日本語  chart changed, values changed\n"));
         assert!(text.contains(" keeps Secret/first, Secret/second\n"));
     }

@@ -8,18 +8,18 @@ use anyhow::Result;
 use super::Disabled;
 use super::fields::FieldReader;
 use super::reference::reference;
-use super::sources::MissingSource;
 use super::values::AddonValues;
 use crate::blueprint::names::{HelmReleaseName, Valid, strings};
 use crate::blueprint::part::AddonPart;
 use crate::blueprint::{AddonEntry, Options};
 use crate::chart::Reference;
 use crate::cluster::Cluster;
-use crate::helm;
-use crate::patch::{ObjectId, Renderer};
-use crate::secret::{Allowed, Name, Secrets};
+use crate::error::{Diagnostic, Diagnostics, Span};
+use crate::object::{ObjectId, ReleaseName};
+use crate::patch::Renderer;
+use crate::redact::{Allowed, Name, Secrets};
 use crate::values::{Assignment, Layers};
-use crate::yaml::{Diagnostic, Diagnostics, Node, SecretScalar, Span, Spanned};
+use crate::yaml::{Node, SecretScalar, Spanned};
 
 /// An enabled addon, as it should be on one cluster.
 #[derive(Debug, Clone)]
@@ -50,29 +50,15 @@ pub struct Addon {
 }
 
 impl Addon {
-    /// Points a fault at this addon, unless it has a place of its own.
-    pub fn blame(&self, error: anyhow::Error) -> Diagnostics {
-        let error = match error.downcast::<Diagnostics>() {
-            Ok(several) => return several,
-            Err(error) => error,
+    /// Points each fault at this addon, unless it has a place of its own.
+    pub fn blame(&self, Diagnostics(faults): Diagnostics) -> Vec<Diagnostic> {
+        let blame = |fault: Diagnostic| match fault.span() {
+            Some(_) => fault,
+            None => fault
+                .map_message(|it| format!("addon `{}`: {it}", self.name))
+                .at(&self.span),
         };
-        if let Some(missing) = error.downcast_ref::<MissingSource>() {
-            return missing.fault.clone().into();
-        }
-        if let Some(placed) = error
-            .downcast_ref::<Diagnostic>()
-            .filter(|it| it.span().is_some())
-        {
-            return Diagnostics(vec![placed.clone()]);
-        }
-        let text = format!("{error:#}");
-        let mut parts = text.split("\nhint: ");
-        let fault = Diagnostic::new(format!(
-            "addon `{}`: {}",
-            self.name,
-            parts.next().unwrap_or_default()
-        ));
-        Diagnostics(vec![parts.fold(fault.at(&self.span), Diagnostic::hint)])
+        faults.into_iter().map(blame).collect()
     }
 
     /// Tells `secrets` of the names that the blueprint gives it in the open.
@@ -98,8 +84,8 @@ impl Addon {
     }
 
     /// The Helm release that it becomes.
-    pub fn release(&self) -> helm::ReleaseName {
-        helm::ReleaseName {
+    pub fn release(&self) -> ReleaseName {
+        ReleaseName {
             namespace: self.namespace.clone(),
             name: self.release_name.clone(),
         }

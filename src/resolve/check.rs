@@ -12,7 +12,7 @@ use super::sources::{InputCache, ReadMode};
 use super::{Addon, Overrides, evaluate};
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::chart::{Chart, Manifests, Reference, Store};
-use crate::yaml::{Diagnostic, Diagnostics};
+use crate::error::{Diagnostic, Diagnostics};
 
 /// What checking found. Each thing is there once, however many clusters and addons share it.
 #[derive(Debug, Default)]

@@ -12,9 +12,9 @@ use super::values::AddonValues;
 use super::{Addon, Desired, Namespace, Overrides};
 use crate::blueprint::names::{NamespaceName, Valid, strings};
 use crate::blueprint::{Blueprint, ClusterEntry, Vertex, order};
+use crate::error::Diagnostic;
 use crate::template::{ClusterFacts, Scope, Vars};
 use crate::values::Input;
-use crate::yaml::Diagnostic;
 
 /// The result of an evaluation. With any fault, `desired` is only good for finding more.
 pub struct Evaluation {

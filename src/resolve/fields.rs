@@ -8,8 +8,9 @@ use super::sources::{CheckedSource, InputCache};
 use crate::blueprint::part::AddonPart;
 use crate::blueprint::source::ValuesSources;
 use crate::blueprint::{Blueprint, ClusterEntry, Field};
+use crate::error::{Diagnostic, Span};
 use crate::template::Scope;
-use crate::yaml::{Diagnostic, Node, Scalar, SecretScalar, Span, Spanned, from_node};
+use crate::yaml::{Node, Scalar, SecretScalar, Spanned, from_node};
 
 /// Reads the fields of one blueprint for one cluster.
 pub struct FieldReader<'a> {

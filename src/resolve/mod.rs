@@ -24,7 +24,7 @@ pub use sources::MissingSource;
 
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::cluster::Cluster;
-use crate::yaml::Diagnostics;
+use crate::error::Diagnostics;
 
 /// What one cluster should have.
 #[derive(Debug, Clone, Default)]

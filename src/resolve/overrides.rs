@@ -1,8 +1,9 @@
 //! `--var` and `--set`.
 
 use crate::blueprint::{Blueprint, unknown};
+use crate::error::{Diagnostic, Span, nearest};
 use crate::values::Assignment;
-use crate::yaml::{Diagnostic, Node, Span, nearest};
+use crate::yaml::Node;
 
 /// What the command line sets over all that the blueprint says.
 #[derive(Debug, Clone, Default)]

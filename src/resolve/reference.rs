@@ -10,8 +10,9 @@ use crate::blueprint::Field;
 use crate::blueprint::names::{Line, Valid};
 use crate::blueprint::part::{AddonKind, AddonPart, ChartSpec, ManifestSpec};
 use crate::chart::{Manifests, Reference};
-use crate::patch::ObjectId;
-use crate::yaml::{Diagnostic, Node, Span};
+use crate::error::{Diagnostic, Span};
+use crate::object::ObjectId;
+use crate::yaml::Node;
 
 /// One of the ways to say what is installed.
 #[derive(Clone, Copy)]

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Desired;
 use crate::blueprint::unknown;
-use crate::patch::Selector;
-use crate::yaml::Diagnostic;
+use crate::error::Diagnostic;
+use crate::object::Selector;
 
 /// The addons that a command acts on. The default is all of them.
 #[derive(Debug, Clone, Default)]

@@ -9,9 +9,10 @@ use tokio::sync::OnceCell;
 
 use crate::blueprint::source::{KeyRef, ValuesSource};
 use crate::cluster::Cluster;
-use crate::patch::ObjectId;
+use crate::error::{Diagnostic, Span};
+use crate::object::ObjectId;
 use crate::values::{Input, KeyPath};
-use crate::yaml::{Diagnostic, Span, Spanned};
+use crate::yaml::Spanned;
 
 /// A Secret or a ConfigMap that values come from is not in the cluster, or lacks the key.
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +20,7 @@ use crate::yaml::{Diagnostic, Span, Spanned};
 pub struct MissingSource {
     /// The Secret or ConfigMap.
     pub object: ObjectId,
-    pub(super) fault: Diagnostic,
+    pub fault: Diagnostic,
 }
 
 /// How far reading may go.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::blueprint::{DriftPolicy, OnFailure};
 use crate::chart::Reference;
-use crate::secret::Secrets;
+use crate::redact::Secrets;
 
 /// A folder with a blueprint for each `spec`, and any other files as they are.
 fn folder(files: &[(&str, Value)]) -> tempfile::TempDir {

@@ -8,9 +8,9 @@ use super::fields::FieldReader;
 use super::sources::{CheckedSource, InputCache, ReadMode};
 use crate::blueprint::part::AddonPart;
 use crate::cluster::Cluster;
+use crate::error::{Diagnostic, Diagnostics};
 use crate::template::Scope;
 use crate::values::{Assignment, Layers};
-use crate::yaml::{Diagnostic, Diagnostics};
 
 /// All that an addon's values are made from.
 #[derive(Debug, Clone)]

@@ -13,9 +13,9 @@ use tokio::time::sleep;
 const RECONNECT: Duration = Duration::from_millis(500);
 
 /// The sandbox's API server, as its administrator.
-pub struct Api(pub kube::Client);
+pub struct ApiClient(pub kube::Client);
 
-impl Api {
+impl ApiClient {
     pub async fn get(&self, path: &str) -> Result<Value> {
         Ok(self.0.request(Request::get(path).body(Vec::new())?).await?)
     }

@@ -20,10 +20,12 @@ use anyhow::{Context, Result, bail};
 use etcetera::BaseStrategy;
 use tokio::time::{sleep, timeout};
 
-use programs::Program;
-use state::StateDir;
 pub use supervisor::serve;
 pub use tools::Tool;
+
+use self::programs::Program;
+use self::state::StateDir;
+use crate::error::Diagnostic;
 
 /// What to tell whoever starts a sandbox.
 pub const CAVEAT: &str = "No container runs in it: pods are only marked ready.";
@@ -61,11 +63,12 @@ pub async fn up() -> Result<Sandbox> {
         }
         bail!("the sandbox did not start:\n{}", state.log_tail(state::LOG))
     };
-    timeout(TIMEOUT, ready).await.with_context(|| {
-        format!(
-            "the sandbox is still not ready; its logs are in {}\nhint: `bctl sandbox down` discards it",
-            state.dir().display()
-        )
+    timeout(TIMEOUT, ready).await.map_err(|_| {
+        let logs = state.dir().display();
+        Diagnostic::new(format!(
+            "the sandbox is still not ready; its logs are in {logs}"
+        ))
+        .hint("`bctl sandbox down` discards it")
     })??;
     Ok(Sandbox { state })
 }

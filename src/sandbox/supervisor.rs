@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio::process::{Child, Command};
 use tokio::time::sleep;
 
-use super::api::Api;
+use super::api::ApiClient;
 use super::credentials::Credentials;
 use super::programs::Program;
 use super::state::{Lifeline, StateDir};
@@ -69,7 +69,7 @@ struct Supervisor {
 
 impl Supervisor {
     async fn run(&self) -> Result<Infallible> {
-        let api = Api(self.credentials.client()?);
+        let api = ApiClient(self.credentials.client()?);
         let rest = async {
             api.wait_for("/readyz", POLL).await;
             node::register(&api).await?;
@@ -87,7 +87,7 @@ impl Supervisor {
     }
 
     /// Publishes the kubeconfig once the controllers show signs of work.
-    async fn announce(&self, api: &Api) -> Result<()> {
+    async fn announce(&self, api: &ApiClient) -> Result<()> {
         let account = "/api/v1/namespaces/default/serviceaccounts/default";
         api.wait_for(account, POLL).await;
         self.ready.set(true);

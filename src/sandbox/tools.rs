@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::error::Diagnostic;
+
 const INSTALLERS: [&str; 3] = ["micromamba", "mamba", "conda"];
 const KUBERNETES: &str = "1.34.3";
 
@@ -75,12 +77,9 @@ impl Tool {
             version,
         } = self;
         let Some(installer) = INSTALLERS.iter().find_map(|name| which::which(name).ok()) else {
-            bail!(
-                "`{program}` is not on PATH, and there is no micromamba, mamba or conda to install it with\n\
-                 hint: get micromamba (`brew install micromamba`, or see \
+            bail!(Diagnostic::new(format!("`{program}` is not on PATH, and there is no micromamba, mamba or conda to install it with")).hint(format!("get micromamba (`brew install micromamba`, or see \
                  https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html), \
-                 or put `{program}` on PATH yourself"
-            );
+                 or put `{program}` on PATH yourself")));
         };
         let _ = writeln!(
             std::io::stderr(),
@@ -105,9 +104,12 @@ impl Tool {
             .with_context(|| format!("cannot run {}", installer.display()))?;
         ensure!(
             output.status.success() && prefix.join("bin").join(program).exists(),
-            "{} could not install {package} {version}:\n{}\nhint: put `{program}` on PATH yourself",
-            installer.display(),
-            String::from_utf8_lossy(&output.stderr).trim_end()
+            Diagnostic::new(format!(
+                "{} could not install {package} {version}:\n{}",
+                installer.display(),
+                String::from_utf8_lossy(&output.stderr).trim_end()
+            ))
+            .hint(format!("put `{program}` on PATH yourself"))
         );
         Ok(())
     }

@@ -6,7 +6,8 @@ use minijinja::{Error, ErrorKind, Value};
 use super::nodes::{as_key, has_secret, node_text};
 use super::run::{self, charge_for, check_depth, failure, with_frame};
 use super::var::Var;
-use crate::yaml::{Node, Scalar, Span};
+use crate::error::Span;
+use crate::yaml::{Node, Scalar};
 
 /// A value as a node. The parts that are whole vars keep their secrecy.
 pub(super) fn to_node(value: &Value, span: &Span, depth: usize) -> Result<Node, Error> {

@@ -12,7 +12,8 @@ use super::output::{Chunk, offset_in};
 use super::run::{self, FUEL, MAX_NESTING, RenderVar, Yielded, with_frame};
 use super::var::Var;
 use super::{data, errors, functions, syntax};
-use crate::yaml::{Diagnostic, Node, Span};
+use crate::error::{Diagnostic, Span};
+use crate::yaml::Node;
 
 /// What a step takes from the allowance for output, which so bounds the sum over many templates.
 const BYTES_PER_STEP: usize = 8;

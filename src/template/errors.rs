@@ -6,7 +6,7 @@ use super::functions;
 use super::run::{FUEL, Missing, with_frame};
 use super::syntax::place;
 use super::var::Var;
-use crate::yaml::{Diagnostic, Span};
+use crate::error::{Diagnostic, Span};
 
 pub(super) fn explain(error: &Error, text: &str, span: &Span) -> Diagnostic {
     let detail = error.detail().unwrap_or_default();

@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use crate::yaml::{Diagnostic, Kind, Node, Scalar};
+use crate::error::Diagnostic;
+use crate::yaml::{Kind, Node, Scalar};
 
 /// Rebuilds a tree with each scalar, keys included, replaced.
 pub(super) fn map_scalars(

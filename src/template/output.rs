@@ -2,8 +2,9 @@
 
 use super::nodes::{has_secret, map_scalars};
 use super::run::{self, Yielded};
-use crate::secret::MIN_SECRET_BYTES;
-use crate::yaml::{Diagnostic, Node, Style};
+use crate::error::Diagnostic;
+use crate::redact::MIN_SECRET_BYTES;
+use crate::yaml::{Node, Style};
 
 /// A part of a template's output.
 pub(super) enum Chunk<'a> {

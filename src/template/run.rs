@@ -10,8 +10,9 @@ use std::sync::Arc;
 use minijinja::{Error, ErrorKind, Value};
 
 use super::secrecy::Secrecy;
-use crate::secret::Secrets;
-use crate::yaml::{Diagnostic, MAX_DEPTH, Node, Span};
+use crate::error::{Diagnostic, Span};
+use crate::redact::Secrets;
+use crate::yaml::{MAX_DEPTH, Node};
 
 /// The steps that one template may take. 64 bytes of text count as a step.
 pub(super) const FUEL: u64 = 1_000_000;

@@ -14,8 +14,9 @@ use super::run::{self, RenderVar};
 use super::syntax::{check_dollars, has_braces, is_template};
 use super::var::Var;
 use super::{engine, templated_values};
-use crate::secret::Secrets;
-use crate::yaml::{Diagnostic, Node, Span};
+use crate::error::{Diagnostic, Span};
+use crate::redact::Secrets;
+use crate::yaml::Node;
 
 /// What templates see as `vars`. Later layers win, and maps merge deeply before any template runs.
 #[derive(Debug, Default)]

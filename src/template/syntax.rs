@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::yaml::{Diagnostic, Node, Placement, Span};
+use crate::error::{Diagnostic, Span};
+use crate::yaml::{Node, Placement};
 
 /// Whether a key or string of the tree holds `${{` or `${%`.
 pub fn has_templates(node: &Node) -> bool {

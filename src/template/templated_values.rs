@@ -8,7 +8,8 @@ use std::ops::Range;
 use super::nodes::map_scalars;
 use super::output::{Chunk, join, offset_in};
 use super::run::{self, Yielded};
-use crate::yaml::{self, Diagnostic, Duplicates, Node, Placement, Span};
+use crate::error::{Diagnostic, Span};
+use crate::yaml::{self, Duplicates, Node, Placement};
 
 /// Unicode sets these noncharacters aside for a program's own use.
 const TOKEN_START: char = '\u{fdd0}';

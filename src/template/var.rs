@@ -9,7 +9,8 @@ use minijinja::{Error, ErrorKind};
 use super::nodes::{as_key, scalar_text};
 use super::run::{self, RenderVar, with_frame};
 use super::syntax::has_braces;
-use crate::yaml::{Diagnostic, Kind, Node, Scalar, Span};
+use crate::error::{Diagnostic, Span};
+use crate::yaml::{Kind, Node, Scalar};
 
 /// A var, or a part of one.
 #[derive(Clone)]

@@ -8,8 +8,9 @@ use anyhow::{Context, Result};
 use tokio::process::Command;
 
 use super::{Assignment, KeyPath};
+use crate::error::{Diagnostic, Source, Span};
 use crate::template::Vars;
-use crate::yaml::{self, Diagnostic, Duplicates, Node, Source, Span};
+use crate::yaml::{self, Duplicates, Node};
 
 /// The text of one source. Clones share the text and the work of parsing it.
 #[derive(Debug, Clone)]

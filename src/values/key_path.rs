@@ -5,8 +5,9 @@ use std::fmt;
 use json_patch::jsonptr::{PointerBuf, Token};
 use serde_json::Value;
 
+use crate::error::{Diagnostic, Span};
 use crate::template::Vars;
-use crate::yaml::{Diagnostic, MAX_DEPTH, Node, Span};
+use crate::yaml::{MAX_DEPTH, Node};
 
 /// One step of a [`KeyPath`].
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -6,9 +6,10 @@ use super::input::Content;
 use super::patch::ValuesOperation;
 use super::tree::Tree;
 use super::{Assignment, Input, Merged};
-use crate::secret::Secrets;
+use crate::error::Diagnostic;
+use crate::redact::Secrets;
 use crate::template::Scope;
-use crate::yaml::{self, Diagnostic, Duplicates, Node, SecretScalar};
+use crate::yaml::{self, Duplicates, Node, SecretScalar};
 
 /// An addon's values, with templates already run. Add the weakest first.
 ///

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::KeyPath;
 use super::key_path::Segment;
 use super::tree::{Shape, Tree};
-use crate::secret::{HIDDEN, Secrets};
-use crate::yaml::{Diagnostic, Span, nearest};
+use crate::error::{Diagnostic, Span, nearest};
+use crate::redact::{HIDDEN, Secrets};
 
 /// One addon's values.
 #[derive(Debug, Clone)]

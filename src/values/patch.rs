@@ -1,13 +1,14 @@
 //! `valuesPatch`: RFC 6902 on a tree of values, with `[name=x]` to pick a list item.
 
-use json_patch::jsonptr::PointerBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::tree::{Shape, Tree};
+use crate::error::{Diagnostic, Span};
+use crate::object::key_of;
 use crate::patch::spec::Op;
-use crate::yaml::{self, Diagnostic, MAX_DEPTH, Node, Span, Spanned};
+use crate::yaml::{self, MAX_DEPTH, Node, Spanned};
 
 /// How many keys and values one `copy` or `move` may take.
 const MAX_COPIED: usize = 10_000;
@@ -133,13 +134,8 @@ pub(super) struct ValuesPointer {
 
 impl ValuesPointer {
     fn parse(text: Spanned<String>) -> Result<Self, Diagnostic> {
-        // A `~` that starts no escape stands for itself, though RFC 6901 would refuse it.
-        let strict = text
-            .replace('~', "~0")
-            .replace("~01", "~1")
-            .replace("~00", "~0");
-        let pointer = PointerBuf::parse(strict).ok();
-        let Some(pointer) = pointer.filter(|it| (1..=MAX_DEPTH).contains(&it.count())) else {
+        let rest = text.strip_prefix('/');
+        let Some(rest) = rest.filter(|it| it.matches('/').count() < MAX_DEPTH) else {
             return Err(Diagnostic::new(format!(
                 "`{}` is not a JSON pointer to a value",
                 text.value
@@ -148,7 +144,7 @@ impl ValuesPointer {
             .hint("write it like `/ingress/hosts/0`, with `~1` for a slash inside a key"));
         };
         Ok(Self {
-            segments: pointer.tokens().map(|it| it.decoded().into()).collect(),
+            segments: rest.split('/').map(key_of).collect(),
             text,
         })
     }

@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::key_path::Segment;
-use crate::yaml::{Kind, Node, Span};
+use crate::error::Span;
+use crate::yaml::{Kind, Node};
 
 /// A value, its origin, and the values that it replaced.
 #[derive(Debug, Clone)]

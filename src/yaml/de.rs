@@ -10,7 +10,8 @@ use serde::de::{
 
 use super::scalar::Reading;
 use super::spanned::{HANDED_OVER, WANTS_NODE};
-use super::{Diagnostic, Kind, Node, nearest};
+use super::{Kind, Node};
+use crate::error::{Diagnostic, nearest};
 
 /// Reads a node as a `T`.
 ///

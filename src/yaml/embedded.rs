@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Diagnostic, Duplicates, Node, Span, load_text};
+use super::{Duplicates, Node, load_text};
+use crate::error::{Diagnostic, Span};
 
 /// Reads the YAML in a string such as `values: |`. Its spans point into the outer file.
 pub fn load_embedded(node: &Node, duplicates: Duplicates) -> Result<Vec<Node>, Diagnostic> {

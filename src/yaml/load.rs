@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 
 use super::parse::{ParsedTree, RawScalar, Reader, TextOrigin};
 use super::syntax::Locate;
-use super::{Diagnostic, Duplicates, Kind, Node, Scalar, Source, Span, from_node};
+use super::{Duplicates, Kind, Node, Scalar, from_node};
+use crate::error::{Diagnostic, Source, Span};
 
 /// Reads each document that is not empty.
 pub fn load(source: &Arc<Source>, duplicates: Duplicates) -> Result<Vec<Node>, Diagnostic> {

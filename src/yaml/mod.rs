@@ -1,26 +1,21 @@
 //! Text to tree and back, as Helm reads it, with positions.
 
 mod de;
-mod diagnostic;
 mod embedded;
 mod load;
 mod node;
 mod parse;
-pub mod pointer;
 mod scalar;
-mod source;
 mod spanned;
 mod syntax;
 mod write;
 
 pub use de::from_node;
-pub use diagnostic::{Diagnostic, Diagnostics, nearest};
 pub use embedded::{Placement, load_embedded};
 pub use load::{load, load_first, load_text, parse_documents, split_documents};
 pub use node::{Kind, MAX_DEPTH, MAX_NODES, Node, SecretScalar};
 pub use parse::Duplicates;
 pub use scalar::{Scalar, Style};
-pub use source::{MAX_FILE_BYTES, Source, Span};
 pub use spanned::Spanned;
 pub(crate) use spanned::same_schema;
 pub use write::{to_helm_json, to_readable, to_string};

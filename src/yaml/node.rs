@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::scalar::Reading;
-use super::{Scalar, Span, Style};
+use super::{Scalar, Style};
+use crate::error::Span;
 
 /// How deep lists and maps may nest.
 pub const MAX_DEPTH: usize = 128;

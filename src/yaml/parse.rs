@@ -9,7 +9,8 @@ use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput,
 
 use super::scalar::Reading;
 use super::syntax::{self, Locate};
-use super::{Diagnostic, MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES, Style};
+use super::{MAX_DEPTH, MAX_NODES, Style};
+use crate::error::{Diagnostic, MAX_FILE_BYTES};
 
 /// What a key that is written twice in one map means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -10,7 +10,8 @@ use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Node, Span};
+use super::Node;
+use crate::error::Span;
 
 /// Serde has no way to pass a foreign type through a deserializer. So a type that wants the node
 /// itself asks for a newtype of this name, and finds the node in [`HANDED_OVER`].

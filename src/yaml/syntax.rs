@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 
-use super::{Diagnostic, MAX_DEPTH, Span};
+use super::MAX_DEPTH;
+use crate::error::{Diagnostic, Span};
 
 /// Turns a range of the text being parsed into a place in a user's file.
 pub(super) type Locate<'a> = &'a dyn Fn(Range<usize>) -> Span;

@@ -2,6 +2,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::error::{Diagnostic, MAX_FILE_BYTES, Source, Span};
 use crate::fuzz;
 
 fn nodes(text: &str) -> Result<Vec<Node>, Diagnostic> {

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::ContentDigest;
 use super::remote::{ChartRequest, Remote};
-use crate::yaml::{self, Diagnostic, Duplicates, Source};
+use crate::error::{Diagnostic, Source};
+use crate::yaml::{self, Duplicates};
 
 const FORMAT: u64 = 1;
 const HEADING: &str =

@@ -10,7 +10,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::archive::{self, Budget, Files};
-use crate::yaml::{self, Duplicates, Node, Source};
+use crate::error::Source;
+use crate::yaml::{self, Duplicates, Node};
 
 /// How deep subcharts, and local charts' dependencies, may nest.
 pub const MAX_DEPTH: usize = 16;

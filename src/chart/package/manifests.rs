@@ -11,7 +11,9 @@ use walkdir::WalkDir;
 use super::archive::{Budget, Files};
 use crate::chart::digest::ContentDigest;
 use crate::chart::retry::DEADLINE;
-use crate::yaml::{self, Diagnostic, Duplicates, Source};
+use crate::error::{Diagnostic, Source};
+use crate::object::{flatten, is_list};
+use crate::yaml::{self, Duplicates};
 
 /// Helm needs a version, and plain manifests have none.
 pub const NO_VERSION: &str = "0.0.0";
@@ -128,12 +130,11 @@ impl ManifestObjects {
         Ok(objects)
     }
 
-    fn add(&mut self, mut value: Value) -> Result<()> {
-        let is_list = value["kind"]
-            .as_str()
-            .is_some_and(|kind| kind.ends_with("List"));
-        if let Some(Value::Array(items)) = value.get_mut("items").filter(|_| is_list) {
-            return items.drain(..).try_for_each(|item| self.add(item));
+    fn add(&mut self, value: Value) -> Result<()> {
+        if is_list(&value) {
+            return flatten(value)
+                .into_iter()
+                .try_for_each(|item| self.add(item));
         }
         if value["kind"] == "Kustomization" && value["metadata"]["name"].is_null() {
             bail!(

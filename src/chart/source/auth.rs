@@ -79,8 +79,10 @@ fn decode(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+
     use super::*;
-    use crate::yaml::{self, Source};
+    use crate::error::Source;
+    use crate::yaml;
 
     fn auth(url: &str, repo: &str) -> ServerAuth {
         let text = "repositories:

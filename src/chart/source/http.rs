@@ -19,8 +19,8 @@ use crate::chart::cache::Cache;
 use crate::chart::memo::Memo;
 use crate::chart::package::archive::{MAX_SIZE, MAX_SIZE_TEXT};
 use crate::chart::remote::{is_loopback, shown};
-use crate::chart::retry::{DEADLINE, Fault, retry};
-use crate::yaml::Diagnostic;
+use crate::chart::retry::{DEADLINE, DownloadFault, retry};
+use crate::error::Diagnostic;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 const SILENCE_DEADLINE: Duration = Duration::from_secs(30);
@@ -50,15 +50,15 @@ enum Reply {
     Body { etag: Option<String>, body: Vec<u8> },
 }
 
-impl From<reqwest::Error> for Fault {
+impl From<reqwest::Error> for DownloadFault {
     fn from(error: reqwest::Error) -> Self {
         let error = Error::from(error.without_url());
         let message = format!("{error:#}");
         if !message.contains("certificate") {
-            return Fault::Passing(error, None);
+            return DownloadFault::Transient(error, None);
         }
         let hint = "name a private authority with `helm repo add NAME URL --ca-file FILE`";
-        Fault::Lasting(Diagnostic::new(message).hint(hint).into())
+        DownloadFault::Permanent(Diagnostic::new(message).hint(hint).into())
     }
 }
 
@@ -120,7 +120,7 @@ impl Http {
     }
 
     /// Follows redirects here, not in the client, so that each server gets only its own settings.
-    async fn follow(&self, get: &Get<'_>, etag: Option<&str>) -> Result<Reply, Fault> {
+    async fn follow(&self, get: &Get<'_>, etag: Option<&str>) -> Result<Reply, DownloadFault> {
         let mut url = get.url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send(&url, get, etag).await?;
@@ -142,7 +142,12 @@ impl Http {
         Err(anyhow!("it is redirected more than {MAX_REDIRECTS} times").into())
     }
 
-    async fn send(&self, url: &Url, get: &Get<'_>, etag: Option<&str>) -> Result<Response, Fault> {
+    async fn send(
+        &self,
+        url: &Url,
+        get: &Get<'_>,
+        etag: Option<&str>,
+    ) -> Result<Response, DownloadFault> {
         let saved = self
             .repositories
             .get((), async { AddedRepositories::read().map(Arc::new) });
@@ -209,26 +214,26 @@ fn header_text(response: &Response, name: HeaderName) -> Option<&str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-fn refusal(response: &Response) -> Fault {
+fn refusal(response: &Response) -> DownloadFault {
     let status = response.status();
     let answer = Diagnostic::new(format!("the server answered {status}"));
     match status.as_u16() {
         408 | 429 | 500..=599 => {
             let seconds =
                 header_text(response, header::RETRY_AFTER).and_then(|text| text.parse().ok());
-            Fault::Passing(answer.into(), seconds.map(Duration::from_secs))
+            DownloadFault::Transient(answer.into(), seconds.map(Duration::from_secs))
         }
         401 | 403 => {
             let server = response.url().origin().ascii_serialization();
             let hint =
                 format!("save a login for {server} with `helm repo add NAME URL --username USER`");
-            Fault::Lasting(answer.hint(hint).into())
+            DownloadFault::Permanent(answer.hint(hint).into())
         }
-        _ => Fault::Lasting(answer.into()),
+        _ => DownloadFault::Permanent(answer.into()),
     }
 }
 
-async fn read_body(mut response: Response, kind: DownloadKind) -> Result<Reply, Fault> {
+async fn read_body(mut response: Response, kind: DownloadKind) -> Result<Reply, DownloadFault> {
     let etag = header_text(&response, header::ETAG).map(str::to_owned);
     let compressed = header_text(&response, header::CONTENT_ENCODING) == Some("gzip");
     check_size(response.content_length().unwrap_or_default())?;

@@ -16,11 +16,12 @@ use serde_json::value::RawValue;
 use crate::chart::digest::ContentDigest;
 use crate::chart::remote::ChartRequest;
 use crate::chart::version::Version;
-use crate::yaml::{self, Diagnostic, Source};
+use crate::error::{Diagnostic, Source};
+use crate::yaml;
 
 /// One version of a chart.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
-#[serde(default, expecting = "struct Entry")]
+#[serde(default)]
 pub struct IndexEntry {
     pub version: String,
     urls: Option<Vec<String>>,

@@ -21,8 +21,8 @@ use super::digest::ContentDigest;
 use super::memo::Memo;
 use super::package::contents::Contents;
 use super::remote::{ChartRequest, Remote, Resolved, shown};
+use crate::error::Diagnostic;
 use crate::helm::Helm;
-use crate::yaml::Diagnostic;
 
 /// Every server that a run downloads from.
 pub struct Sources {

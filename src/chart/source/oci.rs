@@ -13,10 +13,10 @@ use url::{Position, Url};
 
 use crate::chart::package::archive::Budget;
 use crate::chart::remote::{ChartRequest, LATEST, is_loopback, shown};
-use crate::chart::retry::{DEADLINE, Fault, retry};
-use crate::helm::{Failure, Helm};
-use crate::secret::Secrets;
-use crate::yaml::Diagnostic;
+use crate::chart::retry::{DEADLINE, DownloadFault, retry};
+use crate::error::Diagnostic;
+use crate::helm::{Helm, HelmError};
+use crate::redact::Secrets;
 
 const AT_ONCE: usize = 8;
 
@@ -115,9 +115,9 @@ impl Puller {
         method: PullMethod<'_>,
         flag: Option<&str>,
     ) -> Result<Vec<u8>> {
-        let classify = |error: anyhow::Error| match error.downcast_ref::<Failure>() {
-            Some(failure) if failure.is_passing() => Fault::Passing(error, None),
-            _ => Fault::Lasting(error),
+        let classify = |error: anyhow::Error| match error.downcast_ref::<HelmError>() {
+            Some(failure) if failure.is_transient() => DownloadFault::Transient(error, None),
+            _ => DownloadFault::Permanent(error),
         };
         retry(|| self.run(url, method, flag).map_err(classify)).await
     }

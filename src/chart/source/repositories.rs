@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::index::Index;
-use crate::helm;
-use crate::yaml::{self, Source};
+use crate::error::Source;
+use crate::{helm, yaml};
 
 /// Helm's `repositories.yaml`. Nothing here uses the network.
 #[derive(Default, Deserialize)]

@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 
 use self::objects::InputObjects;
 use super::draft::{AddonDraft, BlueprintDraft, Note};
-use crate::yaml::{Diagnostic, Source};
+use crate::error::{Diagnostic, Source};
 
 /// Reads whole `files`, and what is YAML in `folders`. `namespace` is for objects that name none.
 pub fn read(

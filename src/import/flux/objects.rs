@@ -9,9 +9,10 @@ use anyhow::Result;
 use serde_json::Value;
 use walkdir::WalkDir;
 
+use crate::error::{Source, Span};
 use crate::import::draft::Note;
 use crate::import::fields::TrackedFields;
-use crate::yaml::{self, Duplicates, Node, Source, Span};
+use crate::yaml::{self, Duplicates, Node};
 
 pub(super) struct InputObject {
     pub kind: String,

@@ -7,10 +7,10 @@ use sha2::{Digest, Sha256};
 
 use super::objects::{InputObject, InputObjects};
 use super::{options, source};
+use crate::error::Diagnostic;
 use crate::import::draft::{AddonDraft, quoted, without_blanks};
 use crate::import::fields::{TrackedFields, each_string};
 use crate::patch;
-use crate::yaml::Diagnostic;
 
 /// What concerns only a controller, or what bctl does anyway.
 const IGNORED: [&str; 4] = [

@@ -8,8 +8,9 @@ use super::environment::{Environments, Undecided};
 use super::release::HelmfileRelease;
 use super::values;
 use crate::chart::AddedRepositories;
+use crate::error::Diagnostic;
 use crate::import::draft::{AddonDraft, KubeContext, duration_text, without_blanks};
-use crate::yaml::{Diagnostic, Node};
+use crate::yaml::Node;
 
 /// Fields that change what is installed and have no counterpart, with the nearest thing to each.
 const UNSUPPORTED: [(&str, &str); 8] = [

@@ -3,8 +3,8 @@
 use indexmap::IndexSet;
 
 use super::state::Helmfile;
+use crate::error::Diagnostic;
 use crate::import::draft::{Note, quoted};
-use crate::yaml::Diagnostic;
 
 /// The environment of a run without `--environment`, which needs no definition.
 const DEFAULT: &str = "default";

@@ -12,13 +12,15 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use indexmap::{IndexMap, IndexSet};
 
+pub use state::USAGE;
+
 use self::environment::Environments;
 use self::release::HelmfileRelease;
 use self::state::Helmfile;
-pub use self::state::USAGE;
 use super::draft::{BlueprintDraft, Note};
 use crate::chart::AddedRepositories;
-use crate::yaml::{self, Diagnostic, Duplicates, Source};
+use crate::error::{Diagnostic, Source};
+use crate::yaml::{self, Duplicates};
 
 /// Reads builds of one environment for a blueprint that will be saved in the folder `home`.
 ///

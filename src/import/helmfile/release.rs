@@ -1,8 +1,9 @@
 //! One of helmfile's releases, and the files that it names.
 
 use super::state::Helmfile;
+use crate::error::{Diagnostic, Source};
 use crate::import::fields::TrackedFields;
-use crate::yaml::{self, Diagnostic, Duplicates, Node, Source};
+use crate::yaml::{self, Duplicates, Node};
 
 /// What helmfile has already worked into other fields, or what bctl does anyway.
 const IGNORED: [&str; 12] = [

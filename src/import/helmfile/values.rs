@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 
 use super::release::HelmfileRelease;
 use super::state::USAGE;
+use crate::error::{Diagnostic, Span};
 use crate::import::draft::{AddonDraft, quoted, without_blanks};
 use crate::import::fields::{TrackedFields, each_string};
-use crate::secret::guess;
+use crate::redact::guess;
 use crate::template::escape;
 use crate::values::{Assignment, KeyPath, Layers};
-use crate::yaml::{Diagnostic, Node, Span};
+use crate::yaml::Node;
 
 pub(super) fn read(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<(), Diagnostic> {
     let mut values = merged(release, addon)?;

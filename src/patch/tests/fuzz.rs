@@ -129,7 +129,7 @@ fn try_case(seed: u64) -> bool {
                 .ok()
                 .and_then(|mut all| all.pop())
                 .as_ref(),
-            Some(&expected.value),
+            Some(&*expected.value),
             "{case}"
         );
     }

@@ -1,9 +1,10 @@
 //! Helm's side of a job: roles, Lists, keep marks, and what Helm 4 does to the input.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{WEB, assert_says, job, objects, sent};
-use crate::patch::{Hooks, Job, Role};
+use crate::object::Role;
+use crate::patch::{Hooks, Job};
 
 const CRD: &str = "---\n# Source: app/crds/a.yaml\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata:\n  name: a\n";
 const HOOK: &str = "---\n# Source: app/templates/hook.yaml\napiVersion: v1\nkind: PersistentVolumeClaim\nmetadata:\n  name: h\n  annotations: {helm.sh/hook: pre-install}\n";
@@ -77,7 +78,7 @@ fn a_check_gives_each_object_its_role_and_text() {
         checked
             .documents
             .iter()
-            .all(|one| objects(&one.text) == [one.value.clone()])
+            .all(|one| objects(&one.text) == [Value::clone(&one.value)])
     );
     assert!(
         checked.for_helm.is_none(),
@@ -124,7 +125,7 @@ fn a_hook_on_helm_3_is_left_as_it_is() {
             .value
     };
     assert_eq!(hook(Hooks::Patchable)["a"], "b");
-    assert_eq!(hook(Hooks::Unpatchable), objects(HOOK)[0]);
+    assert_eq!(*hook(Hooks::Unpatchable), objects(HOOK)[0]);
     assert_says(
         everything.check(HOOK, Hooks::Unpatchable).unwrap_err(),
         &["hook PersistentVolumeClaim/h", "Helm 3"],

@@ -8,7 +8,8 @@ mod reading;
 use serde_json::Value;
 
 use super::{Job, Renderer};
-use crate::yaml::{self, Diagnostic, Duplicates, Node, Source};
+use crate::error::{Diagnostic, Source};
+use crate::yaml::{self, Duplicates, Node};
 
 const WEB: &str = "\
 ---

@@ -5,8 +5,9 @@ use std::fs;
 use serde_json::json;
 
 use super::{WEB, assert_says, node, objects, renderer};
+use crate::error::{Diagnostic, Source};
 use crate::patch::{Job, Renderer};
-use crate::yaml::{self, Diagnostic, Duplicates, Kind, Node, Source};
+use crate::yaml::{self, Duplicates, Kind, Node};
 
 #[test]
 fn faults_have_a_line_and_a_way_out() {

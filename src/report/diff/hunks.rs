@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use similar::{Algorithm, ChangeTag, DiffTag, TextDiff};
 
-use crate::report::screen::printable;
+use crate::report::sanitize::printable;
 use crate::report::style::{Phrase, Tone};
 use crate::yaml;
 

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::screen::printable;
+use super::sanitize::printable;
 use super::style::{Phrase, Tone};
-use crate::cluster::Crd;
+use crate::object::Crd;
 use crate::plan::Change;
 
 /// A CRD's schema is folded if showing it would take more lines than this.
@@ -37,7 +37,7 @@ pub struct Diff {
 impl Diff {
     /// Without `folding` it shows all.
     pub fn of(change: &Change, folding: Option<Folding<'_>>) -> Self {
-        let (mut before, after) = (change.before.clone(), change.after.as_ref());
+        let (mut before, after) = (change.before.as_deref().cloned(), change.after.as_deref());
         let (Some(folding), Some(after)) = (folding, after) else {
             // Folded, an object that goes is only named.
             let lines = folding.map_or_else(|| hunks::between(before.as_ref(), after), |_| vec![]);
@@ -161,10 +161,11 @@ fn list(verb: &str, fields: &BTreeSet<String>) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+
     use serde_json::json;
 
     use super::*;
-    use crate::patch::{ObjectId, Role};
+    use crate::object::{ObjectId, Role};
     use crate::plan::Effect;
 
     const FOLDED: Option<Folding<'_>> = Some(Folding {
@@ -176,8 +177,8 @@ mod tests {
             id: ObjectId::of(&after).unwrap(),
             role: Role::Resource,
             effect: Effect::Updated,
-            before,
-            after: Some(after),
+            before: before.map(Into::into),
+            after: Some(after.into()),
         };
         Diff::of(&change, folding)
     }

@@ -1,58 +1,65 @@
-//! Lays sheets out as one comment for a pull request.
+//! Lays tables out as one comment for a pull request.
 
 mod budget;
 mod escape;
 
 use console::truncate_str;
 
+pub use escape::escape;
+
 use self::budget::{Listing, Part, Rank};
-pub use self::escape::escape;
-use super::sheet::{Row, Sheet};
-use super::view::Document;
+use super::style::Phrase;
+use super::table::{Row, Table};
+use super::view::DocumentView;
 
 /// A table's cell holds this many facts. A listing under the table has them all.
 const CELL_FACTS: usize = 6;
 /// Outside listings, a piece of text is cut off at this width.
 const TEXT_WIDTH: usize = 300;
 
-pub fn lay_out(document: &Document, verbose: bool) -> String {
+pub fn lay_out(document: &DocumentView, verbose: bool) -> String {
     let mut parts = Vec::new();
     if let Some(error) = &document.error {
         parts.push(Part::text(Rank::Outline, "### bctl failed\n\n"));
-        parts.push(error_listing("Error", error));
+        parts.push(error_listing("Error", &error.phrases()));
     }
     for cluster in &document.clusters {
-        add_sheet(&Sheet::of(cluster, verbose), &mut parts);
+        add_table(&Table::of(cluster, verbose), &mut parts);
     }
     budget::fit(&parts)
 }
 
-fn add_sheet(sheet: &Sheet, parts: &mut Vec<Part>) {
-    let (title, summary) = (short(&sheet.title), short(&sheet.summary.text));
+fn add_table(table: &Table, parts: &mut Vec<Part>) {
+    let (title, summary) = (short(&table.title), short(&table.summary.text));
     let mut head = format!("### {title}\n\n**{summary}**\n\n");
-    for warning in &sheet.warnings {
+    for warning in &table.warnings {
         head += &format!("> **Warning:** {}\n\n", short(warning));
     }
-    let context = sheet
+    let context = table
         .context
         .iter()
         .map(|it| format!("Context: {}", short(it)));
-    let id = sheet.plan_id.iter().map(|id| format!("PLAN_ID: `{id}`"));
+    let id = table.plan_id.iter().map(|id| format!("PLAN_ID: `{id}`"));
     let particulars = Vec::from_iter(id.chain(context));
     if !particulars.is_empty() {
         head += &format!("{}\n\n", particulars.join(" · "));
     }
     parts.push(Part::text(Rank::Outline, head));
-    parts.extend(sheet.error.iter().map(|it| error_listing("Error", it)));
-    if !sheet.rows.is_empty() {
-        let rule = "|---".repeat(sheet.columns.len() + 1);
-        let header = format!("| {} | Details |\n{rule}|\n", sheet.columns.join(" | "));
+    parts.extend(
+        table
+            .error
+            .iter()
+            .map(|it| error_listing("Error", &it.phrases())),
+    );
+    if !table.rows.is_empty() {
+        let rule = "|---".repeat(table.columns.len() + 1);
+        let header = format!("| {} | Details |\n{rule}|\n", table.columns.join(" | "));
         parts.push(Part::text(Rank::Outline, header));
-        parts.extend(sheet.rows.iter().map(table_row));
+        parts.extend(table.rows.iter().map(table_row));
         parts.push(Part::text(Rank::Outline, "\n"));
     }
-    parts.extend(sheet.rows.iter().filter_map(row_listing));
-    parts.extend(sheet.diffs.iter().map(|diff| {
+    parts.extend(table.rows.iter().filter_map(row_listing));
+    parts.extend(table.diffs.iter().map(|diff| {
         let listing = Listing {
             title: format!("<b>{}</b>: {}", short(&diff.addon), diff.counts),
             language: "diff",
@@ -61,7 +68,7 @@ fn add_sheet(sheet: &Sheet, parts: &mut Vec<Part>) {
         };
         Part::listing(Rank::Diffs, listing)
     }));
-    let hints = sheet.hints.iter();
+    let hints = table.hints.iter();
     parts.extend(hints.map(|it| Part::text(Rank::Rows, format!("Hint: {}\n\n", short(it)))));
 }
 
@@ -87,8 +94,8 @@ fn table_row(row: &Row) -> Part {
 /// What the row's cell has no room for.
 fn row_listing(row: &Row) -> Option<Part> {
     let title = Vec::from_iter(row.cells.iter().take(2).map(|cell| short(&cell.text))).join(" ");
-    if let Some(error) = &row.error {
-        return Some(error_listing(&title, error));
+    if !row.error.is_empty() {
+        return Some(error_listing(&title, &row.error));
     }
     let facts = || row.facts.iter().map(|fact| &fact.text);
     let is_cut = row.facts.len() > CELL_FACTS || facts().any(|it| it.len() > TEXT_WIDTH);
@@ -108,13 +115,16 @@ fn row_listing(row: &Row) -> Option<Part> {
     })
 }
 
-fn error_listing(title: &str, error: &str) -> Part {
+fn error_listing(title: &str, error: &[Phrase]) -> Part {
     let listing = Listing {
         title: title.to_owned(),
         language: "text",
         is_open: true,
         // The margin keeps a line that starts with a slash from being a GitLab quick action.
-        lines: error.lines().map(|line| format!("  {line}")).collect(),
+        lines: error
+            .iter()
+            .map(|line| format!("  {}", line.text))
+            .collect(),
     };
     Part::listing(Rank::Errors, listing)
 }

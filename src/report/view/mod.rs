@@ -6,23 +6,25 @@ mod status;
 
 use serde::Serialize;
 
-pub use object::{Change, Drift, Effect, Role};
-pub use plan::{Aftermath, Namespace, Outcome, Plan, Step};
-pub use status::{Kept, Status};
+pub use object::{ChangeView, DriftView, EffectView, RoleView};
+pub use plan::{NamespaceView, OutcomeView, PlanView, RecoveryView, StepView};
+pub use status::{KeptView, StatusView};
 
-use super::screen::{Screen, printable};
+use super::ErrorText;
+use super::sanitize::{Sanitizer, printable};
 use crate::chart::NO_VERSION;
-use crate::plan::{Condition, Site};
+use crate::plan::Site;
+use crate::redact::Name;
 use crate::release::Owner;
-use crate::secret::Name;
+use crate::status::AddonHealth;
 
 /// Goes up when a field is taken away or changes its meaning.
 const VERSION: u32 = 1;
 
 /// Makes views.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub struct Viewer {
-    pub screen: Screen,
+    pub sanitizer: Sanitizer,
     /// Fold nothing.
     pub verbose: bool,
 }
@@ -30,17 +32,17 @@ pub struct Viewer {
 /// All that one run found.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Document {
+pub struct DocumentView {
     version: u32,
     ok: bool,
     has_changes: bool,
     /// An error that belongs to no listed cluster.
-    pub error: Option<String>,
-    pub clusters: Vec<Cluster>,
+    pub error: Option<ErrorText>,
+    pub clusters: Vec<ClusterView>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Cluster {
+pub struct ClusterView {
     pub blueprint: String,
     pub cluster: String,
     pub context: Option<String>,
@@ -51,27 +53,27 @@ pub struct Cluster {
 #[derive(Debug, Serialize)]
 #[serde(tag = "result", rename_all = "kebab-case")]
 pub enum Finding {
-    Plan(Plan),
-    Apply(Plan),
+    Plan(PlanView),
+    Apply(PlanView),
     Status {
-        addons: Vec<Status>,
-        kept: Vec<Kept>,
+        addons: Vec<StatusView>,
+        kept: Vec<KeptView>,
     },
     Error {
-        error: String,
+        error: ErrorText,
     },
     NotReached,
 }
 
 impl Viewer {
-    fn version(self, version: Option<&str>) -> Option<String> {
+    fn version(&self, version: Option<&str>) -> Option<String> {
         let version = version.filter(|it| *it != NO_VERSION);
-        version.map(|it| self.screen.name(Name::new("version", it)))
+        version.map(|it| self.sanitizer.name(Name::new("version", it)))
     }
 }
 
-impl Document {
-    pub fn new(clusters: Vec<Cluster>, error: Option<String>) -> Self {
+impl DocumentView {
+    pub fn new(clusters: Vec<ClusterView>, error: Option<ErrorText>) -> Self {
         let findings = || clusters.iter().map(|cluster| &cluster.finding);
         Self {
             version: VERSION,
@@ -83,7 +85,7 @@ impl Document {
     }
 }
 
-impl Cluster {
+impl ClusterView {
     pub fn new(owner: &Owner, finding: Finding) -> Self {
         Self {
             blueprint: owner.blueprint.clone(),
@@ -104,13 +106,15 @@ impl Cluster {
 impl Finding {
     fn is_ok(&self) -> bool {
         match self {
-            Self::Plan(plan) | Self::Apply(plan) => !plan.addons.iter().any(Step::is_undone),
-            Self::Status { addons, .. } => addons.iter().all(|it| it.health == Condition::Healthy),
+            Self::Plan(plan) | Self::Apply(plan) => !plan.addons.iter().any(StepView::is_undone),
+            Self::Status { addons, .. } => {
+                addons.iter().all(|it| it.health == AddonHealth::Healthy)
+            }
             Self::Error { .. } | Self::NotReached => false,
         }
     }
 
     fn has_changes(&self) -> bool {
-        matches!(self, Self::Plan(plan) | Self::Apply(plan) if plan.has_changes)
+        matches!(&self, Self::Plan(plan) | Self::Apply(plan) if plan.has_changes)
     }
 }

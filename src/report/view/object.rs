@@ -1,15 +1,18 @@
 //! What happens to one object, and how one has drifted.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{Viewer, printable};
-use crate::patch::{self, ObjectId};
+use crate::object::{Crd, Difference, ObjectId, Role};
+use crate::observe::Drift;
 use crate::plan;
 use crate::report::diff::{Diff, Folding};
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
-pub struct Name {
+pub struct NameView {
     group: String,
     kind: String,
     namespace: Option<String>,
@@ -18,22 +21,22 @@ pub struct Name {
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Change {
+pub struct ChangeView {
     #[serde(flatten)]
-    pub name: Name,
-    pub role: Role,
-    pub effect: Effect,
+    pub name: NameView,
+    pub role: RoleView,
+    pub effect: EffectView,
     /// The release that holds it now.
     pub left_to: Option<String>,
-    before: Option<Value>,
-    after: Option<Value>,
+    before: Option<Arc<Value>>,
+    after: Option<Arc<Value>>,
     #[serde(skip)]
     pub diff: Diff,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Role {
+pub enum RoleView {
     Object,
     Crd,
     Hook,
@@ -41,7 +44,7 @@ pub enum Role {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Effect {
+pub enum EffectView {
     Create,
     Update,
     Delete,
@@ -51,22 +54,22 @@ pub enum Effect {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Drift {
+pub struct DriftView {
     #[serde(flatten)]
-    pub name: Name,
+    pub name: NameView,
     pub missing: bool,
     pub terminating: bool,
-    pub fields: Vec<Field>,
+    pub fields: Vec<FieldView>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Field {
+pub struct FieldView {
     pub path: String,
     pub wanted: Value,
     pub live: Option<Value>,
 }
 
-impl Name {
+impl NameView {
     /// `Kind/name`, and its namespace if that is not the addon's own.
     pub fn seen_from(&self, home: &str) -> String {
         let Self { kind, name, .. } = self;
@@ -78,9 +81,10 @@ impl Name {
 }
 
 impl Viewer {
-    pub(super) fn name(self, id: &ObjectId) -> Name {
-        let [group, kind, namespace, name] = id.names().map(|it| self.screen.name(it));
-        Name {
+    pub(super) fn name(&self, id: &ObjectId) -> NameView {
+        let [group, kind, namespace, name] =
+            crate::redact::Name::of_object(id).map(|it| self.sanitizer.name(it));
+        NameView {
             group,
             kind,
             namespace: id.namespace.as_ref().map(|_| namespace),
@@ -88,22 +92,24 @@ impl Viewer {
         }
     }
 
-    /// The planner has masked `before` and `after`.
-    pub(super) fn change(self, change: &plan::Change, folding: Option<Folding<'_>>) -> Change {
+    /// The engine has redacted `before` and `after`.
+    pub(super) fn change(&self, change: &plan::Change, folding: Option<Folding<'_>>) -> ChangeView {
         let (effect, left_to) = match &change.effect {
-            plan::Effect::Created => (Effect::Create, None),
-            plan::Effect::Updated => (Effect::Update, None),
-            plan::Effect::Deleted => (Effect::Delete, None),
-            plan::Effect::Purged => (Effect::Purge, None),
-            plan::Effect::Kept => (Effect::Keep, None),
-            plan::Effect::LeftTo(release) => (Effect::Leave, Some(self.screen.line(release))),
+            plan::Effect::Created => (EffectView::Create, None),
+            plan::Effect::Updated => (EffectView::Update, None),
+            plan::Effect::Deleted => (EffectView::Delete, None),
+            plan::Effect::Purged => (EffectView::Purge, None),
+            plan::Effect::Kept => (EffectView::Keep, None),
+            plan::Effect::LeftTo(release) => {
+                (EffectView::Leave, Some(self.sanitizer.line(release)))
+            }
         };
         let role = match change.role {
-            patch::Role::Hook => Role::Hook,
-            _ if crate::cluster::Crd::is(&change.id) => Role::Crd,
-            _ => Role::Object,
+            Role::Hook => RoleView::Hook,
+            _ if Crd::is(&change.id) => RoleView::Crd,
+            _ => RoleView::Object,
         };
-        Change {
+        ChangeView {
             name: self.name(&change.id),
             role,
             effect,
@@ -114,14 +120,14 @@ impl Viewer {
         }
     }
 
-    /// The planner has masked the differences.
-    pub(super) fn drift(self, drift: &[plan::Drift]) -> Vec<Drift> {
-        let field = |difference: &plan::Difference| Field {
+    /// The engine has redacted the differences.
+    pub(super) fn drift(&self, drift: &[Drift]) -> Vec<DriftView> {
+        let field = |difference: &Difference| FieldView {
             path: printable(&difference.field),
             wanted: difference.wanted.clone(),
             live: difference.live.clone(),
         };
-        Vec::from_iter(drift.iter().map(|drift| Drift {
+        Vec::from_iter(drift.iter().map(|drift| DriftView {
             name: self.name(&drift.id),
             missing: drift.differences.is_empty(),
             terminating: drift.is_terminating,

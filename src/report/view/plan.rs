@@ -5,26 +5,27 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Change, Cluster, Drift, Finding, Viewer};
+use super::{ChangeView, ClusterView, DriftView, Finding, Viewer};
 use crate::apply::{self, Applied, Skip};
 use crate::blueprint::DriftPolicy;
-use crate::plan::{self, Action, NamespaceChange};
+use crate::plan::{self, ActionKind, NamespaceChange};
+use crate::redact::Name;
+use crate::report::ErrorText;
 use crate::report::diff::Folding;
-use crate::secret::Name;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Plan {
+pub struct PlanView {
     pub plan_id: String,
     pub has_changes: bool,
     pub hazards: Vec<String>,
-    pub namespaces: Vec<Namespace>,
-    pub addons: Vec<Step>,
+    pub namespaces: Vec<NamespaceView>,
+    pub addons: Vec<StepView>,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Namespace {
+pub struct NamespaceView {
     pub name: String,
     pub is_new: bool,
     pub settings: BTreeMap<String, Option<String>>,
@@ -32,33 +33,33 @@ pub struct Namespace {
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Step {
+pub struct StepView {
     pub name: String,
     pub namespace: String,
     pub release: String,
-    pub action: Action,
+    pub action: ActionKind,
     pub reasons: Vec<String>,
     pub old_version: Option<String>,
     pub new_version: Option<String>,
     pub known_after: Vec<String>,
     pub notes: Vec<String>,
-    pub takes_back: Vec<super::object::Name>,
-    pub drift: Vec<Drift>,
+    pub takes_back: Vec<super::object::NameView>,
+    pub drift: Vec<DriftView>,
     pub repairs_drift: bool,
-    pub changes: Vec<Change>,
+    pub changes: Vec<ChangeView>,
     /// `None` in a plan that has not been applied.
     #[serde(flatten)]
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<OutcomeView>,
 }
 
 #[derive(Debug, Serialize)]
 #[serde(tag = "outcome", rename_all = "kebab-case")]
-pub enum Outcome {
+pub enum OutcomeView {
     Done,
     Failed {
-        error: String,
+        error: ErrorText,
         #[serde(flatten)]
-        aftermath: Aftermath,
+        recovery: RecoveryView,
     },
     Skipped {
         because: String,
@@ -69,49 +70,49 @@ pub enum Outcome {
 #[derive(Debug, Serialize)]
 #[serde(tag = "aftermath", rename_all = "kebab-case")]
 #[serde(rename_all_fields = "camelCase")]
-pub enum Aftermath {
+pub enum RecoveryView {
     AsBefore,
     Left,
     RolledBack { revision: u32 },
     Restored { releases: Vec<String> },
-    Stranded { recovery_error: String },
+    Stranded { recovery_error: ErrorText },
 }
 
-impl Step {
+impl StepView {
     /// Whether an apply set out to do it, and did not.
     pub fn is_undone(&self) -> bool {
-        !matches!(self.outcome, None | Some(Outcome::Done))
+        !matches!(self.outcome, None | Some(OutcomeView::Done))
     }
 }
 
 impl Viewer {
-    pub fn plan(self, plan: &plan::Plan<'_>) -> Cluster {
-        Cluster::at(&plan.site, Finding::Plan(self.steps(plan)))
+    pub fn plan(&self, plan: &plan::Plan) -> ClusterView {
+        ClusterView::at(&plan.site, Finding::Plan(self.steps(plan)))
     }
 
-    pub fn applied(self, applied: &Applied<'_>) -> Cluster {
+    pub fn applied(&self, applied: &Applied) -> ClusterView {
         let mut plan = self.steps(&applied.plan);
         for (step, outcome) in plan.addons.iter_mut().zip(&applied.outcomes) {
             step.outcome = Some(self.outcome(outcome));
         }
-        Cluster::at(&applied.plan.site, Finding::Apply(plan))
+        ClusterView::at(&applied.plan.site, Finding::Apply(plan))
     }
 
-    fn steps(self, plan: &plan::Plan<'_>) -> Plan {
-        Plan {
+    fn steps(&self, plan: &plan::Plan) -> PlanView {
+        PlanView {
             plan_id: plan.id.to_string(),
             has_changes: plan.has_changes(),
-            hazards: self.screen.lines(&plan.hazards),
+            hazards: self.sanitizer.lines(&plan.hazards),
             namespaces: Vec::from_iter(plan.namespaces.iter().map(|it| self.namespace(it))),
-            addons: plan.steps.iter().map(|step| self.step(step)).collect(),
+            addons: plan.steps().map(|step| self.step(step)).collect(),
         }
     }
 
-    fn namespace(self, change: &NamespaceChange) -> Namespace {
-        let line = |text| self.screen.line(text);
+    fn namespace(&self, change: &NamespaceChange) -> NamespaceView {
+        let line = |text| self.sanitizer.line(text);
         let settings = change.settings.iter();
-        Namespace {
-            name: self.screen.name(Name::namespace(&change.object.id.name)),
+        NamespaceView {
+            name: self.sanitizer.name(Name::namespace(&change.object.id.name)),
             is_new: change.is_new,
             settings: settings
                 .map(|(key, value)| (line(key), value.as_ref().map(line)))
@@ -119,8 +120,8 @@ impl Viewer {
         }
     }
 
-    fn step(self, step: &plan::Step<'_>) -> Step {
-        let screen = self.screen;
+    fn step(&self, step: &plan::Step) -> StepView {
+        let sanitizer = &self.sanitizer;
         let folding = (!self.verbose).then(|| Folding {
             versions: step.old_version().zip(step.new_version()),
         });
@@ -130,34 +131,41 @@ impl Viewer {
             true => step.changes.par_iter().map(view).collect(),
             false => step.changes.iter().map(view).collect(),
         };
-        let policy = step.wanted.map(|addon| addon.options.drift);
-        Step {
+        let is_wanted = !matches!(
+            step.action,
+            plan::Action::Remove { .. }
+                | plan::Action::Purge
+                | plan::Action::Keep(_)
+                | plan::Action::Suspended(_)
+        );
+        let takes_back = step.new_release().into_iter().flat_map(|it| &it.takes_back);
+        StepView {
             name: step.addon.clone(),
-            namespace: screen.name(Name::namespace(&step.release.namespace)),
-            release: screen.name(Name::release(&step.release.name)),
-            action: step.action,
-            reasons: screen.lines(&step.reasons),
+            namespace: sanitizer.name(Name::namespace(&step.release.namespace)),
+            release: sanitizer.name(Name::release(&step.release.name)),
+            action: step.kind(),
+            reasons: sanitizer.lines(&step.reasons),
             old_version: self.version(step.old_version()),
             new_version: self.version(step.new_version()),
-            known_after: step.known_after.clone(),
-            notes: screen.lines(&step.notes),
-            takes_back: step.takes_back.iter().map(|id| self.name(id)).collect(),
+            known_after: step.known_after().to_vec(),
+            notes: sanitizer.lines(&step.notes),
+            takes_back: takes_back.map(|id| self.name(id)).collect(),
             drift: self.drift(&step.drift),
-            repairs_drift: policy == Some(DriftPolicy::Repair) && step.action != Action::Suspended,
+            repairs_drift: is_wanted && step.options.drift == DriftPolicy::Repair,
             changes,
             outcome: None,
         }
     }
 
-    fn outcome(self, outcome: &apply::Outcome) -> Outcome {
+    fn outcome(&self, outcome: &apply::Outcome) -> OutcomeView {
         match outcome {
-            apply::Outcome::Done => Outcome::Done,
-            apply::Outcome::Interrupted => Outcome::Interrupted,
-            apply::Outcome::Failed { error, aftermath } => Outcome::Failed {
-                error: self.screen.text(error),
-                aftermath: self.aftermath(aftermath),
+            apply::Outcome::Done => OutcomeView::Done,
+            apply::Outcome::Interrupted => OutcomeView::Interrupted,
+            apply::Outcome::Failed { error, recovery } => OutcomeView::Failed {
+                error: self.sanitizer.error(error),
+                recovery: self.recovery(recovery),
             },
-            apply::Outcome::Skipped(skip) => Outcome::Skipped {
+            apply::Outcome::Skipped(skip) => OutcomeView::Skipped {
                 because: match skip {
                     Skip::After(addon) => format!("{addon} had to succeed first"),
                     Skip::EarlierFailure => "nothing is removed after a failure".into(),
@@ -167,16 +175,16 @@ impl Viewer {
         }
     }
 
-    fn aftermath(self, aftermath: &apply::Aftermath) -> Aftermath {
-        match aftermath {
-            apply::Aftermath::AsBefore => Aftermath::AsBefore,
-            apply::Aftermath::Left => Aftermath::Left,
-            apply::Aftermath::RolledBack { to } => Aftermath::RolledBack { revision: *to },
-            apply::Aftermath::Restored(releases) => Aftermath::Restored {
-                releases: self.screen.lines(releases),
+    fn recovery(&self, recovery: &apply::Recovery) -> RecoveryView {
+        match recovery {
+            apply::Recovery::AsBefore => RecoveryView::AsBefore,
+            apply::Recovery::Left => RecoveryView::Left,
+            apply::Recovery::RolledBack { to } => RecoveryView::RolledBack { revision: *to },
+            apply::Recovery::Restored(releases) => RecoveryView::Restored {
+                releases: self.sanitizer.lines(releases),
             },
-            apply::Aftermath::Stranded(error) => Aftermath::Stranded {
-                recovery_error: self.screen.text(error),
+            apply::Recovery::Stranded(error) => RecoveryView::Stranded {
+                recovery_error: self.sanitizer.error(error),
             },
         }
     }

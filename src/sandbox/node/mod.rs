@@ -11,12 +11,12 @@ use anyhow::Result;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::api::Api;
+use super::api::ApiClient;
 
 const NODE: &str = "sandbox";
 
 /// Creates the Node and the default StorageClass.
-pub async fn register(api: &Api) -> Result<()> {
+pub async fn register(api: &ApiClient) -> Result<()> {
     let capacity = json!({"cpu": "1000", "memory": "1000Gi", "pods": "10000"});
     let node = json!({
         "metadata": {"name": NODE, "labels": {
@@ -35,7 +35,7 @@ pub async fn register(api: &Api) -> Result<()> {
 }
 
 /// Reacts to changes for as long as it is polled.
-pub async fn run(api: &Api) -> Infallible {
+pub async fn run(api: &ApiClient) -> Infallible {
     tokio::select! {
         never = api.watch("pods", pods::advance) => never,
         never = api.watch("persistentvolumeclaims", volumes::provision) => never,
@@ -45,7 +45,7 @@ pub async fn run(api: &Api) -> Infallible {
 }
 
 /// Helm waits until a LoadBalancer has an address. This one resolves to nothing.
-async fn give_address(api: &Api, service: &Value) -> Result<()> {
+async fn give_address(api: &ApiClient, service: &Value) -> Result<()> {
     if service["spec"]["type"] == "LoadBalancer"
         && service["status"]["loadBalancer"]["ingress"].is_null()
     {
@@ -56,7 +56,12 @@ async fn give_address(api: &Api, service: &Value) -> Result<()> {
 }
 
 /// Returns false if the object is no longer as it was seen.
-async fn set_status(api: &Api, resource: &str, object: &Value, status: Value) -> Result<bool> {
+async fn set_status(
+    api: &ApiClient,
+    resource: &str,
+    object: &Value,
+    status: Value,
+) -> Result<bool> {
     let patch = json!({
         "metadata": {"resourceVersion": meta(object, "resourceVersion")},
         "status": status,
@@ -66,7 +71,7 @@ async fn set_status(api: &Api, resource: &str, object: &Value, status: Value) ->
 }
 
 /// Deletes this very object at once, and never a successor with its name.
-async fn delete(api: &Api, resource: &str, object: &Value) -> Result<bool> {
+async fn delete(api: &ApiClient, resource: &str, object: &Value) -> Result<bool> {
     let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": meta(object, "uid")}});
     api.write(Method::DELETE, &path_of(resource, object), &options)
         .await

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::pod_status::Stage;
-use super::{Api, NODE, annotation, delete, meta, path_of, reference_to, set_status};
+use super::{ApiClient, NODE, annotation, delete, meta, path_of, reference_to, set_status};
 
 const FAIL: &str = "sandbox.bctl.io/fail";
 const DELAY: &str = "sandbox.bctl.io/delay";
@@ -20,7 +20,7 @@ enum Step {
     Remove,
 }
 
-pub async fn advance(api: &Api, pod: &Value) -> Result<()> {
+pub async fn advance(api: &ApiClient, pod: &Value) -> Result<()> {
     match next_step(pod, Timestamp::now()) {
         None => {}
         Some(Step::Remove) => {
@@ -104,7 +104,13 @@ fn remaining_delay(pod: &Value, now: Timestamp) -> Result<Duration, String> {
         .saturating_sub(age))
 }
 
-async fn warn(api: &Api, pod: &Value, reason: &str, message: &str, now: Timestamp) -> Result<bool> {
+async fn warn(
+    api: &ApiClient,
+    pod: &Value,
+    reason: &str,
+    message: &str,
+    now: Timestamp,
+) -> Result<bool> {
     let event = json!({
         "metadata": {"generateName": format!("{}-", meta(pod, "name"))},
         "involvedObject": reference_to(pod),

@@ -4,12 +4,12 @@ use anyhow::Result;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{Api, annotation, delete, meta, reference_to};
+use super::{ApiClient, annotation, delete, meta, reference_to};
 
 const DRIVER: &str = "sandbox.bctl.io";
 const CLASSES: &str = "/apis/storage.k8s.io/v1/storageclasses";
 
-pub async fn register(api: &Api) -> Result<()> {
+pub async fn register(api: &ApiClient) -> Result<()> {
     let class = json!({
         "metadata": {
             "name": "standard",
@@ -22,7 +22,7 @@ pub async fn register(api: &Api) -> Result<()> {
 }
 
 /// Makes a volume for a claim that the controller has handed to a provisioner, whichever one.
-pub async fn provision(api: &Api, claim: &Value) -> Result<()> {
+pub async fn provision(api: &ApiClient, claim: &Value) -> Result<()> {
     let spec = &claim["spec"];
     let (Some(provisioner), Some(class), None) = (
         annotation(claim, "volume.kubernetes.io/storage-provisioner"),
@@ -51,7 +51,7 @@ pub async fn provision(api: &Api, claim: &Value) -> Result<()> {
 }
 
 /// Deletes a volume made here once its claim has gone, if its policy says so.
-pub async fn reclaim(api: &Api, volume: &Value) -> Result<()> {
+pub async fn reclaim(api: &ApiClient, volume: &Value) -> Result<()> {
     if volume["spec"]["csi"]["driver"] == DRIVER
         && volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
         && volume["status"]["phase"] == "Released"

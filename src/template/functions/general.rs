@@ -3,8 +3,8 @@
 use minijinja::Value;
 
 use super::call::{CallResult, Function, is_nothing};
+use crate::error::Source;
 use crate::template::run::{Missing, failure, with_frame};
-use crate::yaml::Source;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("required(message, _?)", |call| match call.value(1) {

@@ -3,10 +3,12 @@ mod templates;
 
 use serde_json::Value;
 
-pub use self::functions::cases;
+pub use functions::cases;
+
 use super::*;
-use crate::secret::Secrets;
-use crate::yaml::{self, Diagnostic, Duplicates, Node, Source};
+use crate::error::{Diagnostic, Source, Span};
+use crate::redact::Secrets;
+use crate::yaml::{self, Duplicates, Node};
 
 pub fn function_names() -> impl Iterator<Item = &'static str> {
     super::functions::names()
@@ -38,7 +40,7 @@ pub fn scope(layers: &[&str]) -> Scope {
 /// The result of one bare expression, however awkward it would be to write in YAML.
 pub fn expression(scope: &Scope, expression: &str) -> Result<Node, Diagnostic> {
     let text = format!("${{{{ {expression} }}}}");
-    let span = yaml::Span::whole(&Source::new("f.yaml", &text));
+    let span = Span::whole(&Source::new("f.yaml", &text));
     scope.render(&Node::scalar(yaml::Scalar::plain(&text), &span))
 }
 

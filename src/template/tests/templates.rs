@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::error::Diagnostic;
 
 const VARS: &str =
     "{n: 3, flag: true, list: [a, b], map: {k: v}, none: null, empty: '', version: 1.10}";

@@ -2,6 +2,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use super::*;
+use crate::error::{Diagnostic, Source};
 use crate::fuzz::{self, mutate, refused};
 use crate::template::tests::{cases, function_names};
 

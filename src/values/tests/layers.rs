@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::error::{Diagnostic, Span};
 
 fn defaults() -> Value {
     json!({
@@ -167,12 +168,7 @@ fn each_setting_knows_what_it_overrode() {
     let setting = merged.settings(Some(&defaults())).remove(0);
     let story: Vec<_> = std::iter::once(&setting.origin)
         .chain(&setting.overrode)
-        .map(|origin| {
-            (
-                origin.value.clone(),
-                origin.span.as_ref().map(yaml::Span::line),
-            )
-        })
+        .map(|origin| (origin.value.clone(), origin.span.as_ref().map(Span::line)))
         .collect();
     assert_eq!(
         story,

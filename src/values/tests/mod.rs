@@ -5,9 +5,10 @@ mod secrecy;
 use serde_json::Value;
 
 use super::*;
+use crate::error::Diagnostic;
 use crate::template::tests::{expression, node, scope, scope_of};
 use crate::template::{Scope, Vars};
-use crate::yaml::{self, Diagnostic, Duplicates, Node, Source};
+use crate::yaml::{self, Duplicates, Node};
 
 fn layers(scope: &Scope, chart: &str) -> Result<Layers, Diagnostic> {
     layers_of(scope, &node(chart))

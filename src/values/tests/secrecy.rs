@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::secret::HIDDEN;
+use crate::redact::HIDDEN;
 
 /// A scope whose `db` comes from a Secret.
 fn with_secrets(secret: &str, computed: &str) -> Scope {

@@ -31,13 +31,13 @@ fn each_fault_gives_a_clear_error_and_removes_nothing(w: &World) {
 
     let proxy = w.proxy();
     proxy.set_rule(|request| match request.path.contains("/secrets") {
-        true => Fate::Refuse(403),
-        false => Fate::Pass,
+        true => Handling::Refuse(403),
+        false => Handling::Pass,
     });
     w.bctl("apply").fails().says("refused by the test's proxy");
     nothing_is_removed();
 
-    proxy.set_rule(|_| Fate::Drop);
+    proxy.set_rule(|_| Handling::Drop);
     w.bctl("apply").fails().says(&proxy.url());
     nothing_is_removed();
 }

@@ -95,14 +95,14 @@ fn a_crd_over_256_kib_that_helm_created_is_updated(w: &World) {
     chart_with(w, IN_CRDS, &large(&["a"], "old"));
     w.helm("install app charts/app -n <ns> --create-namespace")
         .ok();
-    let precious = Precious::widget(w);
+    let stateful = Stateful::widget(w);
 
     chart_with(w, IN_CRDS, &large(&["a", "b"], "new"));
     one_addon(w, "", "");
     w.bctl("apply --adopt").ok();
 
     assert_eq!(live_fields(w), ["a", "b"]);
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(a_record_over_1_mib_is_refused_before_anything_changes);
@@ -146,11 +146,11 @@ fn purge_deletes_a_crd_unless_another_addon_ships_it(w: &World) {
     let two = "- {name: two, namespace: <ns>, chart: {path: charts/app}, dependsOn: [one]}\n";
     w.addons(&[one, two].concat());
     w.bctl("apply").ok();
-    let precious = Precious::widget(w);
+    let stateful = Stateful::widget(w);
 
     w.addons(one);
     w.bctl("apply --purge").ok();
-    precious.assert_intact();
+    stateful.assert_intact();
 
     w.bctl("destroy --yes --purge").ok();
     w.wait_until_gone(CRD);

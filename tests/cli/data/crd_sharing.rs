@@ -98,16 +98,16 @@ fn dropping_a_used_field_from_templates(w: &World) {
 
 fn dropping_a_used_field_needs_purge(w: &World, path: &str) {
     apply_own(w, path, &["backup", "size", "spare"]);
-    w.apply(&widget("precious", json!({"backup": "nightly"})).to_string());
+    w.apply(&widget("stateful", json!({"backup": "nightly"})).to_string());
     apply_own(w, path, &["backup", "size"]);
     assert_eq!(live_fields(w), ["backup", "size"]);
     chart_with(w, path, &widget_crd(&["size"]));
     w.bctl("apply --yes")
         .fails()
-        .says("spec.backup from <ns>/precious")
+        .says("spec.backup from <ns>/stateful")
         .says("--purge");
     assert_eq!(w.object(WIDGET)["spec"]["backup"], "nightly");
-    w.bctl("apply --purge").ok().says("<ns>/precious");
+    w.bctl("apply --purge").ok().says("<ns>/stateful");
     assert_eq!(live_fields(w), ["size"]);
     assert!(w.has(WIDGET));
 }

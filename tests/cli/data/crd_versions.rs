@@ -55,7 +55,7 @@ fn a_rollback_leaves_a_templated_crd_its_new_storage_version(w: &World) {
     chart(&["v1"]);
     one_addon(w, "", "");
     w.bctl("apply").ok();
-    let precious = Precious::widget(w);
+    let stateful = Stateful::widget(w);
 
     chart(&["v1", "v2"]);
     one_addon(w, "hookFail: Error, config: {greeting: new}", "");
@@ -64,10 +64,10 @@ fn a_rollback_leaves_a_templated_crd_its_new_storage_version(w: &World) {
     assert_eq!(w.history("<ns>", "app").last().unwrap(), "3 deployed");
     assert_eq!(greeting(w), "hello");
     assert_eq!(w.object(CRD)["spec"]["versions"][1]["storage"], true);
-    precious.assert_intact();
+    stateful.assert_intact();
 
     one_addon(w, "config: {greeting: new}", "");
     w.bctl("apply").ok();
     assert_eq!(greeting(w), "new");
-    precious.assert_intact();
+    stateful.assert_intact();
 }

@@ -6,7 +6,7 @@ const SHARED: &str = "ConfigMap/<ns>/shared";
 const TEMPLATE: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}}";
 
 /// The addon installs an object, and then the release `heir` takes it over.
-fn handed_over(w: &World) -> Precious<'_> {
+fn handed_over(w: &World) -> Stateful<'_> {
     w.config_chart("app")
         .template("shared.yaml", &only_if("shared", TEMPLATE));
     w.chart("heir").template("shared.yaml", TEMPLATE);
@@ -14,7 +14,7 @@ fn handed_over(w: &World) -> Precious<'_> {
     w.bctl("apply").ok();
     w.helm("install heir charts/heir -n <ns> --take-ownership")
         .ok();
-    Precious::new(w, &[SHARED])
+    Stateful::new(w, &[SHARED])
 }
 
 fn holder(w: &World) -> Value {
@@ -23,19 +23,19 @@ fn holder(w: &World) -> Value {
 
 on_both_helms!(removal_leaves_it_even_with_purge);
 fn removal_leaves_it_even_with_purge(w: &World) {
-    let precious = handed_over(w);
+    let stateful = handed_over(w);
     w.bctl("destroy --yes --purge").ok();
     assert!(!w.has("ConfigMap/<ns>/app"));
-    precious.assert_intact();
+    stateful.assert_intact();
     assert_eq!(holder(w), "heir");
 }
 
 on_both_helms!(an_upgrade_that_drops_it_leaves_it_to_its_holder);
 fn an_upgrade_that_drops_it_leaves_it_to_its_holder(w: &World) {
-    let precious = handed_over(w);
+    let stateful = handed_over(w);
     one_addon(w, "", "");
     w.bctl("apply").ok();
-    precious.assert_intact();
+    stateful.assert_intact();
     assert_eq!(holder(w), "heir");
 
     w.helm("uninstall heir -n <ns>").ok();
@@ -47,14 +47,14 @@ fn a_renamed_addon_takes_over_the_data_of_the_old_one(w: &World) {
     chart_with(w, IN_TEMPLATES, &widget_crd(&["a"])).template("shared.yaml", TEMPLATE);
     one_addon(w, "", "");
     w.bctl("apply").ok();
-    let precious = Precious::widget(w);
+    let stateful = Stateful::widget(w);
 
     w.edit("blueprint.yaml", "name: app", "name: renamed");
     w.bctl("apply").ok();
 
     assert!(w.history("<ns>", "app").is_empty());
     assert_eq!(holder(w), "renamed");
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(a_crd_passes_between_addons_and_folders_even_with_purge);
@@ -75,11 +75,11 @@ fn a_crd_passes_between_addons_and_folders_even_with_purge(w: &World) {
         ",
     );
     give_to("one", IN_TEMPLATES);
-    let precious = Precious::widget(w);
+    let stateful = Stateful::widget(w);
 
     for (holder, path) in [("two", IN_TEMPLATES), ("one", IN_CRDS), ("two", IN_CRDS)] {
         give_to(holder, path);
-        precious.assert_intact();
+        stateful.assert_intact();
     }
 
     w.bctl("destroy --yes --purge").ok();
@@ -109,11 +109,11 @@ fn purge_leaves_a_crd_of_the_crds_folder_that_another_release_holds(w: &World) {
     chart_with(w, IN_CRDS, &widget_crd(&["a"]));
     one_addon(w, "", "");
     w.bctl("apply").ok();
-    let precious = Precious::widget(w);
+    let stateful = Stateful::widget(w);
 
     w.bctl("destroy --yes --purge").ok();
 
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 /// `giver` and `taker`, which have the object when `to` names them, and `gate`, which `taker` depends on.
@@ -140,27 +140,27 @@ fn give(w: &World, to: &str, failing: &str) {
     );
 }
 
-fn given(w: &World) -> Precious<'_> {
+fn given(w: &World) -> Stateful<'_> {
     with_failing_hook(w, w.config_chart("app"), "post-upgrade")
         .template("shared.yaml", &only_if("shared", TEMPLATE));
     give(w, "giver", "");
     w.bctl("apply").ok();
-    Precious::new(w, &[SHARED])
+    Stateful::new(w, &[SHARED])
 }
 
 on_both_helms!(an_object_stays_with_its_giver_until_its_receiver_is_applied);
 fn an_object_stays_with_its_giver_until_its_receiver_is_applied(w: &World) {
-    let precious = given(w);
+    let stateful = given(w);
     for failing in ["gate", "taker"] {
         give(w, "taker", failing);
         w.bctl("apply").fails();
-        precious.assert_intact();
+        stateful.assert_intact();
         assert_eq!(holder(w), "giver", "after {failing} failed");
         w.bctl("status").run().says("ConfigMap/shared");
     }
     give(w, "taker", "");
     w.bctl("apply").ok();
-    precious.assert_intact();
+    stateful.assert_intact();
     assert_eq!(holder(w), "taker");
     assert_eq!(
         w.object(SHARED)["metadata"]["annotations"]["helm.sh/resource-policy"],
@@ -172,12 +172,12 @@ fn an_object_stays_with_its_giver_until_its_receiver_is_applied(w: &World) {
 
 on_both_helms!(a_hand_over_that_is_called_off_leaves_an_ordinary_object);
 fn a_hand_over_that_is_called_off_leaves_an_ordinary_object(w: &World) {
-    let precious = given(w);
+    let stateful = given(w);
     give(w, "taker", "gate");
     w.bctl("apply").fails();
     give(w, "giver", "");
     w.bctl("apply").ok();
-    precious.assert_intact();
+    stateful.assert_intact();
     give(w, "nobody", "");
     w.bctl("apply").ok();
     assert!(!w.has(SHARED));
@@ -190,31 +190,31 @@ fn a_rollback_does_not_delete_an_object_that_was_adopted(w: &World) {
     one_addon(w, "", "");
     w.bctl("apply").ok();
     w.apply(&TEMPLATE.replace("shared", "shared, namespace: <ns>"));
-    let precious = Precious::new(w, &[SHARED]);
+    let stateful = Stateful::new(w, &[SHARED]);
     one_addon(w, "shared: true, hookFail: Error", "");
     w.bctl("apply --adopt").fails().says("rolled back");
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(an_object_whose_holder_cannot_be_read_is_not_deleted);
 fn an_object_whose_holder_cannot_be_read_is_not_deleted(w: &World) {
-    let precious = handed_over(w);
+    let stateful = handed_over(w);
     let proxy = w.proxy();
     let reads = |request: &Request| {
         request.method == "GET" && request.path.contains("/configmaps") && !is_helms(request)
     };
     proxy.set_rule(move |request| {
         if reads(request) {
-            Fate::Refuse(403)
+            Handling::Refuse(403)
         } else {
-            Fate::Pass
+            Handling::Pass
         }
     });
     w.addons("[]");
     w.bctl("apply").fails().says("cannot read ConfigMap/");
-    precious.assert_intact();
+    stateful.assert_intact();
     proxy.fail_at_first(3, reads);
     w.bctl("apply").ok();
-    precious.assert_intact();
+    stateful.assert_intact();
     assert!(!w.has("ConfigMap/<ns>/app"));
 }

@@ -13,7 +13,7 @@ fn status_lists_it_an_install_takes_it_back_and_purge_deletes_it(w: &World) {
     chart_with(w, IN_CRDS, &widget_crd(&[])).template("claim.yaml", &claim("ledger").to_string());
     one_addon(w, "", "");
     w.bctl("apply").ok();
-    let precious = Precious::new(w, &[LEDGER, CRD]);
+    let stateful = Stateful::new(w, &[LEDGER, CRD]);
     w.bctl("purge app --yes").ok().says("No changes");
     w.bctl("destroy --yes").ok();
     w.bctl("status")
@@ -25,14 +25,14 @@ fn status_lists_it_an_install_takes_it_back_and_purge_deletes_it(w: &World) {
         .says("takes back PersistentVolumeClaim/ledger, CustomResourceDefinition/");
     w.bctl("apply").ok();
     assert_eq!(kept(w), json!([]));
-    precious.assert_intact();
+    stateful.assert_intact();
 
     w.addons("[]");
     w.bctl("apply").ok();
     w.bctl("purge app").fails().says("--yes");
     w.bctl("purge apq --yes").fails().says("`app`");
     w.bctl("purge app --dry-run").ok().says("purges");
-    precious.assert_intact();
+    stateful.assert_intact();
     w.bctl("purge app --yes").ok();
     assert!(w.get(LEDGER).is_none() && w.get(CRD).is_none());
     assert_eq!(w.list("Secret", "<ns>", ""), [Value::Null; 0]);

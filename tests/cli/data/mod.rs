@@ -17,7 +17,7 @@ mod volumes;
 use crate::support::*;
 
 const CRD: &str = "CRD/widgets.<id>.test";
-const WIDGET: &str = "Widget.<id>.test/<ns>/precious";
+const WIDGET: &str = "Widget.<id>.test/<ns>/stateful";
 const IN_CRDS: &str = "crds/widgets.yaml";
 const IN_TEMPLATES: &str = "templates/widgets.yaml";
 
@@ -82,12 +82,12 @@ fn holder_of(w: &World, name: &str) -> Value {
 }
 
 /// Objects that must stay the very same ones.
-struct Precious<'w> {
+struct Stateful<'w> {
     world: &'w World,
     uids: Vec<(String, String)>,
 }
 
-impl<'w> Precious<'w> {
+impl<'w> Stateful<'w> {
     fn new(world: &'w World, names: &[&str]) -> Self {
         let uid = |name: &&str| (name.to_string(), world.uid(name));
         let uids = names.iter().map(uid).collect();
@@ -96,7 +96,7 @@ impl<'w> Precious<'w> {
 
     /// The Widget CRD, and a new object of its kind.
     fn widget(world: &'w World) -> Self {
-        world.apply(&widget("precious", json!({})).to_string());
+        world.apply(&widget("stateful", json!({})).to_string());
         Self::new(world, &[CRD, WIDGET])
     }
 

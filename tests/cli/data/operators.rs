@@ -19,19 +19,19 @@ on_both_helms!(a_resource_that_owns_a_claim_is_kept_listed_and_purged_like_one);
 fn a_resource_that_owns_a_claim_is_kept_listed_and_purged_like_one(w: &World) {
     database(w);
     w.create_for(DATABASE, claim("volume"));
-    let precious = Precious::new(w, &[DATABASE, VOLUME, "Secret/<ns>/password"]);
+    let stateful = Stateful::new(w, &[DATABASE, VOLUME, "Secret/<ns>/password"]);
     w.addons("[]");
     w.bctl("apply")
         .ok()
         .says("Widget/orders")
         .says("PersistentVolumeClaim/volume");
     assert!(!w.has("ConfigMap/<ns>/app"));
-    precious.assert_intact();
+    stateful.assert_intact();
     one_addon(w, "database: true", "");
     w.bctl("apply")
         .ok()
         .says("took back PersistentVolumeClaim/volume");
-    precious.assert_intact();
+    stateful.assert_intact();
     w.bctl("status").ok().never_says("volume");
     w.bctl("destroy --yes --purge").ok();
     assert!(!w.has(DATABASE) && !w.has(VOLUME));
@@ -42,22 +42,22 @@ fn an_upgrade_keeps_a_resource_whose_claim_is_further_down(w: &World) {
     database(w);
     w.create_for(DATABASE, widget("shard", json!({})));
     w.create_for("Widget.<id>.test/<ns>/shard", claim("volume"));
-    let precious = Precious::new(w, &[DATABASE, VOLUME]);
+    let stateful = Stateful::new(w, &[DATABASE, VOLUME]);
     one_addon(w, "", "");
     let proxy = w.proxy();
     proxy.set_rule(|request| {
         if request.path.contains("/persistentvolumeclaims") {
-            Fate::Refuse(403)
+            Handling::Refuse(403)
         } else {
-            Fate::Pass
+            Handling::Pass
         }
     });
     w.bctl("apply")
         .fails()
         .says("cannot list persistentvolumeclaims");
-    proxy.set_rule(|_| Fate::Pass);
+    proxy.set_rule(|_| Handling::Pass);
     w.bctl("apply").ok().says("Widget/orders");
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 /// Runs a command while playing the operator, which can only take the finalizer off while its addon is there.

@@ -16,7 +16,7 @@ fn a_signal_or_a_failure_stops_the_purge(w: &World) {
         w.bctl("apply").ok();
     };
     install("hookDelay: 1h");
-    let precious = Precious::new(w, &[LEDGER]);
+    let stateful = Stateful::new(w, &[LEDGER]);
     let mut run = w.bctl("destroy --purge --yes").spawn();
     run.wait_until_it_says("app: removed");
     eventually("the hook runs", || !w.list("Pod", "<ns>", "").is_empty());
@@ -25,13 +25,13 @@ fn a_signal_or_a_failure_stops_the_purge(w: &World) {
     w.kubectl("annotate pods --all -n <ns> sandbox.bctl.io/delay-")
         .ok();
     run.wait().exited(1);
-    precious.assert_intact();
+    stateful.assert_intact();
 
     install("hookFail: Error");
     w.bctl("destroy --purge --yes")
         .fails()
         .says("kept PersistentVolumeClaim/ledger");
-    precious.assert_intact();
+    stateful.assert_intact();
     w.helm("uninstall slow -n <ns> --no-hooks").ok();
     w.bctl("destroy --purge --yes").ok();
     assert!(!w.has(LEDGER));
@@ -55,11 +55,11 @@ fn an_addon_that_was_put_off_purges_nothing_that_the_plan_did_not_list(w: &World
         ",
     );
     w.bctl("apply").ok();
-    let precious = Precious::new(w, &[LEDGER]);
+    let stateful = Stateful::new(w, &[LEDGER]);
     w.bctl("apply --purge --yes --set settings.config.greeting=bye")
         .ok()
         .says("kept PersistentVolumeClaim/ledger");
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(a_crd_is_purged_with_its_objects_counted_and_never_while_a_release_has_one);
@@ -77,10 +77,10 @@ fn a_crd_is_purged_with_its_objects_counted_and_never_while_a_release_has_one(w:
     assert!(w.has("ConfigMap/<ns>/app"));
     w.helm("uninstall theirs -n <ns>").ok();
 
-    let precious = Precious::widget(w);
+    let stateful = Stateful::widget(w);
     w.create_for(WIDGET, claim("ledger"));
     let plan = w.bctl("destroy --purge --dry-run -o json").ok();
-    plan.says("takes 1 object along: <ns>/precious")
+    plan.says("takes 1 object along: <ns>/stateful")
         .says("ledger");
     let id = plan.json()["clusters"][0]["planId"].take();
     w.apply(&widget("newer", json!({})).to_string());
@@ -96,7 +96,7 @@ fn a_crd_is_purged_with_its_objects_counted_and_never_while_a_release_has_one(w:
         late.display()
     ));
     w.bctl("destroy --yes --purge").fails().says("Widget/late");
-    precious.assert_intact();
+    stateful.assert_intact();
     w.bctl("purge app --yes").ok().says("takes 3 objects along");
     assert!(w.get(CRD).is_none() && !w.has(LEDGER));
 }

@@ -41,13 +41,13 @@ const OBJECTS: &str = r#"
     {apiVersion: v1, kind: ConfigMap, metadata: {name: farewell, annotations: {helm.sh/hook: pre-delete}}}
 "#;
 
-fn installed(w: &World) -> Precious<'_> {
+fn installed(w: &World) -> Stateful<'_> {
     with_failing_hook(w, w.config_chart("app"), "post-install")
         .template("objects.yaml", OBJECTS)
         .template("claim.yaml", &claim("data").to_string());
     one_addon(w, "", "");
     w.bctl("apply").ok();
-    Precious::new(w, &SHARED)
+    Stateful::new(w, &SHARED)
 }
 
 #[track_caller]
@@ -72,7 +72,7 @@ fn assert_all_is_of(w: &World, release: &str) {
 
 on_both_helms!(objects_change_hands_in_place_wherever_kubernetes_allows);
 fn objects_change_hands_in_place_wherever_kubernetes_allows(w: &World) {
-    let precious = installed(w);
+    let stateful = installed(w);
     let password = w.object(SHARED[1])["data"].take();
     for (old, new, edit) in [
         ("app", "shop", "name: shop"),
@@ -82,7 +82,7 @@ fn objects_change_hands_in_place_wherever_kubernetes_allows(w: &World) {
             "- {{{edit}, namespace: <ns>, chart: {{path: charts/app}}}}"
         ));
         w.bctl("apply").ok();
-        precious.assert_intact();
+        stateful.assert_intact();
         assert_all_is_of(w, new);
         assert!(w.history("<ns>", old).is_empty() && !w.has(&format!("ConfigMap/<ns>/{old}")));
         w.bctl("plan --detailed-exitcode").ok();
@@ -94,10 +94,10 @@ fn objects_change_hands_in_place_wherever_kubernetes_allows(w: &World) {
 
 on_both_helms!(a_failed_rename_hands_them_back_in_place);
 fn a_failed_rename_hands_them_back_in_place(w: &World) {
-    let precious = installed(w);
+    let stateful = installed(w);
     one_addon(w, "hookFail: Error", "releaseName: shop");
     w.bctl("apply").fails().says("restored <ns>/app");
-    precious.assert_intact();
+    stateful.assert_intact();
     assert_all_is_of(w, "app");
     assert!(w.history("<ns>", "shop").is_empty());
     w.bctl("destroy --yes").ok();
@@ -122,7 +122,7 @@ fn starting_on_empty_volumes_needs_a_yes(w: &World) {
     };
     named("old", "db");
     w.bctl("apply").ok();
-    let precious = Precious::new(w, &["PersistentVolumeClaim/<ns>/data-old-db-0"]);
+    let stateful = Stateful::new(w, &["PersistentVolumeClaim/<ns>/data-old-db-0"]);
 
     named("new", "db");
     w.bctl("apply")
@@ -139,7 +139,7 @@ fn starting_on_empty_volumes_needs_a_yes(w: &World) {
     assert_eq!(sets(), json!(["old-db"]));
     w.bctl("apply --yes").ok();
     assert_eq!(sets(), json!(["old-store"]));
-    precious.assert_intact();
+    stateful.assert_intact();
 
     // Another chart is no rename.
     w.chart("other")

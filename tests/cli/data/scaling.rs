@@ -5,7 +5,7 @@ use super::*;
 const SET: &str = "StatefulSet/<ns>/db";
 const SECOND: &str = "PersistentVolumeClaim/<ns>/data-db-1";
 
-fn scaled_to_two(w: &World) -> Precious<'_> {
+fn scaled_to_two(w: &World) -> Stateful<'_> {
     let spec = "persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}
           {{ with .Values.size }}replicas: {{ . }}{{ end }}";
     with_failing_hook(w, w.chart("app"), "post-upgrade")
@@ -14,11 +14,11 @@ fn scaled_to_two(w: &World) -> Precious<'_> {
         one_addon(w, size, "");
         w.bctl("apply").ok();
     }
-    Precious::new(w, &[SECOND])
+    Stateful::new(w, &[SECOND])
 }
 
 /// Waits until the garbage collector has dealt with the claim of a pod that is scaled off.
-fn assert_outlives_its_pod(w: &World, precious: &Precious<'_>) {
+fn assert_outlives_its_pod(w: &World, stateful: &Stateful<'_>) {
     assert_eq!(w.object(SET)["spec"]["replicas"], 1);
     w.wait_until_gone("Pod/<ns>/db-1");
     eventually("the claim is no longer the pod's", || {
@@ -26,24 +26,24 @@ fn assert_outlives_its_pod(w: &World, precious: &Precious<'_>) {
             .to_string()
             .contains("\"Pod\"")
     });
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(an_upgrade_keeps_the_claims_and_a_later_one_takes_them_back);
 fn an_upgrade_keeps_the_claims_and_a_later_one_takes_them_back(w: &World) {
-    let precious = scaled_to_two(w);
+    let stateful = scaled_to_two(w);
     // A manifest that stops setting replicas scales down too.
     one_addon(w, "", "");
     w.bctl("apply")
         .ok()
         .says("kept PersistentVolumeClaim/data-db-1");
-    assert_outlives_its_pod(w, &precious);
+    assert_outlives_its_pod(w, &stateful);
     w.bctl("status").ok().says("data-db-1");
     one_addon(w, "size: 2", "");
     w.bctl("apply")
         .ok()
         .says("took back PersistentVolumeClaim/data-db-1");
-    precious.assert_intact();
+    stateful.assert_intact();
     w.bctl("status").ok().never_says("data-db-1");
     one_addon(w, "size: 1", "");
     w.bctl("apply --purge").ok();
@@ -52,9 +52,9 @@ fn an_upgrade_keeps_the_claims_and_a_later_one_takes_them_back(w: &World) {
 
 on_both_helms!(a_rollback_keeps_the_claims);
 fn a_rollback_keeps_the_claims(w: &World) {
-    let precious = scaled_to_two(w);
+    let stateful = scaled_to_two(w);
     w.bctl("rollback app").ok();
-    assert_outlives_its_pod(w, &precious);
+    assert_outlives_its_pod(w, &stateful);
 }
 
 on_both_helms!(a_repair_keeps_the_claims);
@@ -64,11 +64,11 @@ fn a_repair_keeps_the_claims(w: &World) {
     w.bctl("apply --purge").ok();
     w.patch(&format!("{SET}/scale"), json!({"spec": {"replicas": 2}}));
     w.wait_for("Pod/<ns>/db-1", |_| true);
-    let precious = Precious::new(w, &[SECOND]);
+    let stateful = Stateful::new(w, &[SECOND]);
     w.bctl("apply")
         .ok()
         .says("kept PersistentVolumeClaim/data-db-1");
-    assert_outlives_its_pod(w, &precious);
+    assert_outlives_its_pod(w, &stateful);
 }
 
 on_both_helms!(replicas_are_not_repaired_while_the_autoscalers_cannot_be_read);
@@ -86,9 +86,9 @@ fn replicas_are_not_repaired_while_the_autoscalers_cannot_be_read(w: &World) {
     });
     proxy.set_rule(move |request| {
         if lists(request) {
-            Fate::Refuse(403)
+            Handling::Refuse(403)
         } else {
-            Fate::Pass
+            Handling::Pass
         }
     });
     w.bctl("apply")

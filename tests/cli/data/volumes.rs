@@ -68,11 +68,11 @@ fn database(w: &World) -> Chart<'_> {
         .template("secret.yaml", &only_if("storage", SECRET))
 }
 
-fn installed(w: &World) -> Precious<'_> {
+fn installed(w: &World) -> Stateful<'_> {
     database(w);
     one_addon(w, "storage: true", "");
     w.bctl("apply").ok();
-    Precious::new(w, &EVERYTHING)
+    Stateful::new(w, &EVERYTHING)
 }
 
 /// Takes the marks off both the stored manifest and the live objects.
@@ -83,7 +83,7 @@ fn upgrade_by_hand(w: &World) {
 
 on_both_helms!(removal_lists_what_stays_a_later_install_takes_it_back_and_purge_deletes_it);
 fn removal_lists_what_stays_a_later_install_takes_it_back_and_purge_deletes_it(w: &World) {
-    let precious = installed(w);
+    let stateful = installed(w);
     let password = w.object(PASSWORD)["data"].take();
 
     w.addons("[]");
@@ -94,11 +94,11 @@ fn removal_lists_what_stays_a_later_install_takes_it_back_and_purge_deletes_it(w
         .says("Secret/password")
         .says("Namespace/<ns>-jobs");
     assert!(!w.has("ConfigMap/<ns>/app"));
-    precious.assert_intact();
+    stateful.assert_intact();
 
     one_addon(w, "storage: true", "");
     w.bctl("apply").ok();
-    precious.assert_intact();
+    stateful.assert_intact();
     assert_eq!(w.object(PASSWORD)["data"], password);
 
     w.bctl("destroy --yes --purge").ok();
@@ -126,12 +126,12 @@ fn the_claims_of_a_stateful_set_count_as_volumes(w: &World) {
         .template("secret.yaml", SECRET);
     one_addon(w, "", "");
     w.bctl("apply").ok();
-    let precious = Precious::new(w, &[claim, PASSWORD]);
+    let stateful = Stateful::new(w, &[claim, PASSWORD]);
 
     w.bctl("destroy --yes").ok().says("data-db-0");
     w.wait_until_gone("Pod/<ns>/db-0");
     assert_eq!(w.object(claim)["metadata"]["ownerReferences"], Value::Null);
-    precious.assert_intact();
+    stateful.assert_intact();
 
     w.bctl("apply").ok();
     w.bctl("destroy --yes --purge").ok();
@@ -140,25 +140,25 @@ fn the_claims_of_a_stateful_set_count_as_volumes(w: &World) {
 
 on_both_helms!(data_outlives_removal_after_an_upgrade_by_hand);
 fn data_outlives_removal_after_an_upgrade_by_hand(w: &World) {
-    let precious = installed(w);
+    let stateful = installed(w);
     upgrade_by_hand(w);
     w.bctl("destroy --yes").ok();
     assert!(!w.has("ConfigMap/<ns>/app"));
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(data_outlives_an_upgrade_that_drops_it_after_an_upgrade_by_hand);
 fn data_outlives_an_upgrade_that_drops_it_after_an_upgrade_by_hand(w: &World) {
-    let precious = installed(w);
+    let stateful = installed(w);
     upgrade_by_hand(w);
 
     one_addon(w, "", "");
     w.bctl("apply").ok().says("PersistentVolumeClaim/data");
-    precious.assert_intact();
+    stateful.assert_intact();
 
     one_addon(w, "storage: true", "");
     w.bctl("apply").ok();
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(a_rollback_keeps_the_volumes_that_the_failed_upgrade_added);
@@ -178,14 +178,14 @@ fn a_rollback_keeps_the_volumes_that_the_failed_upgrade_added(w: &World) {
 
 on_both_helms!(a_rollback_takes_back_the_volumes_that_the_failed_upgrade_dropped);
 fn a_rollback_takes_back_the_volumes_that_the_failed_upgrade_dropped(w: &World) {
-    let precious = installed(w);
+    let stateful = installed(w);
 
     one_addon(w, "hookFail: Error, config: {greeting: new}", "");
     w.bctl("apply").fails();
 
     assert_eq!(w.history("<ns>", "app").last().unwrap(), "3 deployed");
     assert_eq!(greeting(w), "hello");
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(removal_keeps_what_only_a_failed_upgrade_by_hand_added);
@@ -195,12 +195,12 @@ fn removal_keeps_what_only_a_failed_upgrade_by_hand_added(w: &World) {
     w.bctl("apply").ok();
     w.helm("upgrade app charts/app -n <ns> --set storage=true,hookFail=Error")
         .fails();
-    let precious = Precious::new(w, &EVERYTHING);
+    let stateful = Stateful::new(w, &EVERYTHING);
 
     w.bctl("destroy --yes").ok();
 
     assert!(w.history("<ns>", "app").is_empty());
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(data_outlives_a_rollback_to_a_revision_with_no_marks);
@@ -208,7 +208,7 @@ fn data_outlives_a_rollback_to_a_revision_with_no_marks(w: &World) {
     database(w);
     w.helm("install app charts/app -n <ns> --create-namespace --set storage=true")
         .ok();
-    let precious = Precious::new(w, &EVERYTHING);
+    let stateful = Stateful::new(w, &EVERYTHING);
     one_addon(w, "storage: true, config: {greeting: new}", "");
     w.bctl("apply --adopt").ok();
     w.helm("rollback app 1 -n <ns>").ok();
@@ -216,12 +216,12 @@ fn data_outlives_a_rollback_to_a_revision_with_no_marks(w: &World) {
     one_addon(w, "", "");
     w.bctl("apply --adopt").ok();
 
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(a_move_that_leaves_volumes_behind_needs_a_yes);
 fn a_move_that_leaves_volumes_behind_needs_a_yes(w: &World) {
-    let precious = installed(w);
+    let stateful = installed(w);
     w.edit("blueprint.yaml", "<ns>", "<ns>-new");
 
     w.bctl("apply").fails().says("--yes");
@@ -230,12 +230,12 @@ fn a_move_that_leaves_volumes_behind_needs_a_yes(w: &World) {
     w.bctl("apply --yes").ok();
     assert!(w.history("<ns>", "app").is_empty());
     assert!(w.has("PersistentVolumeClaim/<ns>-new/data"));
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(a_failed_move_brings_the_old_release_back_with_its_data);
 fn a_failed_move_brings_the_old_release_back_with_its_data(w: &World) {
-    let precious = installed(w);
+    let stateful = installed(w);
     let (good, password) = (w.read("blueprint.yaml"), w.object(PASSWORD)["data"].take());
     one_addon(w, "storage: true, hookFail: Error", "");
     w.edit("blueprint.yaml", "<ns>", "<ns>-new");
@@ -251,19 +251,19 @@ fn a_failed_move_brings_the_old_release_back_with_its_data(w: &World) {
     );
     assert_eq!(greeting(w), "hello");
     assert_eq!(w.object(PASSWORD)["data"], password);
-    precious.assert_intact();
+    stateful.assert_intact();
 
     w.write("blueprint.yaml", &good);
     w.bctl("apply").ok();
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 on_both_helms!(data_outlives_an_uninstall_by_hand);
 fn data_outlives_an_uninstall_by_hand(w: &World) {
     installed(w);
-    let precious = Precious::new(w, &[CLAIM, "PersistentVolume/<id>", "Namespace/<ns>-jobs"]);
+    let stateful = Stateful::new(w, &[CLAIM, "PersistentVolume/<id>", "Namespace/<ns>-jobs"]);
     w.helm("uninstall app -n <ns>").ok();
-    precious.assert_intact();
+    stateful.assert_intact();
 }
 
 #[test]

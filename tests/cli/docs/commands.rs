@@ -15,7 +15,7 @@ Results go to stdout and progress to stderr. The exit status is 0, or 1 for any 
 `--detailed-exitcode` found changes.
 
 This page is generated from the definitions behind `--help`. `BCTL_UPDATE=1 cargo test --test cli is_current` rewrites it and
-every other generated file: `completions/`, `docs/blueprint.schema.json` and `src/patch/schema.txt`.
+every other generated file: `completions/`, `docs/blueprint.schema.json` and `src/object/schema.txt`.
 ";
 
 /// A flag that this many commands have is described once.

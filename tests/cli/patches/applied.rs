@@ -6,6 +6,7 @@ on_both_helms!(
     other_documents_stay_byte_for_byte,
     a_json_template_is_patched,
     anchored_annotations_gain_nothing_of_helms,
+    annotations_that_are_an_alias_arrive,
     a_hook_is_patched_where_helm_allows,
     a_wrong_version_names_the_nearest_objects,
     a_delete_takes_only_the_named_object,
@@ -54,7 +55,7 @@ fn other_documents_stay_byte_for_byte(w: &World) {
         metadata:
           name: odd
           labels: &labels {a: 'on', b: \"0644\"} # flow
-          annotations: *labels
+        stringData: *labels
         immutable: no
     ",
         );
@@ -150,6 +151,28 @@ fn anchored_annotations_gain_nothing_of_helms(w: &World) {
     patch_web(w, LABEL_ALL);
     w.bctl("apply").ok();
     assert_eq!(w.object("ConfigMap/<ns>/web")["data"], json!({"a": "b"}));
+}
+
+/// Helm 4 drops such annotations on the way to any post-renderer.
+fn annotations_that_are_an_alias_arrive(w: &World) {
+    let template = "
+        apiVersion: v1
+        kind: ConfigMap
+        metadata:
+          name: aliased
+          labels: &labels {a: b}
+          annotations: *labels
+    ";
+    w.app_chart("web").template("aliased.yaml", template);
+    patch_web(
+        w,
+        "- {target: {kind: Deployment}, patch: {spec: {replicas: 2}}}",
+    );
+    w.bctl("apply").ok();
+    assert_eq!(
+        w.object("ConfigMap/<ns>/aliased")["metadata"]["annotations"]["a"],
+        "b"
+    );
 }
 
 fn a_hook_is_patched_where_helm_allows(w: &World) {

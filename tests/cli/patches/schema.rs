@@ -1,4 +1,4 @@
-//! src/patch/schema.txt is what the API server's OpenAPI says. `BCTL_UPDATE=1` rewrites it.
+//! src/object/schema.txt is what the API server's OpenAPI says. `BCTL_UPDATE=1` rewrites it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,7 +36,7 @@ fn the_merge_key_table_is_current() {
             .iter()
             .all(|prefix| names().any(|name| name.starts_with(prefix)))
     });
-    assert_current("src/patch/schema.txt", &table(&openapi));
+    assert_current("src/object/schema.txt", &table(&openapi));
 }
 
 fn table(openapi: &Value) -> String {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::kit::*;
+use super::common::*;
 use crate::support::*;
 
 const CRD: &str = "CRD/widgets.<id>.test";
@@ -77,7 +77,7 @@ fn assert_is_cheap(w: &World) {
         if request.path.contains("customresourcedefinitions") {
             log.lock().unwrap().push(request.headers["accept"].clone());
         }
-        Fate::Pass
+        Handling::Pass
     });
     assert_settled(w, "");
     let accepted = accepted.lock().unwrap();

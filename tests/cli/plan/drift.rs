@@ -1,6 +1,6 @@
 //! What is drift, what is not, and how it is repaired.
 
-use super::kit::*;
+use super::common::*;
 use crate::support::*;
 
 const SERVICE: &str = "

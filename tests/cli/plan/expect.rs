@@ -1,7 +1,7 @@
 //! `apply --expect` carries out the plan that was reviewed, or nothing.
 
-use super::foresight::fed_by_a_secret;
-use super::kit::*;
+use super::common::*;
+use super::pending_apis::fed_by_a_secret;
 use crate::support::*;
 
 fn plan_id(w: &World, flags: &str) -> String {

@@ -1,6 +1,6 @@
 //! In a release that bctl did not make, what looks secret is hidden.
 
-use super::kit::*;
+use super::common::*;
 use crate::support::*;
 
 const CONFIG: &str = r#"

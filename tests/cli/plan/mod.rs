@@ -2,12 +2,13 @@
 
 mod output;
 
+mod common;
 mod crds;
 mod drift;
 mod expect;
 mod foreign_secrets;
-mod foresight;
-mod kit;
+mod pending_apis;
+mod planned_objects;
 mod public_text;
 mod quoted_secrets;
 mod random;

@@ -1,6 +1,6 @@
 //! Text that stays the same when a secret changes is shown, though it spells the secret.
 
-use super::kit::*;
+use super::common::*;
 use crate::support::*;
 
 const GRAFANA: &str = r#"

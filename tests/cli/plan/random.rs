@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 
-use super::kit::*;
+use super::common::*;
 use crate::support::*;
 
 const ADDONS: [&str; 3] = ["a", "b", "c"];

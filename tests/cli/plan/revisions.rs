@@ -1,6 +1,6 @@
 //! When the labels of a release are not enough: revisions made by hand, other APIs, `--rerender`.
 
-use super::kit::*;
+use super::common::*;
 use crate::support::*;
 
 on_both_helms!(revisions_made_by_hand_are_compared);

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
-use super::kit::*;
+use super::common::*;
 use crate::support::*;
 
 const ROUTES: [&str; 10] = [

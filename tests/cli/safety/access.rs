@@ -64,20 +64,20 @@ fn helm_goes_where_bctl_goes_whatever_the_environment_says(w: &World) {
     w.config_chart("web");
     web(w, "", "");
     let elsewhere = Server::start(|_, reply| reply.send(500, &[], b""));
-    let decoy = json!({
-        "apiVersion": "v1", "kind": "Config", "current-context": "decoy",
-        "clusters": [{"name": "decoy", "cluster": {"server": elsewhere.url()}}],
-        "contexts": [{"name": "decoy", "context": {"cluster": "decoy", "user": "bctl-sandbox"}}],
+    let other = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "other",
+        "clusters": [{"name": "other", "cluster": {"server": elsewhere.url()}}],
+        "contexts": [{"name": "other", "context": {"cluster": "other", "user": "bctl-sandbox"}}],
     });
     let list = [
         w.path("absent"),
-        w.write("decoy.yaml", &decoy.to_string()),
+        w.write("other.yaml", &other.to_string()),
         w.kubeconfig_path(),
     ];
     w.bctl("apply --context bctl-sandbox")
         .env("KUBECONFIG", std::env::join_paths(list).unwrap())
         .env("HELM_KUBEAPISERVER", elsewhere.url())
-        .env("HELM_KUBECONTEXT", "decoy")
+        .env("HELM_KUBECONTEXT", "other")
         .env("HELM_KUBETOKEN", "wrong")
         .env("HELM_KUBEASUSER", "nobody")
         .env("HELM_NAMESPACE", "wrong")

@@ -83,13 +83,13 @@ fn the_next_apply_converges_after_a_kill_at_any_moment(w: &World) {
 
     let seed = setting("BCTL_TEST_SEED", 1) + u64::from(w.is_helm_4());
     let mut random = fastrand::Rng::with_seed(seed);
-    let (mut state, mut precious): (State, _) = (None, BTreeMap::new());
+    let (mut state, mut stateful): (State, _) = (None, BTreeMap::new());
     let (mut writes, mut kills) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
     while kills.values().sum::<u64>() < setting("BCTL_TEST_ROUNDS", 5) {
         let operation = edit(w, &mut state, &mut random);
         // These outlive only an upgrade and a rename.
         if matches!(operation, Operation::Move | Operation::Remove) {
-            BTreeMap::retain(&mut precious, |name: &String, _| {
+            BTreeMap::retain(&mut stateful, |name: &String, _| {
                 !name.starts_with("Service/")
             });
         }
@@ -98,14 +98,14 @@ fn the_next_apply_converges_after_a_kill_at_any_moment(w: &World) {
             random.choice([Victim::Bctl, Victim::Helm]).unwrap(),
         );
         let moment = random.usize(..*writes.get(&case).unwrap_or(&MOST_WRITES));
-        let fate = random.choice([Fate::Drop, Fate::Pass]).unwrap();
-        eprintln!("seed {seed}: {case:?} at write {moment}, {fate:?}");
-        match apply_and_kill(w, &proxy, case.1, moment, fate) {
+        let handling = random.choice([Handling::Drop, Handling::Pass]).unwrap();
+        eprintln!("seed {seed}: {case:?} at write {moment}, {handling:?}");
+        match apply_and_kill(w, &proxy, case.1, moment, handling) {
             None => *kills.entry(case).or_default() += 1,
             Some(count) => drop(writes.insert(case, count.max(1))),
         }
         w.bctl("apply --yes --lock-timeout 0s").ok();
-        check(w, &state, &mut precious);
+        check(w, &state, &mut stateful);
     }
     eprintln!("kills: {kills:?}");
 }
@@ -163,14 +163,14 @@ fn edit(w: &World, state: &mut State, random: &mut fastrand::Rng) -> Operation {
     operation
 }
 
-/// Kills the victim as its write number `moment` arrives, which then meets `fate`.
+/// Kills the victim as its write number `moment` arrives, which then meets `handling`.
 /// If the run ends before that, returns how many writes there were.
 fn apply_and_kill(
     w: &World,
     proxy: &Proxy,
     victim: Victim,
     moment: usize,
-    fate: Fate,
+    handling: Handling,
 ) -> Option<usize> {
     let count = Arc::new(AtomicUsize::new(0));
     let bctl = Arc::new(std::sync::OnceLock::new());
@@ -180,7 +180,7 @@ fn apply_and_kill(
             && !request.path.contains("dryRun")
             && (victim == Victim::Bctl || is_helms(request));
         if !counts || seen.fetch_add(1, Ordering::SeqCst) != moment {
-            return Fate::Pass;
+            return Handling::Pass;
         }
         let pid = if victim == Victim::Bctl {
             *bctl_pid.wait()
@@ -188,14 +188,14 @@ fn apply_and_kill(
             pid_in(&helm_pid).unwrap()
         };
         kill_process(pid, Signal::KILL).unwrap();
-        fate
+        handling
     });
     let run = w.bctl("apply --yes").spawn();
     bctl.set(Pid::from_raw(run.pid().cast_signed()).unwrap())
         .unwrap();
     let output = run.wait();
     wait_until_helm_is_dead(w);
-    proxy.set_rule(|_| Fate::Pass);
+    proxy.set_rule(|_| Handling::Pass);
     // The last write may still be on its way, as it would be while the lock lapses.
     proxy.wait_until_idle();
     drop_lock(w);
@@ -206,8 +206,8 @@ fn apply_and_kill(
     })
 }
 
-/// `precious` holds the UID of each volume and CRD seen so far.
-fn check(w: &World, state: &State, precious: &mut BTreeMap<String, String>) {
+/// `stateful` holds the UID of each volume and CRD seen so far.
+fn check(w: &World, state: &State, stateful: &mut BTreeMap<String, String>) {
     w.bctl("plan --detailed-exitcode").ok();
     for (place, namespace) in NAMESPACES.into_iter().enumerate() {
         let here = state.as_ref().filter(|it| it.place == place);
@@ -251,7 +251,7 @@ fn check(w: &World, state: &State, precious: &mut BTreeMap<String, String>) {
         if wanted.is_some() {
             let database = format!("Widget.<id>.test/{namespace}/database");
             let volume = format!("PersistentVolumeClaim/{namespace}/of-the-database");
-            if !precious.contains_key(&volume) {
+            if !stateful.contains_key(&volume) {
                 let mut claim = bctl::yaml::parse_documents(CLAIM).unwrap().remove(0);
                 claim["metadata"] = json!({"name": "of-the-database", "namespace": namespace});
                 w.create_for(&database, claim);
@@ -265,12 +265,12 @@ fn check(w: &World, state: &State, precious: &mut BTreeMap<String, String>) {
                 database,
                 volume,
             ]) {
-                precious.entry(name.clone()).or_insert_with(|| w.uid(&name));
+                stateful.entry(name.clone()).or_insert_with(|| w.uid(&name));
             }
         }
     }
     assert_eq!(w.has("ClusterRole/<id>"), state.is_some());
-    for (name, uid) in precious {
+    for (name, uid) in stateful {
         let metadata = &w.object(name)["metadata"];
         assert!(
             metadata["uid"] == **uid && metadata["deletionTimestamp"].is_null(),

@@ -85,13 +85,13 @@ fn hold(proxy: &Proxy, is_it: impl Fn(&Request) -> bool + Send + Sync + 'static)
             .then(|| once.lock().unwrap().take())
             .flatten();
         let Some((arrive, released)) = first else {
-            return Fate::Pass;
+            return Handling::Pass;
         };
         arrive.send(()).unwrap();
         if released.recv().is_ok() {
-            Fate::Pass
+            Handling::Pass
         } else {
-            Fate::Drop
+            Handling::Drop
         }
     });
     Held { arrived, release }

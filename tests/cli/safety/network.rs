@@ -17,12 +17,12 @@ fn dropped_refused_and_delayed_requests_lose_nothing(w: &World) {
     let proxy = w.proxy();
     let random = Mutex::new(fastrand::Rng::with_seed(7));
     proxy.set_rule(move |_| match random.lock().unwrap().u8(..40) {
-        0 => Fate::Drop,
-        1 => Fate::DropReply,
-        2 => Fate::Overload(429),
-        3 => Fate::Overload(503),
-        4..8 => Fate::Delay(std::time::Duration::from_millis(100)),
-        _ => Fate::Pass,
+        0 => Handling::Drop,
+        1 => Handling::DropReply,
+        2 => Handling::Overload(429),
+        3 => Handling::Overload(503),
+        4..8 => Handling::Delay(std::time::Duration::from_millis(100)),
+        _ => Handling::Pass,
     });
     w.bctl("apply").ok();
     let claim = w.uid("PersistentVolumeClaim/<ns>/next");

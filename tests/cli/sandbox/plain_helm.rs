@@ -31,9 +31,9 @@ fn plain_helm_waits_runs_hooks_and_tests(w: &World) {
         ["GET /index.yaml", "GET /web-1.0.0.tgz"]
     );
 
-    proxy.set_rule(|_| Fate::Refuse(403));
+    proxy.set_rule(|_| Handling::Refuse(403));
     w.helm("uninstall app -n <ns>").fails();
-    proxy.set_rule(|_| Fate::Pass);
+    proxy.set_rule(|_| Handling::Pass);
     w.helm("uninstall app -n <ns>").ok();
     eventually("the pods are gone", || {
         w.list("Pod", "<ns>", "app=app").is_empty()

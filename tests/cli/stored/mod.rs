@@ -2,7 +2,7 @@
 //!
 //! `format-1/` holds what bctl 0.1.0 wrote for the blueprint in `input/`, which has every kind of
 //! source, patch, option and secret. Users' clusters hold the same, so **never rewrite it**: when
-//! this fails, mend the code.
+//! this fails, fix the code.
 //!
 //! | File | Has |
 //! |---|---|
@@ -67,6 +67,29 @@ fn format_1_is_taken_as_it_stands(w: &World) {
         .exits(2)
         .never_says("hush");
     bctl("plan -v --show-secrets").ok().says("hush-IN_MANIFEST");
+}
+
+on_both_helms!(private: format_1_makes_no_revision_for_other_ways_to_wait);
+fn format_1_makes_no_revision_for_other_ways_to_wait(w: &World) {
+    let _repository = furnish(w);
+    restore(w);
+    let before = stored(w).len();
+    for (old, new) in [
+        ("timeout: 90s 500ms", "timeout: 3m"),
+        ("wait: false", "wait: true"),
+        (", condition: Available", ""),
+        ("onFailure: keep", "onFailure: rollback"),
+        ("test: true", "test: false"),
+        ("historyMax: 3", "historyMax: 4"),
+    ] {
+        w.edit("blueprint.yaml", old, new);
+        w.bctl(&format!("plan --detailed-exitcode {SET}")).ok();
+    }
+    w.bctl(&format!("apply {SET}")).ok();
+    assert_eq!(stored(w).len(), before);
+    w.edit("blueprint.yaml", "force: true", "force: false");
+    let plan = w.bctl(&format!("plan --detailed-exitcode {SET}"));
+    plan.exits(2).says("options changed");
 }
 
 fn fixture(name: &str) -> String {

@@ -28,7 +28,7 @@ pub fn is_helms(request: &Request) -> bool {
 
 /// What becomes of one request.
 #[derive(Debug, Clone, Copy)]
-pub enum Fate {
+pub enum Handling {
     Pass,
     Delay(Duration),
     /// The connection breaks before the server sees the request.
@@ -41,13 +41,13 @@ pub enum Fate {
     Overload(u16),
 }
 
-type Rule = Arc<dyn Fn(&Request) -> Fate + Send + Sync>;
+type Rule = Arc<dyn Fn(&Request) -> Handling + Send + Sync>;
 
 impl World {
     /// Sends this world's commands through a proxy, as the administrator. The harness's own
     /// requests go on as before.
     pub fn proxy(&self) -> Proxy {
-        let rule = Arc::new(RwLock::<Rule>::new(Arc::new(|_| Fate::Pass)));
+        let rule = Arc::new(RwLock::<Rule>::new(Arc::new(|_| Handling::Pass)));
         let (current, plane) = (rule.clone(), self.plane().clone());
         let in_flight = Arc::new(());
         let busy = Arc::downgrade(&in_flight);
@@ -86,14 +86,14 @@ impl Proxy {
         let seen = std::sync::atomic::AtomicUsize::new(0);
         self.set_rule(move |request| {
             match is_it(request) && seen.fetch_add(1, std::sync::atomic::Ordering::SeqCst) < times {
-                true => Fate::Refuse(503),
-                false => Fate::Pass,
+                true => Handling::Refuse(503),
+                false => Handling::Pass,
             }
         });
     }
 
-    /// Decides the fate of each later request. The rule may block, to hold a request back.
-    pub fn set_rule(&self, rule: impl Fn(&Request) -> Fate + Send + Sync + 'static) {
+    /// Decides the handling of each later request. The rule may block, to hold a request back.
+    pub fn set_rule(&self, rule: impl Fn(&Request) -> Handling + Send + Sync + 'static) {
         *self.rule.write().unwrap() = Arc::new(rule);
     }
 }
@@ -106,17 +106,22 @@ impl Deref for Proxy {
     }
 }
 
-fn carry_out(fate: Fate, plane: &ControlPlane, request: Request, reply: Reply) -> io::Result<()> {
-    match fate {
-        Fate::Pass => relay(forward(plane, request)?, reply),
-        Fate::Delay(delay) => {
+fn carry_out(
+    handling: Handling,
+    plane: &ControlPlane,
+    request: Request,
+    reply: Reply,
+) -> io::Result<()> {
+    match handling {
+        Handling::Pass => relay(forward(plane, request)?, reply),
+        Handling::Delay(delay) => {
             thread::sleep(delay);
-            carry_out(Fate::Pass, plane, request, reply)
+            carry_out(Handling::Pass, plane, request, reply)
         }
-        Fate::Drop => Ok(()),
-        Fate::DropReply => forward(plane, request).map(drop),
-        Fate::Overload(code) => reply.send(code, &[("content-type", "text/plain")], b"busy"),
-        Fate::Refuse(code) => {
+        Handling::Drop => Ok(()),
+        Handling::DropReply => forward(plane, request).map(drop),
+        Handling::Overload(code) => reply.send(code, &[("content-type", "text/plain")], b"busy"),
+        Handling::Refuse(code) => {
             let status = json!({
                 "apiVersion": "v1",
                 "kind": "Status",

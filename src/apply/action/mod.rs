@@ -1,0 +1,39 @@
+//! A file for each action.
+
+mod deploy;
+mod in_place;
+mod purge;
+mod relocate;
+mod remove;
+mod rollback;
+
+use super::Executor;
+use super::event::StepError;
+use crate::plan::{Action, Step};
+
+impl Executor<'_> {
+    pub(super) async fn act(&self, step: &Step) -> Result<(), StepError> {
+        let runner = self.runner(step);
+        if !step.terminating.is_empty() {
+            runner.await_gone(step.terminating.clone()).await?;
+            self.cluster.refresh_apis().await?;
+        }
+        Box::pin(runner.remember_crds()).await?;
+        match &step.action {
+            Action::Install(new) | Action::Upgrade(new) => Box::pin(runner.deploy(step, new)).await,
+            Action::Move(new) => Box::pin(runner.relocate(step, new)).await,
+            Action::Adopt(it)
+            | Action::Repair(it)
+            | Action::Relabel(it)
+            | Action::Wait(it)
+            | Action::Unchanged(it) => Box::pin(runner.keep_in_place(step, it)).await,
+            Action::Remove { delete_first, .. } => Box::pin(runner.remove_after(delete_first))
+                .await
+                .map_err(StepError::left),
+            // A purge has a phase of its own, and a deferred step is replaced before it gets here.
+            Action::Purge | Action::Deferred { .. } | Action::Suspended(_) | Action::Keep(_) => {
+                Ok(())
+            }
+        }
+    }
+}

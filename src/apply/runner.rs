@@ -1,0 +1,177 @@
+//! What all actions share while they work on one addon.
+
+use crate::retry::retry;
+use anyhow::{Context, Error, Result};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{Event, Executor, Interrupted};
+use crate::blueprint::Options;
+use crate::helm::{HelmError, HelmFlags};
+use crate::object::{Object, ObjectId, ReleaseName};
+use crate::plan::{Change, Step, Transition};
+use crate::release::Release;
+use crate::retry::{Backoff, Retry};
+
+/// The work on one addon.
+#[derive(Clone, Copy)]
+pub struct StepRunner<'a> {
+    pub executor: &'a Executor<'a>,
+    /// The release under which progress is reported.
+    pub release: &'a ReleaseName,
+    pub options: &'a Options,
+    pub addon: &'a str,
+    /// The step's changes, as they were approved.
+    pub approved: &'a [Change],
+    /// More objects that another release wants, which must outlast their leaving this one.
+    pub spared: &'a [ObjectId],
+    pub on_signal: OnSignal,
+}
+
+/// How much of a runner a signal cuts short.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnSignal {
+    Stop,
+    /// Helm runs to its end, but is not tried again, and nothing is waited for.
+    FinishHelm,
+    /// Stopping would leave the addon in neither its old state nor its new one.
+    Finish,
+}
+
+impl<'a> std::ops::Deref for StepRunner<'a> {
+    type Target = Executor<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        self.executor
+    }
+}
+
+impl<'a> Executor<'a> {
+    pub(super) fn runner(&'a self, step: &'a Step) -> StepRunner<'a> {
+        StepRunner {
+            approved: &step.changes,
+            ..self.runner_for(&step.addon, &step.release, &step.options)
+        }
+    }
+
+    pub(super) fn runner_for(
+        &'a self,
+        addon: &'a str,
+        release: &'a ReleaseName,
+        options: &'a Options,
+    ) -> StepRunner<'a> {
+        StepRunner {
+            executor: self,
+            release,
+            options,
+            addon,
+            approved: &[],
+            spared: &[],
+            on_signal: OnSignal::Stop,
+        }
+    }
+}
+
+impl StepRunner<'_> {
+    pub fn transition<'t>(
+        &'t self,
+        release: &'t ReleaseName,
+        from: &'t [Object],
+        to: &'t [Object],
+    ) -> Transition<'t> {
+        Transition {
+            release,
+            from,
+            to,
+            approved: self.approved,
+            spared: self.spared,
+        }
+    }
+    pub fn say(&self, doing: &str) {
+        (self.events)(Event::Progress {
+            release: self.release,
+            doing,
+        });
+    }
+
+    pub fn deadline(&self) -> Instant {
+        Instant::now() + self.options.timeout
+    }
+
+    pub fn timeout(&self) -> humantime::FormattedDuration {
+        humantime::format_duration(self.options.timeout)
+    }
+
+    pub fn stop(&self) -> Option<&CancellationToken> {
+        (self.on_signal == OnSignal::Stop).then_some(self.stop)
+    }
+
+    pub fn check_stop(&self) -> Result<(), Interrupted> {
+        if self.stop().is_some_and(CancellationToken::is_cancelled) {
+            Err(Interrupted)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub async fn pause(&self, backoff: &mut Backoff) -> Result<(), Interrupted> {
+        if self.on_signal == OnSignal::Finish {
+            backoff.pause().await;
+            return Ok(());
+        }
+        self.stop
+            .run_until_cancelled(backoff.pause())
+            .await
+            .ok_or(Interrupted)
+    }
+
+    /// `was_server_side` is how the release has been applied so far, which it keeps unless the blueprint says otherwise.
+    pub fn flags(&self, was_server_side: bool) -> HelmFlags {
+        let Options {
+            timeout,
+            chart_hooks,
+            server_side,
+            force,
+            history_max,
+            ..
+        } = *self.options;
+        HelmFlags {
+            timeout,
+            hooks: chart_hooks,
+            server_side: server_side.unwrap_or(was_server_side && !force),
+            force,
+            history_max,
+        }
+    }
+
+    pub async fn existing(&self, name: &ReleaseName) -> Result<Release> {
+        self.records
+            .release(name)
+            .await?
+            .with_context(|| format!("the release {name} is gone"))
+    }
+
+    /// Runs a Helm operation, and again while its fault is transient and there is time.
+    pub async fn retry<T>(&self, operation: impl AsyncFn() -> Result<T>) -> Result<T> {
+        let (deadline, stop) = (
+            self.deadline(),
+            (self.on_signal != OnSignal::Finish).then_some(self.stop),
+        );
+        let is_transient = |error: &Error| HelmError::is(error, HelmError::is_transient);
+        let policy = |error: &Error, _| {
+            let tries_again = is_transient(error) && Instant::now() < deadline;
+            if tries_again {
+                self.say(&format!("trying again after {error}"));
+            }
+            Retry::when(tries_again)
+        };
+        match retry(|| operation(), policy, stop).await {
+            Err(error)
+                if is_transient(&error) && stop.is_some_and(CancellationToken::is_cancelled) =>
+            {
+                Err(Interrupted.into())
+            }
+            result => result,
+        }
+    }
+}

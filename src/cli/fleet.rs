@@ -1,0 +1,84 @@
+//! What the commands share that work on each cluster in turn, and report on them all.
+
+use std::num::NonZero;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::Global;
+use super::input::{BlueprintArgs, SelectionArgs};
+use crate::blueprint::ClusterEntry;
+use crate::engine::{AfterFailure, Missed, Session};
+use crate::report::{Format, Printer};
+
+/// Which addons on which clusters, and how to report on them.
+#[derive(Debug, clap::Args)]
+pub struct FleetArgs {
+    #[command(flatten)]
+    pub input: BlueprintArgs,
+    #[command(flatten)]
+    pub pick: SelectionArgs,
+    /// Work on this many clusters at once
+    #[arg(
+        long,
+        value_name = "N",
+        default_value = "1",
+        help_heading = "Blueprint"
+    )]
+    parallel_clusters: NonZero<usize>,
+    /// The format of the result
+    #[arg(short, long, value_enum, default_value_t, help_heading = "Options")]
+    output: Format,
+}
+
+impl FleetArgs {
+    /// `work` returns whether all went well on its cluster.
+    pub async fn each(
+        &self,
+        global: &Global,
+        after_failure: AfterFailure,
+        work: impl AsyncFn(&Session, &Printer) -> Result<bool>,
+    ) -> Result<ExitCode> {
+        let (printer, mut listed) = (
+            Printer::new(self.output, global.verbose, global.sanitizer()),
+            Vec::new(),
+        );
+        let visit = async |session: &Session| {
+            self.pick
+                .selection()
+                .idle_selector(&session.desired)
+                .into_iter()
+                .for_each(|it| global.sanitizer().warn(it));
+            work(session, &printer).await
+        };
+        let visit_all = async {
+            let workspace = self.input.workspace(global).await?;
+            let entries = self.input.entries(&workspace.blueprint)?;
+            listed.extend(entries.iter().map(|entry| entry.name.clone()));
+            let on_missed = |entry: &ClusterEntry, missed| match missed {
+                Missed::NotReached => printer.not_reached(&workspace.owner(entry)),
+                Missed::Failed(error) => {
+                    printer.failure(entry.listed.then_some(&workspace.owner(entry)), &error)
+                }
+            };
+            workspace
+                .each(
+                    &entries,
+                    self.parallel_clusters,
+                    after_failure,
+                    visit,
+                    on_missed,
+                )
+                .await
+        };
+        let went_well = visit_all
+            .await
+            .inspect_err(|error| printer.failure(None, error));
+        printer.finish(&listed)?;
+        Ok(if matches!(went_well, Ok(true)) {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
+    }
+}

@@ -1,0 +1,112 @@
+//! The charts of a whole blueprint: locking them, and finding newer ones.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use futures::future::try_join_all;
+use serde::Serialize;
+
+use super::Workspace;
+use crate::blueprint::{self, ClusterEntry};
+use crate::chart::{Lock, LockChange, Store, Update, Versions};
+use crate::error::Diagnostic;
+use crate::resolve::Selection;
+
+/// One chart of one addon.
+#[derive(Serialize)]
+pub struct Outdated<'a> {
+    pub cluster: &'a str,
+    pub addon: String,
+    #[serde(flatten)]
+    pub versions: Versions,
+}
+
+pub struct Relocked {
+    pub path: PathBuf,
+    /// `None` if the file was up to date.
+    pub changes: Option<Vec<LockChange>>,
+}
+
+impl Workspace {
+    pub async fn outdated<'a>(
+        &self,
+        entries: &[&'a ClusterEntry],
+        selection: &Selection,
+    ) -> Result<Vec<Outdated<'a>>> {
+        let mut all = Vec::new();
+        for entry in entries {
+            all.push((entry.name.as_str(), self.offline(entry).await?.0));
+        }
+        selection.check(all.iter().flat_map(|(_, desired)| desired.names()))?;
+        let addons = all
+            .iter()
+            .flat_map(|(cluster, desired)| desired.addons.iter().map(|it| (*cluster, it)));
+        let chosen = addons.filter(|(_, it)| selection.includes(&it.name, Some(&it.labels)));
+        let surveys = chosen.map(async |(cluster, addon)| {
+            let found = self
+                .store
+                .versions(&addon.chart)
+                .await
+                .with_context(|| format!("addon {}", addon.name))?;
+            let outdated = found.into_iter().filter(Versions::is_outdated);
+            anyhow::Ok(outdated.map(move |versions| Outdated {
+                cluster,
+                addon: addon.name.clone(),
+                versions,
+            }))
+        });
+        Ok(try_join_all(surveys).await?.into_iter().flatten().collect())
+    }
+
+    /// Writes the lock file. `update` names the addons to move to newer versions, and is empty for all.
+    pub async fn relock(&self, update: Option<&[String]>) -> Result<Relocked> {
+        let (blueprint, mut addons) = (&self.blueprint, Vec::new());
+        for entry in &blueprint.clusters {
+            addons.extend(
+                self.offline(entry)
+                    .await?
+                    .0
+                    .addons
+                    .into_iter()
+                    .map(|it| (it.name, it.chart)),
+            );
+        }
+        let (named, names) = (
+            update.unwrap_or_default(),
+            addons.iter().map(|(name, _)| name.as_str()),
+        );
+        if let Some(unknown) = named
+            .iter()
+            .find(|wanted| !names.clone().any(|name| name == *wanted))
+        {
+            bail!(blueprint::unknown("enabled addon", unknown, names));
+        }
+        let update = if update == Some(&[]) {
+            Update::All
+        } else {
+            Update::Only(named)
+        };
+        let existing = Lock::beside(&blueprint.path)?;
+        let old = existing
+            .clone()
+            .unwrap_or_else(|| Lock::empty(&blueprint.path));
+        let store = Store::new(self.helm.clone(), blueprint.mirrors.clone(), None)?;
+        let (lock, changes) = store.relock(&old, &addons, update).await?;
+        let path = lock.path().to_owned();
+        if self.environment.secrets.is_in(&lock.to_text()?) {
+            bail!(Diagnostic::new(format!("{} would hold a secret, from a chart's address or version", path.display()))
+                .hint("mark the expression `| public` if it is no secret; a login belongs in `helm repo add`"));
+        }
+        if existing.is_some() && changes.is_empty() {
+            return Ok(Relocked {
+                path,
+                changes: None,
+            });
+        }
+        lock.save()?;
+        Ok(Relocked {
+            path,
+            changes: Some(changes),
+        })
+    }
+}

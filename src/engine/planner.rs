@@ -1,0 +1,70 @@
+//! Plans again, for an apply that is under way.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use futures::future::LocalBoxFuture;
+
+use super::Session;
+use super::redact::redact;
+use crate::apply::Replan;
+use crate::object::ObjectId;
+use crate::plan::kept::{KeptReview, review};
+use crate::plan::{
+    Intent, Predecessors, Safeguards, Step, Transition, all, decide_deferred, rollback_edits,
+    safeguards,
+};
+use crate::release::Edit;
+
+pub struct Replanner<'a> {
+    pub session: &'a Session,
+    pub intent: &'a Intent,
+}
+
+impl Replan for Replanner<'_> {
+    fn step<'a>(
+        &'a self,
+        approved: &'a Step,
+        from: &'a Predecessors,
+        removals: &'a [Step],
+    ) -> LocalBoxFuture<'a, Result<Step>> {
+        let Self { session, intent } = self;
+        Box::pin(async move {
+            session.cluster.refresh_apis().await?;
+            let mut step = session
+                .answer(|facts| {
+                    decide_deferred(session.goal(intent), facts, approved, from, removals)
+                })
+                .await?;
+            redact(vec![&mut step], intent.diffs, session.secrets());
+            Ok(step)
+        })
+    }
+
+    fn safeguards<'a>(
+        &'a self,
+        transition: Transition<'a>,
+    ) -> LocalBoxFuture<'a, Result<Safeguards>> {
+        Box::pin(
+            self.session
+                .answer(move |facts| safeguards(facts, transition)),
+        )
+    }
+
+    fn rollback_edits<'a>(
+        &'a self,
+        transition: Transition<'a>,
+    ) -> LocalBoxFuture<'a, Result<HashMap<ObjectId, Edit>>> {
+        Box::pin(
+            self.session
+                .answer(move |facts| rollback_edits(facts, transition)),
+        )
+    }
+
+    fn kept(&self) -> LocalBoxFuture<'_, Result<Vec<KeptReview>>> {
+        Box::pin(
+            self.session
+                .answer(|facts| all(facts.kept()?.iter().map(|it| review(facts, it)))),
+        )
+    }
+}

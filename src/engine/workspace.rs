@@ -1,0 +1,195 @@
+//! A blueprint with what all its clusters share, and the loop over them.
+
+use std::cell::Cell;
+use std::num::NonZero;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use anyhow::{Error, Result, ensure};
+use futures::{StreamExt, stream};
+
+use super::{Environment, Session};
+use crate::blueprint::{Blueprint, ClusterEntry};
+use crate::chart::{Lock, Store};
+use crate::cluster::Access;
+use crate::error::{Diagnostic, Diagnostics};
+use crate::helm::{Helm, KubeTarget};
+use crate::object::Apis;
+use crate::plan::Site;
+use crate::release::{Owner, Records};
+use crate::render::{ChartRenderer, RenderJob, RenderOptions, Rendered, Renderings};
+use crate::resolve::{self, Addon, Desired, Overrides, Selection};
+
+pub struct Workspace {
+    pub environment: Environment,
+    pub blueprint: Blueprint,
+    pub overrides: Overrides,
+    pub(super) helm: Helm,
+    pub(super) store: Rc<Store>,
+}
+
+/// What a failure on one cluster means for those after it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AfterFailure {
+    Stop,
+    GoOn,
+}
+
+/// Why a cluster has no result.
+pub enum Missed {
+    Failed(Error),
+    /// An earlier one failed.
+    NotReached,
+}
+
+impl Workspace {
+    pub async fn open(
+        environment: Environment,
+        blueprint: Blueprint,
+        overrides: Overrides,
+    ) -> Result<Self> {
+        let helm = environment.helm().await?;
+        let store = Store::new(
+            helm.clone(),
+            blueprint.mirrors.clone(),
+            Lock::beside(&blueprint.path)?,
+        )?;
+        Ok(Self {
+            environment,
+            blueprint,
+            overrides,
+            helm,
+            store: Rc::new(store),
+        })
+    }
+
+    /// Runs `work` on each cluster, in order and `parallel` at once. Like it, returns whether all went well.
+    pub async fn each(
+        &self,
+        entries: &[&ClusterEntry],
+        parallel: NonZero<usize>,
+        after_failure: AfterFailure,
+        work: impl AsyncFn(&Session) -> Result<bool>,
+        on_missed: impl Fn(&ClusterEntry, Missed),
+    ) -> Result<bool> {
+        self.check_context(entries)?;
+        let has_failed = Cell::new(false);
+        let visit = async |entry: &ClusterEntry| {
+            if has_failed.get() && after_failure == AfterFailure::Stop {
+                return on_missed(entry, Missed::NotReached);
+            }
+            let went_well = async { work(&self.session(entry).await?).await }.await;
+            has_failed.set(has_failed.get() || !matches!(went_well, Ok(true)));
+            if let Err(error) = went_well {
+                on_missed(entry, Missed::Failed(error));
+            }
+        };
+        stream::iter(entries.iter().copied())
+            .for_each_concurrent(parallel.get(), visit)
+            .await;
+        Ok(!has_failed.get())
+    }
+
+    /// One context would send several entries to the same cluster.
+    pub fn check_context(&self, entries: &[&ClusterEntry]) -> Result<()> {
+        let fault = Diagnostic::new(format!(
+            "--context names one cluster, and {} are chosen",
+            entries.len()
+        ))
+        .hint("give each entry a `kubeContext`, or choose one with --cluster");
+        ensure!(
+            entries.len() < 2 || self.environment.context.is_none(),
+            fault
+        );
+        Ok(())
+    }
+
+    pub async fn session(&self, entry: &ClusterEntry) -> Result<Session> {
+        let session = self.connect(entry).await?;
+        let desired = resolve::desired(
+            &self.blueprint,
+            entry,
+            &self.overrides,
+            Some(&session.cluster),
+        )
+        .await?;
+        Ok(Session { desired, ..session })
+    }
+
+    /// Connects without evaluating the addons, which an incident must not depend on.
+    pub async fn connect(&self, entry: &ClusterEntry) -> Result<Session> {
+        let cluster = self.environment.connect(&self.blueprint, entry).await?;
+        let Access {
+            kubeconfig,
+            context,
+        } = cluster.access().clone();
+        let helm = self.helm.aimed_at(KubeTarget {
+            kubeconfig,
+            context: context.clone(),
+        });
+        Ok(Session {
+            site: Site {
+                owner: self.owner(entry),
+                context,
+            },
+            records: Records::new(&cluster)?,
+            renderer: ChartRenderer::new(helm, self.store.clone(), Some(cluster.clone())),
+            desired: Desired::default(),
+            lock_namespace: self.blueprint.lock_namespace.clone(),
+            cluster,
+        })
+    }
+
+    /// For work that needs a cluster only for values.
+    pub async fn offline(&self, entry: &ClusterEntry) -> Result<(Desired, ChartRenderer)> {
+        let (desired, cluster) = self
+            .environment
+            .desired(&self.blueprint, entry, &self.overrides)
+            .await?;
+        Ok((
+            desired,
+            ChartRenderer::new(self.helm.clone(), self.store.clone(), cluster),
+        ))
+    }
+
+    /// Renders the selected addons as for a first install. Fails with the faults of them all.
+    pub async fn template(
+        &self,
+        entry: &ClusterEntry,
+        selection: &Selection,
+        apis: &Apis,
+    ) -> Result<(Desired, Vec<(Addon, Arc<Rendered>)>)> {
+        let (desired, renderer) = self.offline(entry).await?;
+        self.helm.program()?;
+        selection.check(desired.names())?;
+        let chosen = || {
+            desired
+                .addons
+                .iter()
+                .filter(|it| selection.includes(&it.name, Some(&it.labels)))
+        };
+        let (options, mut cache) = (RenderOptions::default(), Renderings::new());
+        let jobs = chosen().map(|it| (it.name.clone(), vec![RenderJob::Render(options.clone())]));
+        renderer
+            .run(&desired.addons, jobs.collect(), apis, &mut cache)
+            .await;
+        let (mut all, mut faults) = (Vec::new(), Vec::new());
+        for (addon, output) in
+            chosen().filter_map(|it| Some((it, cache[&it.name].output(&options)?)))
+        {
+            match output {
+                Ok(rendered) => all.push((addon.clone(), rendered)),
+                Err(error) => faults.extend(addon.blame(error.faults)),
+            }
+        }
+        Diagnostics::check(faults)?;
+        Ok((desired, all))
+    }
+
+    pub fn owner(&self, entry: &ClusterEntry) -> Owner {
+        Owner {
+            blueprint: self.blueprint.name.clone(),
+            cluster: entry.name.clone(),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Helm's hooks.
+
+use super::Object;
+
+/// What Helm does with a document.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Part of the release.
+    Resource,
+    /// Run as a hook.
+    Hook,
+    /// From a `crds/` folder, whatever its kind.
+    Crd,
+}
+
+/// The annotation that makes an object a hook.
+pub const HOOK: &str = "helm.sh/hook";
+
+/// When a hook runs.
+pub fn hook_events(hook: &Object) -> impl Iterator<Item = &str> {
+    hook.value["metadata"]["annotations"][HOOK]
+        .as_str()
+        .unwrap_or_default()
+        .split(',')
+        .map(str::trim)
+}

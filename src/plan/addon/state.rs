@@ -1,0 +1,110 @@
+//! Whether a release is as its addon wants it, by the cheapest check that settles that.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{PlanContext, Subject, Verdict};
+use crate::object::{Object, Role, differing};
+use crate::plan::{Facts, Reason, change};
+use crate::release::{Payload, RevisionLabels, StoredRelease};
+use crate::render::{Generated, PreparedChart, RenderOptions, Rendered, ServerUse};
+use crate::resolve::Addon;
+
+pub enum ReleaseState {
+    Suspended(StoredRelease),
+    /// Helm must make a revision.
+    Outdated(Vec<Reason>),
+    AsWanted(StoredRelease, Proof),
+}
+
+/// How a release is known to be as wanted.
+pub enum Proof {
+    Labels(Box<RevisionLabels>),
+    /// With the reason why the objects were compared, if they were.
+    Rendering(Arc<Rendered>, Option<Reason>),
+}
+
+pub fn of(cx: &PlanContext<'_>, subject: &Subject<'_>) -> Result<ReleaseState> {
+    let is_suspended = |old: &&StoredRelease| {
+        old.release
+            .owner_labels_of(&cx.goal.site.owner)
+            .is_some_and(|it| it.suspended)
+    };
+    if let Some(suspended) = subject.from.standing().find(is_suspended) {
+        return Ok(ReleaseState::Suspended(suspended.clone()));
+    }
+    let (verdict, current) = match (subject.verdict(cx)?, &subject.from.current) {
+        (Verdict::Deploy(reasons), _) => return Ok(ReleaseState::Outdated(reasons)),
+        (verdict, Some(current)) if subject.from.replaced.is_empty() => (verdict, current),
+        _ => return Ok(ReleaseState::Outdated(Vec::new())),
+    };
+    let has_touched_crds = subject.watched().is_some()
+        && cx
+            .crds
+            .any_touched(&current.release, subject.addon.options.crds)?;
+    let compared = match verdict {
+        Verdict::Trusted(labels) if !has_touched_crds => {
+            return Ok(ReleaseState::AsWanted(
+                current.clone(),
+                Proof::Labels(labels.into()),
+            ));
+        }
+        Verdict::Compare(reason) => Some(reason),
+        _ => None,
+    };
+    // The stored objects of a first revision were rendered for an install.
+    let is_upgrade = current.release.latest.number > 1;
+    let options = RenderOptions {
+        is_upgrade,
+        server: ServerUse::ForLookupOrCapabilities,
+        ..RenderOptions::default()
+    };
+    let rendered = cx.facts.rendered(subject.addon, &options)??;
+    Ok(match compared {
+        Some(reason) if !is_as_stored(cx.facts, subject.addon, &current.payload, &rendered)? => {
+            ReleaseState::Outdated(vec![reason])
+        }
+        compared => ReleaseState::AsWanted(current.clone(), Proof::Rendering(rendered, compared)),
+    })
+}
+
+fn is_as_stored(
+    facts: &Facts<'_>,
+    addon: &Addon,
+    stored: &Payload,
+    rendered: &Rendered,
+) -> Result<bool> {
+    let (PreparedChart { chart, values, .. }, none) = (&*rendered.chart, json!({}));
+    let [was, is] = [&stored.values, &values.value].map(|it| if it.is_null() { &none } else { it });
+    let has_same_inputs = stored.chart == chart.name()
+        && stored.version == chart.version()
+        && differing(was, is).is_empty();
+    Ok(has_same_inputs && is_alike(facts, addon, &stored.objects, rendered)?)
+}
+
+/// Whether a rendering gives these objects, leaving aside what differs on every render.
+pub fn is_alike(
+    facts: &Facts<'_>,
+    addon: &Addon,
+    objects: &[Object],
+    rendered: &Rendered,
+) -> Result<bool> {
+    let changes = change::between(objects, &rendered.objects, Role::Resource);
+    let explains = |generated: &Generated| changes.iter().all(|it| it.is_only(generated));
+    let mut generated = Generated::default();
+    if !changes.is_empty() {
+        generated.add(rendered, &*facts.repeated(addon, rendered)??);
+    }
+    if !explains(&generated) && rendered.chart.traits.looks_up && rendered.is_from_server() {
+        // What is random while `lookup` finds nothing was so at the install, and is stored so.
+        // A chart may refuse to render without what it looks up.
+        if let Ok(first) = facts.rendered(addon, &RenderOptions::default())?
+            && let Ok(second) = facts.repeated(addon, &first)?
+        {
+            generated.add(&first, &second);
+        }
+    }
+    Ok(explains(&generated))
+}

@@ -1,0 +1,172 @@
+//! Objects that a release is about to make, and that exist already.
+
+use super::addon::deploy;
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Result, bail, ensure};
+
+use super::addon::{Draft, PlanContext, Subject};
+use super::{Action, Adoption, Step, all};
+use crate::error::{Diagnostic, Diagnostics};
+use crate::object::{Crd, Detail, KeepMark, Object, Read, holder, holds_data};
+use crate::resolve::Addon;
+
+/// Turns an install that reuses the objects of a removed release into a move from it.
+pub fn find_renames(
+    cx: &PlanContext<'_>,
+    drafts: &mut [Draft<'_>],
+    removals: &mut Vec<Step>,
+) -> Result<()> {
+    for Draft { subject, step } in drafts {
+        let Ok(Step {
+            action: Action::Install(new) | Action::Move(new),
+            ..
+        }) = step
+        else {
+            continue;
+        };
+        let ids = BTreeSet::from_iter(
+            new.rendered
+                .objects
+                .iter()
+                .map(|it| &it.id)
+                .filter(|id| !holds_data(id)),
+        );
+        let count = subject.from.replaced.len();
+        removals.retain(|removal| match &removal.action {
+            Action::Remove { old, .. }
+                if old.payload.objects.iter().any(|it| ids.contains(&it.id)) =>
+            {
+                subject.from.replaced.push(old.clone());
+                false
+            }
+            _ => true,
+        });
+        if subject.from.replaced.len() > count {
+            *step = deploy::step(
+                cx,
+                subject,
+                Vec::new(),
+                new.rendered.options.pending.clone(),
+            );
+        }
+    }
+    cx.facts.complete()
+}
+
+/// Notes what each release takes over, and refuses what Helm would refuse midway. Returns every addon's faults.
+pub fn adopt<'a>(
+    cx: &PlanContext<'_>,
+    drafts: &mut [Draft<'a>],
+    removals: &[Step],
+) -> Result<Vec<(&'a Addon, Diagnostics)>> {
+    let steps = drafts.iter().flat_map(|draft| &draft.step).chain(removals);
+    let leaving = steps
+        .flat_map(|step| &step.changes)
+        .filter(|it| it.effect.is_departure());
+    let (leaving, mut makers) = (
+        BTreeSet::from_iter(leaving.map(|it| it.id.clone())),
+        HashMap::new(),
+    );
+    for draft in drafts.iter_mut() {
+        let (Ok(step), Subject { addon, from, .. }) = (&mut draft.step, &draft.subject) else {
+            continue;
+        };
+        let own = from
+            .current
+            .iter()
+            .filter(|it| it.release.was_ever_deployed())
+            .flat_map(|it| &it.payload.objects);
+        let own = BTreeSet::from_iter(own.map(|it| &it.id));
+        let newcomers = Vec::from_iter(
+            step.new_objects()
+                .iter()
+                .filter(|it| !own.contains(&it.id))
+                .cloned(),
+        );
+        let adoptions = all(newcomers.iter().map(|object| {
+            let id = &object.id;
+            if let Some(other) = makers
+                .insert(id.clone(), &addon.name)
+                .filter(|other| **other != addon.name)
+            {
+                bail!(
+                    Diagnostic::new(format!("{id} is also made by the addon `{other}`"))
+                        .hint("turn it off in one of them, or delete it there with a patch")
+                );
+            }
+            match cx.facts.live(object, Detail::Metadata)? {
+                // bctl may create it first, as the release's namespace.
+                Read::Absent => {
+                    return Ok(id.is_namespace().then(|| Adoption {
+                        id: id.clone(),
+                        from: None,
+                    }));
+                }
+                // Helm looks for itself, and refuses what is not the release's.
+                Read::Unreadable(why) => step
+                    .notes
+                    .push(format!("{id} was not checked for an owner: {why}")),
+                Read::Present(live) if Object::is_terminating(&live.value) => {
+                    step.terminating.push(id.clone())
+                }
+                Read::Present(live) => {
+                    return adoption(cx, &draft.subject, live, leaving.contains(id));
+                }
+            }
+            Ok(None)
+        }));
+        match (adoptions, step.new_release_mut()) {
+            (Ok(adoptions), Some(new)) => new.adoptions = adoptions.into_iter().flatten().collect(),
+            (Ok(_), None) => {}
+            (Err(refusal), _) => draft.step = Err(refusal),
+        }
+    }
+    cx.facts.complete()?;
+    Ok(drafts
+        .iter()
+        .filter_map(|it| Some((it.subject.addon, it.faults()?)))
+        .collect())
+}
+
+/// `None` if the object is the release's already.
+fn adoption(
+    cx: &PlanContext<'_>,
+    subject: &Subject<'_>,
+    Object { id, value }: &Object,
+    is_leaving: bool,
+) -> Result<Option<Adoption>> {
+    let (from, may_adopt) = (holder(value), cx.goal.intent.adopt);
+    let refusal = |what: String| {
+        Diagnostic::new(format!("{id} {what}")).hint("take it over with --adopt, or delete it")
+    };
+    match &from {
+        None => ensure!(
+            may_adopt || Crd::is(id) || id.is_namespace(),
+            refusal("exists and belongs to no release".into())
+        ),
+        Some(holder) if *holder == subject.addon.release() => return Ok(None),
+        Some(holder)
+            if is_leaving
+                || subject
+                    .from
+                    .replaced
+                    .iter()
+                    .any(|old| old.release.name == *holder) => {}
+        Some(holder) if cx.facts.still_holds(holder, id)? => bail!(
+            Diagnostic::new(format!("{id} belongs to the release {holder}"))
+                .hint("take it out of that release first, or turn it off in this addon")
+        ),
+        Some(holder) => {
+            let was_kept = holds_data(id) || KeepMark::of(value) != KeepMark::None;
+            ensure!(
+                may_adopt || was_kept,
+                refusal(format!("was left by the release {holder}"))
+            );
+        }
+    }
+    Ok(Some(Adoption {
+        id: id.clone(),
+        from,
+    }))
+}

@@ -1,0 +1,11 @@
+//! Plans CRDs, so that none loses what its objects or another release need.
+
+mod folder;
+mod guard;
+mod live;
+mod sharing;
+
+pub use folder::CrdPlan;
+pub use guard::guard;
+pub use live::LiveCrds;
+pub use sharing::{extended_specs, only_extended, unite_copies};

@@ -1,0 +1,107 @@
+//! Which steps wait for which.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::addon::Draft;
+use super::removal::brings_kind_of;
+use super::{Action, NamespaceChange, Step};
+use crate::graph::Graph;
+use crate::object::Apis;
+
+/// The order that `dependsOn` asks for. A dependency that is not selected is not waited for.
+pub fn of_addons(drafts: &[Draft<'_>]) -> Graph {
+    let addons = || drafts.iter().map(|draft| draft.subject.addon);
+    let places: HashMap<_, _> = addons().map(|addon| &addon.name).zip(0..).collect();
+    addons()
+        .map(|addon| {
+            addon
+                .depends_on
+                .iter()
+                .filter_map(|name| places.get(name).copied())
+                .collect()
+        })
+        .collect()
+}
+
+/// Also finds the renderings that are not final, since what the chart reads may change before its turn.
+pub fn order_addons(steps: &mut [Step], order: &Graph, namespaces: &[NamespaceChange]) {
+    let busy = Vec::from_iter(steps.iter().map(|step| step.kind().is_busy()));
+    for (at, step) in steps.iter_mut().enumerate() {
+        step.after = order.before(at).to_vec();
+        let is_disturbed = !step.terminating.is_empty()
+            || namespaces
+                .iter()
+                .any(|it| it.object.id.name == step.release.namespace);
+        if let Some(new) = step
+            .new_release_mut()
+            .filter(|it| it.is_final && it.rendered.chart.traits.reads_cluster())
+        {
+            new.is_final =
+                !is_disturbed && !order.upstream(at).into_iter().any(|earlier| busy[earlier]);
+        }
+    }
+}
+
+/// Labels from different applies can form a cycle, so where rules clash, the earlier one wins.
+pub fn order_removals(steps: Vec<Step>, apis: &Apis, purges: bool) -> Vec<Step> {
+    let mut order = Graph::from_iter(steps.iter().map(|_| Vec::new()));
+    let removed = Vec::from_iter(steps.iter().enumerate().filter_map(
+        |(at, step)| match &step.action {
+            Action::Remove { old, delete_first } => {
+                Some((at, old, purges && !delete_first.is_empty()))
+            }
+            _ => None,
+        },
+    ));
+    // Custom resources go before the addon that brought their CRD.
+    for (user, old, _) in &removed {
+        let custom = old
+            .payload
+            .objects
+            .iter()
+            .map(|it| &it.id)
+            .filter(|id| id.is_custom());
+        let kinds = BTreeMap::from_iter(custom.map(|id| ((&id.group, &id.kind), id)));
+        for (operator, ..) in removed
+            .iter()
+            .filter(|(_, it, _)| kinds.values().any(|id| brings_kind_of(it, id, apis)))
+        {
+            order.order_after(*operator, *user);
+        }
+    }
+    // Dependants go first, by the `dependsOn` that each release recorded.
+    for (dependant, old, _) in &removed {
+        let needs = old
+            .release
+            .owner_labels()
+            .map(|it| it.needs)
+            .unwrap_or_default();
+        for (needed, ..) in removed
+            .iter()
+            .filter(|(at, ..)| needs.contains(&steps[*at].addon))
+        {
+            order.order_after(*needed, *dependant);
+        }
+    }
+    // A removal that begins the purge waits for all others that it can, since a failure must stop the purge.
+    let (purging, others): (Vec<&_>, Vec<&_>) =
+        removed.iter().partition(|(.., begins_purge)| *begins_purge);
+    for (earlier, ..) in others.iter().chain(&purging) {
+        for (at, ..) in &purging {
+            order.order_after(*at, *earlier);
+        }
+    }
+    let sorted = order.sorted(drop);
+    let places: HashMap<_, _> = sorted.iter().zip(0..).collect();
+    let mut steps = Vec::from_iter(steps.into_iter().enumerate().map(|(at, step)| {
+        (
+            places[&at],
+            Step {
+                after: order.before(at).iter().map(|it| places[it]).collect(),
+                ..step
+            },
+        )
+    }));
+    steps.sort_by_key(|(place, _)| *place);
+    steps.into_iter().map(|(_, step)| step).collect()
+}

@@ -1,0 +1,260 @@
+//! Fetches charts and runs `helm template`.
+
+use crate::retry::retry;
+use std::collections::HashMap;
+use std::num::NonZero;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Error, Result};
+use futures::future::join_all;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use super::{
+    AddonRenderings, Cached, Inspection, PreparedChart, Prerequisite, RenderError, RenderInputs,
+    RenderJob, RenderOptions, Rendered, Renderings, ServerUse,
+};
+use crate::chart::Store;
+use crate::cluster::Cluster;
+use crate::error::Diagnostics;
+use crate::helm::{Helm, HelmError, Package, TemplateFlags};
+use crate::object::Apis;
+use crate::resolve::Addon;
+use crate::retry::{Failures, Retry};
+use crate::values::{Layers, Merged};
+
+/// How long a rendering on the server is tried again while the server does not answer.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// All that rendering needs. The cluster is for values that come from it.
+pub struct ChartRenderer {
+    pub helm: Helm,
+    store: Rc<Store>,
+    cluster: Option<Cluster>,
+    /// Rendering is bound by the CPU.
+    slots: Semaphore,
+}
+
+impl ChartRenderer {
+    pub fn new(helm: Helm, store: Rc<Store>, cluster: Option<Cluster>) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        Self {
+            helm,
+            store,
+            cluster,
+            slots: Semaphore::new(cores + 1),
+        }
+    }
+
+    /// Runs each addon's jobs, and adds their results to the cache.
+    pub async fn run(
+        &self,
+        addons: &[Addon],
+        mut jobs: HashMap<String, Vec<RenderJob>>,
+        apis: &Apis,
+        cache: &mut Renderings,
+    ) {
+        let runs = addons.iter().filter_map(|addon| {
+            let (jobs, mut known) = (
+                jobs.remove(&addon.name)?,
+                cache.remove(&addon.name).unwrap_or_default(),
+            );
+            Some(async move {
+                Box::pin(self.run_addon(addon, &jobs, apis, &mut known)).await;
+                (addon.name.clone(), known)
+            })
+        });
+        let results = join_all(runs).await;
+        cache.extend(results);
+    }
+
+    async fn run_addon(
+        &self,
+        addon: &Addon,
+        jobs: &[RenderJob],
+        apis: &Apis,
+        known: &mut AddonRenderings,
+    ) {
+        let cluster = self.cluster.as_ref();
+        let inputs = match &known.inputs {
+            Some(inputs) => inputs.clone(),
+            None => self.inputs(addon, addon.layers(cluster)).await,
+        };
+        let (mut renders, mut inspections, mut needs_chart) = (Vec::new(), Vec::new(), false);
+        for job in jobs {
+            match job {
+                RenderJob::Inputs => {}
+                RenderJob::InputsSoFar => {
+                    known.inputs_so_far =
+                        Some(self.inputs(addon, addon.layers_so_far(cluster)).await)
+                }
+                RenderJob::Chart => needs_chart = true,
+                RenderJob::Render(options) if renders.contains(&options) => {}
+                RenderJob::Render(options) => renders.push(options),
+                RenderJob::Inspect(rendered, salt) => inspections.push((rendered, salt)),
+            }
+        }
+        if known.chart.is_none() && (needs_chart || !renders.is_empty()) {
+            known.chart = Some(self.prepare(addon, inputs.clone(), apis).await);
+        }
+        if let (Ok(inputs), Some(Ok(chart))) = (&inputs, &known.chart) {
+            let renders = renders.into_iter().map(async |options| {
+                let options = options.clone().for_chart(chart.traits);
+                (
+                    options.clone(),
+                    self.render(addon, chart, options, apis).await,
+                )
+            });
+            let inspections = inspections.into_iter().map(async |(rendered, salt)| {
+                let render = async |values: &str| {
+                    self.template(addon, chart, values, rendered.options.clone(), apis)
+                        .await
+                };
+                let inspection =
+                    Inspection::of(addon, inputs, rendered, salt, self.helm.secrets(), render)
+                        .await;
+                (
+                    rendered.clone(),
+                    inspection.map(Arc::new).map_err(RenderError::from),
+                )
+            });
+            let (outputs, inspections) = tokio::join!(join_all(renders), join_all(inspections));
+            known.outputs.extend(outputs);
+            known.inspections.extend(inspections);
+        }
+        known.inputs = Some(inputs);
+    }
+
+    /// An addon's values, and its chart's defaults if they are needed or `with_defaults`.
+    pub async fn values(
+        &self,
+        addon: &Addon,
+        with_defaults: bool,
+    ) -> Result<(Merged, Option<Value>)> {
+        let (layers, mut defaults) = (addon.layers(self.cluster.as_ref()).await?, None);
+        if with_defaults || layers.needs_defaults() {
+            defaults = Some(
+                self.store
+                    .fetch(&self.store.pin(&addon.chart).await?)
+                    .await?
+                    .defaults()?,
+            );
+        }
+        Ok((layers.finish(defaults.as_ref())?, defaults))
+    }
+
+    async fn inputs(
+        &self,
+        addon: &Addon,
+        layers: impl Future<Output = Result<Layers>>,
+    ) -> Cached<RenderInputs> {
+        let (layers, pinned) = tokio::try_join!(layers, self.store.pin(&addon.chart))?;
+        Ok(Arc::new(RenderInputs::new(addon, layers, pinned)?))
+    }
+
+    async fn prepare(
+        &self,
+        addon: &Addon,
+        inputs: Cached<RenderInputs>,
+        apis: &Apis,
+    ) -> Cached<PreparedChart> {
+        let inputs = inputs?;
+        let (chart, helm) =
+            tokio::try_join!(self.store.fetch(&inputs.pinned), self.helm.version())?;
+        Ok(Arc::new(PreparedChart::new(
+            addon, &inputs, chart, helm, apis,
+        )?))
+    }
+
+    async fn render(
+        &self,
+        addon: &Addon,
+        chart: &Arc<PreparedChart>,
+        options: RenderOptions,
+        apis: &Apis,
+    ) -> Cached<Rendered> {
+        let (traits, values) = (chart.traits, &chart.values_json);
+        if options.is_repeat && traits.reads_clock {
+            // A timestamp only differs in another second.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        let rendered = match self
+            .template(addon, chart, values, options.clone(), apis)
+            .await
+        {
+            // The chart did render, and the plan has checks of its own for what Helm then refused.
+            Err(error)
+                if options.server != ServerUse::Never
+                    && HelmError::is(&error, HelmError::is_cluster_not_ready) =>
+            {
+                self.template(
+                    addon,
+                    chart,
+                    values,
+                    RenderOptions {
+                        server: ServerUse::Never,
+                        ..options
+                    },
+                    apis,
+                )
+                .await
+            }
+            rendered => rendered,
+        };
+        rendered.map(Arc::new).map_err(|error| {
+            let missing = match HelmError::is(&error, HelmError::is_broken_chart) {
+                false if traits.looks_up => Some(Prerequisite::Object),
+                false if traits.reads_api_list => Some(Prerequisite::Api),
+                _ => None,
+            };
+            RenderError {
+                faults: Diagnostics::of(&chart.redact(error, &[])),
+                missing,
+            }
+        })
+    }
+
+    async fn template(
+        &self,
+        addon: &Addon,
+        chart: &Arc<PreparedChart>,
+        values: &str,
+        options: RenderOptions,
+        apis: &Apis,
+    ) -> Result<Rendered> {
+        let apis = apis.clone().with(options.pending.iter().cloned());
+        let flags = TemplateFlags {
+            kube_version: Some(apis.version.as_str()).filter(|version| !version.is_empty()),
+            api_versions: &Vec::from_iter(apis.capabilities()),
+            on_server: options.server != ServerUse::Never,
+            is_upgrade: options.is_upgrade,
+            // A dummy value is not among the words that a schema allows.
+            skips_schema: values != chart.values_json,
+        };
+        let (release, package) = (
+            addon.release(),
+            Package {
+                values,
+                ..chart.package()
+            },
+        );
+        let policy = |error: &Error, failures: Failures| {
+            let is_transient =
+                HelmError::is(error, |it| it.is_transient() && !it.is_cluster_not_ready());
+            Retry::when(flags.on_server && is_transient && failures.elapsed < PATIENCE)
+        };
+        let slot = self.slots.acquire().await?;
+        let text = retry(
+            || self.helm.template(&release, package, flags),
+            policy,
+            None,
+        )
+        .await?;
+        drop(slot);
+        let (addon, chart) = (addon.clone(), chart.clone());
+        tokio::task::spawn_blocking(move || Rendered::new(&addon, chart, options, &text, &apis))
+            .await?
+    }
+}

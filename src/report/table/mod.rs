@@ -1,0 +1,105 @@
+//! Puts a view into words, once for both text and Markdown.
+
+mod diffs;
+mod objects;
+mod plan;
+mod status;
+mod wording;
+
+pub use wording::Wording;
+
+use super::ErrorText;
+use super::style::{Phrase, Tone};
+use super::view::{ClusterView, Finding};
+use crate::blueprint::UNNAMED_CLUSTER;
+
+const KEPT_HINT: &str =
+    "what is kept stays until an install takes it back, or `bctl purge ADDON` deletes it";
+
+/// All that is said of one cluster.
+#[derive(Debug, Default)]
+pub struct Table {
+    pub title: String,
+    pub context: Option<String>,
+    pub columns: &'static [&'static str],
+    /// Whether the cells would be unclear without the columns' names.
+    pub needs_header: bool,
+    /// The column to leave out on a terminal that is too narrow for them all.
+    pub spare_column: Option<usize>,
+    pub rows: Vec<Row>,
+    pub diffs: Vec<AddonDiff>,
+    pub warnings: Vec<String>,
+    pub summary: Phrase,
+    pub error: Option<ErrorText>,
+    pub plan_id: Option<String>,
+    /// What to do next.
+    pub hints: Vec<String>,
+}
+
+/// One addon or namespace.
+#[derive(Debug, Default)]
+pub struct Row {
+    /// One for each column.
+    pub cells: Vec<Phrase>,
+    /// The gist, in a few words.
+    pub remark: String,
+    /// Each gets a line of its own.
+    pub facts: Vec<Phrase>,
+    pub error: Vec<Phrase>,
+    /// It failed or destroys something, so it is the last to be left out.
+    pub is_urgent: bool,
+}
+
+#[derive(Debug)]
+pub struct AddonDiff {
+    pub addon: String,
+    pub counts: String,
+    pub lines: Vec<Phrase>,
+}
+
+impl Table {
+    /// `verbose` also lists the addons of which there is nothing to say.
+    pub fn of(cluster: &ClusterView, verbose: bool) -> Self {
+        let table = match &cluster.finding {
+            Finding::Plan(plan) => plan::planned(plan, verbose),
+            Finding::Apply(plan) => plan::applied(plan, verbose),
+            Finding::Status { addons, kept } => status::table(addons, kept, verbose),
+            Finding::Error { error } => Self {
+                summary: Tone::Alarm.of("Failed"),
+                error: Some(error.clone()),
+                ..Self::default()
+            },
+            Finding::NotReached => Self {
+                summary: Tone::Warning.of("Not reached, because an earlier cluster failed"),
+                ..Self::default()
+            },
+        };
+        let title = match cluster.cluster.as_str() {
+            UNNAMED_CLUSTER => cluster.blueprint.clone(),
+            name => format!("{} → {name}", cluster.blueprint),
+        };
+        Self {
+            title,
+            context: cluster.context.clone(),
+            ..table
+        }
+    }
+}
+
+/// `1 hook`, `2 hooks`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `2 installed, 1 failed`, from one word for each addon. Each word comes with its rank.
+fn tally<R: Ord>(words: impl IntoIterator<Item = (R, &'static str)>) -> Vec<String> {
+    let mut numbers = std::collections::BTreeMap::<_, usize>::new();
+    for word in words {
+        *numbers.entry(word).or_default() += 1;
+    }
+    Vec::from_iter(
+        numbers
+            .iter()
+            .map(|((_, word), number)| format!("{number} {word}")),
+    )
+}
