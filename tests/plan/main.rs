@@ -1,0 +1,9 @@
+//! Each rule of a plan, with plain values: no cluster and no Helm.
+
+mod actions;
+mod crds;
+mod guards;
+mod ordering;
+mod rendering;
+mod retention;
+mod world;
