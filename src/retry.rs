@@ -28,7 +28,6 @@ impl Backoff {
     }
 }
 
-/// How long an operation has been failing.
 #[derive(Debug, Clone, Copy)]
 pub struct Failures {
     pub count: u32,

@@ -15,7 +15,6 @@ use super::{AddonEntry, Blueprint, ClusterEntry, UNNAMED_CLUSTER, VarsLayer, fil
 use crate::error::{Diagnostic, Source, Span};
 use crate::redact::Secrets;
 
-/// How many levels of `extends` are followed.
 const MAX_DEPTH: usize = 20;
 
 /// Reads the blueprint at `path` and all that it extends.

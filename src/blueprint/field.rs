@@ -11,14 +11,12 @@ use crate::error::Diagnostic;
 use crate::template::has_templates;
 use crate::yaml::{Node, from_node, same_schema};
 
-/// A map with any keys.
 pub type AnyMap = serde_json::Map<String, serde_json::Value>;
 
 /// A node that will be read as a `T` later. Its schema is that of `T`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(transparent)]
 pub struct Unevaluated<T> {
-    /// The node as written.
     pub node: Node,
     #[serde(skip)]
     target: PhantomData<T>,
@@ -33,7 +31,6 @@ same_schema!(Unevaluated<T> => T, T: JsonSchema);
 pub struct Field<T>(Option<Unevaluated<T>>);
 
 impl<T> Field<T> {
-    /// The node as written, if the field is there.
     pub fn node(&self) -> Option<&Node> {
         self.0.as_ref().map(|later| &later.node)
     }

@@ -29,7 +29,6 @@ pub struct File {
     pub lists_addons: Option<bool>,
 }
 
-/// The faults found so far.
 #[derive(Default)]
 pub struct Faults {
     /// Those that could change the meaning of the whole blueprint.

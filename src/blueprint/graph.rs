@@ -9,10 +9,8 @@ use crate::yaml::Spanned;
 /// An addon's name and the names in its `dependsOn`.
 pub type Vertex<'a> = (&'a str, &'a [Spanned<String>]);
 
-/// How many names a message lists.
 const MAX_SHOWN: usize = 12;
 
-/// How many faults come with a "did you mean".
 const MAX_SUGGESTIONS: usize = 50;
 
 /// Returns the indexes of `addons`, each after its dependencies and otherwise in the given order.

@@ -41,10 +41,8 @@ use crate::error::{Diagnostic, Diagnostics, Span};
 use crate::redact::Secrets;
 use crate::yaml::Node;
 
-/// The file that is read when none is named.
 pub const DEFAULT_FILE: &str = "blueprint.yaml";
 
-/// The name of the one cluster of a blueprint that lists none.
 pub const UNNAMED_CLUSTER: &str = "default";
 
 /// The blueprint file that a path means: itself, or the default file if it is a folder.
@@ -59,7 +57,6 @@ pub fn file_at(path: &Path) -> PathBuf {
 /// A blueprint file, merged with those that it extends.
 #[derive(Debug)]
 pub struct Blueprint {
-    /// The file that was asked for.
     pub path: PathBuf,
     /// The owner of the releases.
     pub name: String,
@@ -85,14 +82,12 @@ pub struct Blueprint {
     pub secrets: Secrets,
 }
 
-/// A cluster that the blueprint serves.
 #[derive(Debug, Clone, Default)]
 pub struct ClusterEntry {
     /// The entry's name, which is part of the owner of its releases.
     pub name: String,
     /// False for the entry that stands in when the blueprint lists no clusters.
     pub listed: bool,
-    /// The kubeconfig context.
     pub kube_context: Option<String>,
     /// The kubeconfig that a Mirantis blueprint names.
     pub kubeconfig: Option<PathBuf>,
@@ -108,7 +103,6 @@ pub struct ClusterEntry {
     pub vars: Vec<VarsLayer>,
 }
 
-/// The variables that one file or cluster entry sets.
 #[derive(Debug, Clone)]
 pub struct VarsLayer {
     /// Its `varsFrom`.
@@ -117,10 +111,8 @@ pub struct VarsLayer {
     pub inline: Option<Node>,
 }
 
-/// All that the files say about one addon.
 #[derive(Debug)]
 pub struct AddonEntry {
-    /// The addon's name.
     pub name: String,
     /// Where the last file names it.
     pub span: Span,

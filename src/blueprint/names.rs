@@ -11,24 +11,18 @@ use serde::Deserialize;
 use crate::template::is_template;
 use crate::yaml::same_schema;
 
-/// Labels, as Kubernetes allows them.
 pub type Labels = BTreeMap<Valid<LabelKey>, Valid<LabelValue>>;
 
-/// Annotations, as Kubernetes allows them.
 pub type Annotations = BTreeMap<Valid<LabelKey>, String>;
 
-/// What one kind of name must look like.
 pub trait Rule {
     /// The kind of name, as in "not a valid namespace".
     const WHAT: &str;
-    /// The rule, in words.
     const EXPECTED: &str;
 
-    /// Whether `text` obeys the rule.
     fn allows(text: &str) -> bool;
 }
 
-/// Text that obeys the rule `R`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String", bound = "R: Rule")]
 pub struct Valid<R>(String, PhantomData<R>);
@@ -64,7 +58,6 @@ impl<R> Deref for Valid<R> {
     }
 }
 
-/// A map of checked text as one of plain strings.
 pub fn strings<R>(map: BTreeMap<Valid<R>, impl Into<String>>) -> BTreeMap<String, String> {
     map.into_iter()
         .map(|(key, value)| (key.0, value.into()))

@@ -172,12 +172,9 @@ pub struct ManifestSpec {
     pub objects: Field<Vec<Unevaluated<AnyMap>>>,
 }
 
-/// What an addon is made from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AddonKind {
-    /// A `chart`.
     Chart,
-    /// A `manifest`.
     Manifest,
 }
 
@@ -215,7 +212,6 @@ fn selector<'de, D: Deserializer<'de>>(
 }
 
 impl AddonPart {
-    /// Whether the part counts on a cluster with these labels.
     pub fn applies_to(&self, labels: &BTreeMap<String, String>) -> bool {
         let selector = self.cluster_selector.as_ref();
         selector.is_none_or(|selector| selector.matches(labels))

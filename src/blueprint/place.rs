@@ -3,7 +3,6 @@
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-/// One place, and its share of the fields.
 pub struct Place {
     /// What messages call it.
     pub name: &'static str,

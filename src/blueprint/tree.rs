@@ -3,7 +3,6 @@
 use crate::error::Span;
 use crate::yaml::Node;
 
-/// Removes a key from a map, and returns its value.
 pub fn take(map: &mut Node, key: &str) -> Option<Node> {
     let value = map.get(key)?.clone();
     let rest = map.entries().iter().filter(|(name, _)| name.key() != key);

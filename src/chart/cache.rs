@@ -31,7 +31,6 @@ pub struct Response {
     pub body: Vec<u8>,
 }
 
-/// The cache's folder.
 #[derive(Debug, Clone)]
 pub struct Cache(PathBuf);
 

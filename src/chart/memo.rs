@@ -13,7 +13,6 @@ use crate::error::Diagnostics;
 /// A failure is kept too, so that a repository that is down is not tried again for each addon.
 type Outcome<V> = Arc<OnceCell<Result<V, Diagnostics>>>;
 
-/// Outcomes by key.
 pub struct Memo<K, V>(Mutex<HashMap<K, Outcome<V>>>);
 
 impl<K, V> Default for Memo<K, V> {

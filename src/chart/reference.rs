@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-/// Where an addon's chart comes from.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Reference {
     /// A chart in an HTTP repository, an OCI registry, or a source that a Helm plugin serves.
@@ -16,18 +15,15 @@ pub enum Reference {
     },
     /// A chart's folder or archive.
     Path(PathBuf),
-    /// The address of a chart's archive.
     Url(String),
     /// Plain manifests, for which a chart is generated.
     Manifests(Manifests),
 }
 
-/// Where a manifest addon's objects come from.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Manifests {
     /// A file, a folder of files, or a kustomization.
     Path(PathBuf),
-    /// The address of one file.
     Url(String),
     /// Objects written in the blueprint.
     Objects(Vec<Value>),

@@ -14,7 +14,6 @@ use crate::error::Diagnostic;
 /// The version that means the newest one that is not a pre-release.
 pub const LATEST: &str = "latest";
 
-/// Something to download.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Remote {
     Chart(ChartRequest),
@@ -22,7 +21,6 @@ pub enum Remote {
     File(String),
 }
 
-/// A chart in a repository.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ChartRequest {
     pub repo: String,
@@ -94,7 +92,6 @@ impl Remote {
         })
     }
 
-    /// The version, if the request leaves no choice.
     pub fn exact_version(&self) -> Option<&str> {
         match self {
             Remote::Chart(ChartRequest { version, .. }) if version::is_exact(version) => {
@@ -161,7 +158,6 @@ pub fn shown(address: &str) -> String {
     anonymous(address.split('?').next().unwrap_or(address))
 }
 
-/// Whether `url` names this machine.
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         // An address is left as text in a URL whose scheme is not a web one.

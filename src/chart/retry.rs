@@ -11,7 +11,6 @@ pub const DEADLINE: Duration = Duration::from_secs(300);
 const ATTEMPTS: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 
-/// Why an attempt failed.
 pub enum DownloadFault {
     /// Worth another try, after the pause that the server asked for, if it did.
     Transient(Error, Option<Duration>),

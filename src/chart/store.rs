@@ -43,10 +43,8 @@ enum Origin {
     ObjectsAt(Remote, Resolved),
 }
 
-/// The versions of a chart in a repository.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Versions {
-    /// The chart's name.
     pub chart: String,
     /// What an apply would use.
     pub current: String,
@@ -57,7 +55,6 @@ pub struct Versions {
 }
 
 impl Versions {
-    /// Whether there is anything newer than the current version.
     pub fn is_outdated(&self) -> bool {
         let parse = |text: &str| text.parse::<Version>().ok();
         parse(&self.allowed).max(parse(&self.latest)) > parse(&self.current)

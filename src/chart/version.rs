@@ -7,7 +7,6 @@ use std::str::FromStr;
 
 use semver::{BuildMetadata, Prerelease};
 
-/// Text that is not a version or not a range.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Invalid {
     #[error("`{0}` is not a version")]
@@ -46,7 +45,6 @@ pub fn is_exact(text: &str) -> bool {
 pub struct Range(Vec<Vec<Comparison>>);
 
 impl Range {
-    /// Whether `version` is in the range.
     pub fn matches(&self, version: &Version) -> bool {
         self.0.iter().any(|all| {
             let names_prerelease = all.iter().any(|one| !one.pattern.floor.pre.is_empty());

@@ -36,7 +36,6 @@ pub struct BlueprintArgs {
 }
 
 impl BlueprintArgs {
-    /// Reads the blueprint and those that it extends.
     pub fn blueprint(&self, global: &Global) -> Result<Blueprint> {
         Blueprint::load(&self.file, &global.secrets)
     }
@@ -90,7 +89,6 @@ impl BlueprintArgs {
         Ok(entries)
     }
 
-    /// What `--var` and `--set` say.
     pub fn overrides(&self) -> Result<Overrides> {
         Ok(Overrides::parse(&self.vars, &self.sets)?)
     }
@@ -109,7 +107,6 @@ pub struct SelectionArgs {
 }
 
 impl SelectionArgs {
-    /// What `--only` and `--selector` choose.
     pub fn selection(&self) -> Selection {
         Selection {
             only: self.only.clone(),

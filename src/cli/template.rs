@@ -42,7 +42,6 @@ pub struct OfflineArgs {
 }
 
 impl OfflineArgs {
-    /// Renders the chosen addons for each chosen cluster.
     pub async fn each(
         &self,
         global: &Global,

@@ -13,7 +13,6 @@ use super::{Cluster, Request};
 use crate::object::{Api, Apis, Resource};
 
 impl Cluster {
-    /// The API list as last read.
     pub async fn apis(&self) -> Result<Arc<Apis>> {
         let mut known = self.shared.apis.lock().await;
         match &*known {
@@ -22,7 +21,6 @@ impl Cluster {
         }
     }
 
-    /// Reads the API list again.
     pub async fn refresh_apis(&self) -> Result<Arc<Apis>> {
         let mut known = self.shared.apis.lock().await;
         Ok(known.insert(Arc::new(self.discover().await?)).clone())

@@ -15,14 +15,12 @@ const RENEW_EVERY: Duration = Duration::from_secs(2);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(13);
 const ONE_TRY: Duration = Duration::from_secs(4);
 
-/// Who holds a lease.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LeaseHolder {
     pub identity: String,
     pub since: String,
 }
 
-/// One run's hold on a named lease.
 pub struct Lease {
     cluster: Cluster,
     namespace: String,

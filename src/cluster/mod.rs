@@ -28,7 +28,6 @@ use crate::object::Apis;
 /// Each request in flight takes a connection of its own.
 const REQUESTS_IN_FLIGHT: usize = 48;
 
-/// A connection to one cluster.
 #[derive(Clone)]
 pub struct Cluster {
     shared: Arc<Shared>,
@@ -93,7 +92,6 @@ impl Cluster {
         &self.shared.access
     }
 
-    /// The object at an API path, if there is one.
     pub async fn get(&self, path: &str) -> Result<Option<Value>> {
         Ok(self.find(Request::get(path)).await?)
     }
@@ -128,7 +126,6 @@ impl Cluster {
         .transpose()
     }
 
-    /// A namespace's metadata, if it exists.
     pub async fn namespace(&self, name: &str) -> Result<Option<Value>, ApiError> {
         self.find(Request::get(format!("/api/v1/namespaces/{name}")))
             .await

@@ -24,7 +24,6 @@ const PATIENCE: Duration = Duration::from_secs(60);
 const SHORT_PATIENCE: Duration = Duration::from_secs(2);
 const PAGE: usize = 1000;
 
-/// Why a request failed.
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
     #[error("{message}")]
@@ -69,7 +68,6 @@ impl ApiError {
         self.is_invalid() && WORDINGS.iter().any(|it| self.to_string().contains(it))
     }
 
-    /// The server's answer, if it gave one.
     pub fn status(&self) -> Option<StatusCode> {
         match self {
             Self::Refused { status, .. } => Some(*status),
@@ -78,7 +76,6 @@ impl ApiError {
     }
 }
 
-/// One request to the API server.
 #[derive(Debug, Clone)]
 pub struct Request {
     method: Method,
@@ -120,7 +117,6 @@ impl Request {
         Self::create_as(path, object, "bctl")
     }
 
-    /// A create under another field manager.
     pub fn create_as(path: impl Into<String>, object: &Value, manager: &str) -> Self {
         Self::new(Method::POST, path, "application/json", Some(object))
             .query("fieldManager", manager)
@@ -136,7 +132,6 @@ impl Request {
         )
     }
 
-    /// A strategic merge patch, which only built-in kinds take.
     pub fn strategic(path: impl Into<String>, patch: &Value) -> Self {
         Self::new(
             Method::PATCH,
@@ -224,7 +219,6 @@ impl Request {
     }
 }
 
-/// A successful answer.
 pub struct Reply {
     path: String,
     body: Vec<u8>,

@@ -12,7 +12,6 @@ use crate::chart::{Lock, LockChange, Store, Update, Versions};
 use crate::error::Diagnostic;
 use crate::resolve::Selection;
 
-/// One chart of one addon.
 #[derive(Serialize)]
 pub struct Outdated<'a> {
     pub cluster: &'a str,

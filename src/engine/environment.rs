@@ -17,7 +17,6 @@ use crate::sandbox;
 pub struct Environment {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
-    /// Use the local control plane, and start it if need be.
     pub sandbox: bool,
     pub helm: Option<PathBuf>,
     /// Gains each secret that the run meets.

@@ -12,9 +12,7 @@ use crate::apply::{Applied, Event, Executor, Interrupted, Slots};
 use crate::error::Diagnostic;
 use crate::plan::{Intent, Plan};
 
-/// How changes are made.
 pub struct Run<'a> {
-    /// Whether addons are waited for.
     pub waits: bool,
     /// The most Helm processes that change one cluster at once.
     pub concurrency: NonZero<u16>,

@@ -28,14 +28,12 @@ pub struct Workspace {
     pub(super) store: Rc<Store>,
 }
 
-/// What a failure on one cluster means for those after it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AfterFailure {
     Stop,
     GoOn,
 }
 
-/// Why a cluster has no result.
 pub enum Missed {
     Failed(Error),
     /// An earlier one failed.

@@ -20,7 +20,6 @@ struct Parts {
 }
 
 impl Diagnostic {
-    /// A fault that has no place yet.
     pub fn new(message: impl Into<String>) -> Self {
         Self(Box::new(Parts {
             message: message.into(),
@@ -38,14 +37,12 @@ impl Diagnostic {
         }
     }
 
-    /// Rewrites the message, and keeps the place and the hints.
     #[must_use]
     pub fn map_message(mut self, rewrite: impl FnOnce(&str) -> String) -> Self {
         self.0.message = rewrite(&self.0.message);
         self
     }
 
-    /// Sets the place.
     #[must_use]
     pub fn at(mut self, span: &Span) -> Self {
         self.0.span = Some(span.clone());
@@ -69,7 +66,6 @@ impl Diagnostic {
         self
     }
 
-    /// Adds a way out.
     #[must_use]
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hints.push(hint.into());
@@ -96,7 +92,6 @@ impl Diagnostic {
         format!("{place:?} {}", self.message())
     }
 
-    /// The place, if it is known.
     pub fn span(&self) -> Option<&Span> {
         self.0.span.as_ref()
     }
@@ -146,7 +141,6 @@ fn excerpt(span: &Span, label: Option<&str>) -> String {
     Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)])
 }
 
-/// Several faults, reported at once.
 #[derive(Debug, Clone, Default)]
 pub struct Diagnostics(pub Vec<Diagnostic>);
 

@@ -11,7 +11,6 @@ use anyhow::{Context, Result};
 
 use super::Diagnostic;
 
-/// The largest file that is read.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// Text that a user wrote, and the name that messages call it by.
@@ -63,7 +62,6 @@ impl Source {
         })
     }
 
-    /// What messages call it.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -73,7 +71,6 @@ impl Source {
         &self.text
     }
 
-    /// Whether no message may quote it.
     pub fn is_secret(&self) -> bool {
         self.secret
     }
@@ -104,7 +101,6 @@ pub struct Span {
 }
 
 impl Span {
-    /// A range of bytes in a source.
     pub fn new(source: &Arc<Source>, range: Range<usize>) -> Self {
         let end = source.text.floor_char_boundary(range.end);
         Self {
@@ -114,7 +110,6 @@ impl Span {
         }
     }
 
-    /// All of a source.
     pub fn whole(source: &Arc<Source>) -> Self {
         Self::new(source, 0..source.text.len())
     }
@@ -124,17 +119,14 @@ impl Span {
         Self::whole(&Source::new(name, ""))
     }
 
-    /// The source that this is a part of.
     pub fn source(&self) -> &Arc<Source> {
         &self.source
     }
 
-    /// The bytes of the source that this covers.
     pub fn range(&self) -> Range<usize> {
         self.range.clone()
     }
 
-    /// The text that this covers.
     pub fn text(&self) -> &str {
         &self.source.text[self.range()]
     }
@@ -151,7 +143,6 @@ impl Span {
             .unwrap_or(Path::new(""))
     }
 
-    /// Whether the value that came from here is secret.
     pub fn is_secret(&self) -> bool {
         self.secret
     }

@@ -32,12 +32,10 @@ use crate::redact::Secrets;
 pub struct Helm {
     shared: Arc<Shared>,
     target: KubeTarget,
-    /// Shows each command line.
     echo: Option<fn(&str)>,
     secrets: Secrets,
 }
 
-/// The cluster that Helm addresses.
 #[derive(Debug, Clone, Default)]
 pub struct KubeTarget {
     pub kubeconfig: Option<PathBuf>,
@@ -54,7 +52,6 @@ struct Shared {
 }
 
 impl Helm {
-    /// Uses `program`, or else `helm` on PATH.
     pub fn new(program: Option<PathBuf>, secrets: &Secrets) -> Self {
         Self {
             shared: Arc::new(Shared {
@@ -67,7 +64,6 @@ impl Helm {
         }
     }
 
-    /// The same Helm, aimed at one cluster.
     pub fn aimed_at(&self, target: KubeTarget) -> Self {
         Self {
             target,
@@ -101,7 +97,6 @@ impl Helm {
         Ok(self.shared.program.get_or_init(|| found))
     }
 
-    /// Which Helm it is, and so what it can do.
     pub async fn version(&self) -> Result<HelmVersion> {
         let ask = || async { HelmVersion::parse(&self.run(["version", "--short"]).await?) };
         self.shared.version.get_or_try_init(ask).await.copied()

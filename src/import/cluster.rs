@@ -8,7 +8,6 @@ use crate::chart::AddedRepositories;
 use crate::cluster::Cluster;
 use crate::release::{Payload, Records, Release, Status};
 
-/// How many records are downloaded at once.
 const AT_ONCE: usize = 8;
 
 /// Reads every release in the cluster's scope that no blueprint owns.

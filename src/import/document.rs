@@ -16,13 +16,10 @@ const UNFINISHED: &str = "${{ fail(\"settle the TODO above this addon, then dele
 /// A blueprint, and what its user has yet to know.
 #[derive(Debug)]
 pub struct Imported {
-    /// The blueprint.
     pub text: String,
-    /// How many addons it has.
     pub addons: usize,
     /// Each note, with the addon that it is about. They are in the text too, as comments.
     pub notes: Vec<(Option<String>, Note)>,
-    /// The environment variables that it reads.
     pub variables: Vec<Variable>,
 }
 
@@ -37,7 +34,6 @@ struct Writer {
 }
 
 impl BlueprintDraft {
-    /// Writes the blueprint called `name`.
     pub fn write(mut self, name: &str, secret_values: SecretValues) -> Imported {
         let defaults = defaults::hoist(&mut self.addons);
         let names = names::of_addons(&self.addons);

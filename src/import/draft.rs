@@ -8,13 +8,11 @@ use serde_json::{Map, Value, json};
 
 use crate::values::KeyPath;
 
-/// The makings of a blueprint.
 #[derive(Debug, Default)]
 pub struct BlueprintDraft {
     /// What it was imported from, as in "Imported from Flux".
     pub(super) origin: &'static str,
     pub(super) addons: Vec<AddonDraft>,
-    /// Notes that are about no one addon.
     pub(super) notes: Vec<Note>,
 }
 
@@ -88,7 +86,6 @@ impl KubeContext {
     }
 }
 
-/// An addon's `chart`.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct ChartDraft {
@@ -131,7 +128,6 @@ impl AddonDraft {
         }
     }
 
-    /// Notes the fields that no importer read.
     pub fn leave_out(&mut self, fields: &[String]) {
         self.notes.extend(left_out("", fields));
     }
@@ -179,7 +175,6 @@ pub(super) fn duration_text(duration: Duration) -> String {
         .replace(' ', "")
 }
 
-/// The words in backticks, with commas between them.
 pub(super) fn quoted(words: impl IntoIterator<Item: fmt::Display>) -> String {
     let quoted: Vec<_> = words.into_iter().map(|word| format!("`{word}`")).collect();
     quoted.join(", ")

@@ -8,19 +8,15 @@ use super::names;
 use crate::redact::guess;
 use crate::template::escape;
 
-/// What becomes of values that look secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SecretValues {
-    /// The blueprint reads them from the environment.
     Withhold,
-    /// They stand in the blueprint like any other value.
     Write,
 }
 
 /// An environment variable that stands in the blueprint for a secret.
 #[derive(Debug)]
 pub struct Variable {
-    /// The variable's name.
     pub name: String,
     /// The secret, or `None` if the other tool only knew how to fetch or decrypt it.
     pub value: Option<String>,
@@ -36,7 +32,6 @@ impl Variable {
     }
 }
 
-/// Rewrites the addons of one blueprint.
 pub(super) struct Literals {
     secret_values: SecretValues,
     taken: HashSet<String>,

@@ -10,7 +10,6 @@ use super::{Object, ObjectId, Resource};
 const GROUP: &str = "apiextensions.k8s.io";
 const KIND: &str = "CustomResourceDefinition";
 
-/// A view of a CRD's manifest or live object.
 #[derive(Debug, Clone, Copy)]
 pub struct Crd<'a>(pub &'a Value);
 
@@ -27,7 +26,6 @@ impl<'a> Crd<'a> {
         ObjectId::new(GROUP, KIND, None, name)
     }
 
-    /// The CRD that would define this kind.
     pub fn id_for(resource: &Resource) -> ObjectId {
         Self::id(&format!("{}.{}", resource.plural, resource.group))
     }

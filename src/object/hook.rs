@@ -13,7 +13,6 @@ pub enum Role {
     Crd,
 }
 
-/// The annotation that makes an object a hook.
 pub const HOOK: &str = "helm.sh/hook";
 
 /// When a hook runs.

@@ -36,7 +36,6 @@ impl ObjectId {
         self.group.is_empty() && self.kind == "Namespace"
     }
 
-    /// Whether it names a Secret of the core group.
     pub fn is_secret(&self) -> bool {
         self.group.is_empty() && self.kind == "Secret"
     }
@@ -46,7 +45,6 @@ impl ObjectId {
         self.group.contains('.') && !schema::is_built_in(&self.group)
     }
 
-    /// The identity of a manifest, if it has a kind and a name.
     pub fn of(object: &Value) -> Option<Self> {
         let head = Head::of(object);
         (!head.kind.is_empty() && !head.name.is_empty())

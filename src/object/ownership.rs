@@ -21,7 +21,6 @@ impl std::fmt::Display for ReleaseName {
     }
 }
 
-/// The release that a live object names as its holder.
 pub fn holder(live: &Value) -> Option<ReleaseName> {
     let annotations = &live["metadata"]["annotations"];
     Some(ReleaseName {

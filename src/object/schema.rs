@@ -128,7 +128,6 @@ pub fn merge_keys(api_version: &str, kind: &str, path: &[&str]) -> &'static [&'s
     list.keys.unwrap_or_default()
 }
 
-/// The group and the version.
 pub(super) fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }

@@ -35,7 +35,6 @@ impl Selector {
         &self.text
     }
 
-    /// Whether the labels meet every requirement.
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         self.holds(|key| labels.get(key).map(|value| value.as_str().into()))
     }

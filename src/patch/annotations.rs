@@ -15,7 +15,6 @@ pub(super) fn map_at<'a>(parent: &'a mut Value, key: &str) -> Option<&'a mut Val
     child.is_object().then_some(child)
 }
 
-/// The object's annotations, made if it has none.
 pub(super) fn annotations_mut(object: &mut Value) -> Option<&mut Map<String, Value>> {
     map_at(map_at(object, "metadata")?, "annotations")?.as_object_mut()
 }

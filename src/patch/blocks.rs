@@ -28,7 +28,6 @@ struct Slot {
     nth: usize,
 }
 
-/// Gives keys to the objects of one rendering, in order.
 #[derive(Default)]
 pub(super) struct Keys(HashMap<Slot, usize>);
 
@@ -61,7 +60,6 @@ pub(super) struct Block {
     gaps: Vec<String>,
 }
 
-/// The strings at risk in one object of the document `text`.
 pub(super) fn find(key: &Key, object: &Value, text: &str) -> Vec<Block> {
     // The last string in the text need not be the last in the tree: keys repeat, and maps are merged.
     let last_line = text

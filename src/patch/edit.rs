@@ -17,7 +17,6 @@ const UNSUPPORTED: [&str; 3] = [
 
 pub(super) type MergeFields = IndexMap<String, MergeEdit>;
 
-/// What to do at one place in an object.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) enum MergeEdit {
     Null,

@@ -12,7 +12,6 @@ use crate::error::{Diagnostic, nearest};
 use crate::object::key_of;
 use crate::yaml::{Node, from_node};
 
-/// One checked operation.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Operation {
     pub path: Pointer,
@@ -103,7 +102,6 @@ impl Operation {
     }
 }
 
-/// Runs the operations in turn.
 pub(super) fn apply(object: &mut Value, operations: &[Operation]) -> Result<()> {
     // kustomize keeps annotations of its own on each object, so patches count on the map being there.
     annotations_mut(object);

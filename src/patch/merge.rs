@@ -37,7 +37,6 @@ fn restore(map: &mut Value, fields: [(&str, Option<Value>); 2]) {
     }
 }
 
-/// Where in the object the merge has got to.
 struct Place<'a> {
     schema: Schema,
     name: &'a str,

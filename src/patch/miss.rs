@@ -9,7 +9,6 @@ use crate::object::{Head, Role};
 
 const SHOWN: usize = 3;
 
-/// Explains the miss, given the objects as Helm rendered them.
 pub(super) fn explain(
     step: &PatchStep,
     objects: &[(&Value, Role)],

@@ -7,7 +7,6 @@ use serde_json::Value;
 use crate::object::Role;
 use crate::yaml;
 
-/// One final object.
 #[derive(Debug, Clone)]
 pub struct Document {
     pub role: Role,

@@ -30,7 +30,6 @@ pub struct Target {
 }
 
 impl Target {
-    /// Whether the target selects this manifest.
     pub fn matches(&self, object: &Value, release_namespace: &str) -> bool {
         self.selects(object, Head::of(object), release_namespace)
     }

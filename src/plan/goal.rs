@@ -7,7 +7,6 @@ use serde::Serialize;
 use crate::release::Owner;
 use crate::resolve::{Addon, Desired, Selection};
 
-/// One cluster's desired addons, and what the user asked for beyond the blueprint.
 #[derive(Clone, Copy)]
 pub struct Goal<'a> {
     pub site: &'a Site,
@@ -15,7 +14,6 @@ pub struct Goal<'a> {
     pub intent: &'a Intent,
 }
 
-/// The cluster that a command is about.
 #[derive(Debug, Clone, Serialize)]
 pub struct Site {
     #[serde(flatten)]
@@ -51,7 +49,6 @@ pub enum Removal {
     Kept,
 }
 
-/// Whether changes carry the objects before and after.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Diffs {
     #[default]

@@ -85,7 +85,6 @@ pub fn review(facts: &Facts<'_>, record: &KeptRecord) -> Result<KeptReview> {
     })
 }
 
-/// The records that still have objects, with only those.
 pub fn still_kept(facts: &Facts<'_>, records: &[KeptRecord]) -> Result<Vec<KeptRecord>> {
     let reviews = all(records.iter().map(|it| review(facts, it)))?;
     Ok(reviews

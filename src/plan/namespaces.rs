@@ -10,7 +10,6 @@ use crate::object::managed_fields::owned_fields;
 use crate::object::{Detail, Object, ObjectId};
 use crate::resolve::Namespace;
 
-/// A namespace to create, or whose metadata to set.
 #[derive(Debug)]
 pub struct NamespaceChange {
     pub is_new: bool,

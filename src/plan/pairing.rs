@@ -17,7 +17,6 @@ pub struct Pairing<'a> {
     pub overlap: Overlap,
 }
 
-/// The releases that concern one addon.
 #[derive(Debug, Default)]
 pub struct Pair {
     /// The release under the addon's name and namespace, whoever owns it.

@@ -12,7 +12,6 @@ use crate::object::{Api, Apis, Object};
 use crate::release::Digest;
 use crate::render::{Prerequisite, RenderOptions};
 
-/// An API that an addon in the plan is about to add.
 struct Pending {
     /// Its place among the drafts.
     provider: usize,

@@ -9,7 +9,6 @@ use super::{
 };
 use crate::error::Diagnostics;
 
-/// All that an apply would do to one cluster.
 #[derive(Debug)]
 pub struct Plan {
     pub site: Site,

@@ -12,7 +12,6 @@ use crate::blueprint::Options;
 use crate::object::{Apis, Crd, Object, ObjectId, Role, StatefulSet, holder};
 use crate::release::{Digest, Release, StoredRelease};
 
-/// The step for an owned release that is no longer wanted.
 pub fn step(cx: &PlanContext<'_>, release: &Arc<Release>, reason: &Reason) -> Result<Step> {
     let (old, labels) = (cx.facts.stored(release)?, release.owner_labels());
     let addon = labels.as_ref().map_or("", |it| &it.addon);

@@ -15,7 +15,6 @@ pub const GENERATED_ANEW: &str = "(generated anew)";
 
 /// What is known of the secrets in one addon's objects.
 pub struct DiffRedactor<'a> {
-    /// For the rendered objects.
     pub new: &'a Redaction,
     /// For those of each stored revision.
     pub old: &'a [Redaction],

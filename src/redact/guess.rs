@@ -54,7 +54,6 @@ pub fn words(key: &str) -> Vec<String> {
     spaced.split_whitespace().map(str::to_owned).collect()
 }
 
-/// The texts in a release's values that look secret.
 pub fn secrets_in(values: &Value) -> Vec<String> {
     below("", values, false)
 }

@@ -27,7 +27,6 @@ use self::matcher::{Match, Matcher};
 use self::names::Names;
 use self::pieces::Pieces;
 
-/// What is shown in place of a secret.
 pub const HIDDEN: &str = "(hidden)";
 
 /// Text shorter than this is too common to be hidden wherever it occurs. Only its path hides it.
@@ -93,7 +92,6 @@ impl Secrets {
         }
     }
 
-    /// Whether there is nothing to hide.
     pub fn is_empty(&self) -> bool {
         self.known().texts.is_empty()
     }
@@ -103,7 +101,6 @@ impl Secrets {
         !self.find(text).is_empty()
     }
 
-    /// The secrets that a text holds.
     pub fn found_in(&self, text: &str) -> Texts {
         self.find(text).into_iter().map(|it| it.secret).collect()
     }
@@ -113,7 +110,6 @@ impl Secrets {
         without(text, self.find(text).into_iter().map(|it| it.range))
     }
 
-    /// Scrubs a name, unless it is known not to come from the secrets that it spells.
     pub fn scrub_name(&self, name: Name<'_>) -> String {
         let (found, known) = (self.find(name.text), self.known());
         let secret = found.into_iter().filter(|it| !known.names.allows(name, it));
@@ -129,7 +125,6 @@ impl Secrets {
         without(text, known.names.outside(text, found, pieces))
     }
 
-    /// Scrubs each scalar and key of a tree.
     pub fn hide(&self, value: &mut Value) {
         match value {
             Value::String(text) if self.is_in(text) => *text = self.scrub(text),

@@ -7,7 +7,6 @@ use super::Texts;
 use super::matcher::Match;
 use crate::object::ObjectId;
 
-/// A name, and what it names.
 #[derive(Debug, Clone, Copy)]
 pub struct Name<'a> {
     kind: &'a str,
@@ -20,7 +19,6 @@ impl<'a> Name<'a> {
         Self { kind, text }
     }
 
-    /// An object's group, kind, namespace and name.
     pub fn of_object(id: &'a ObjectId) -> [Self; 4] {
         [
             Self::new("group", &id.group),

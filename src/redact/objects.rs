@@ -15,7 +15,6 @@ const LONGEST_PORT: usize = 5;
 /// The length of the shortest checksum that charts make, in hex.
 const CHECKSUM_DIGITS: usize = 32;
 
-/// How to show a release's objects.
 #[derive(Debug, Default)]
 pub struct Redaction {
     /// Hidden whole: they give a secret away even after its text is scrubbed, or hold one from a

@@ -6,7 +6,6 @@ use super::{CrdState, Digest};
 use crate::object::Object;
 use crate::object::managed_fields::{holds_all, outline};
 
-/// The field manager under which bctl applies `crds/`.
 pub const CRD_MANAGER: &str = "bctl";
 
 /// Says what bctl last applied, so that an unchanged CRD needs neither a download nor a write.
@@ -14,7 +13,6 @@ const DIGEST: &str = "bctl.io/digest";
 /// The outline of what bctl last applied, so that the metadata alone shows a change by someone else.
 const FIELDS: &str = "bctl.io/fields";
 
-/// An object of `crds/` that is to be applied.
 #[derive(Debug, Clone)]
 pub struct CrdCopy {
     pub object: Object,
@@ -31,7 +29,6 @@ impl CrdCopy {
     }
 }
 
-/// A view of a live CRD's metadata.
 #[derive(Debug, Clone, Copy)]
 pub struct CrdHead<'a>(pub &'a Value);
 

@@ -48,7 +48,6 @@ impl KeptObject {
 }
 
 impl Records {
-    /// All of an owner's records of kept objects.
     pub async fn kept(&self, owner: &Owner) -> Result<Vec<KeptRecord>> {
         let selector = format!("{KEPT},{}", owner.selector());
         let stored = self.list_in_scope::<Value>(&selector, Detail::Whole).await;
@@ -56,7 +55,6 @@ impl Records {
         stored.iter().map(|it| self.open_kept(it)).collect()
     }
 
-    /// Adds to an addon's record.
     pub async fn remember(&self, owner: &Owner, mut record: KeptRecord) -> Result<()> {
         if record.objects.is_empty() {
             return Ok(());

@@ -9,7 +9,6 @@ use serde_json::Value;
 use crate::object::{Apis, Object, flatten};
 use crate::yaml;
 
-/// What becomes of one stored object.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Edit {
     Leave,
@@ -88,7 +87,6 @@ fn objects_in(document: &str, namespace: &str, apis: &Apis) -> Result<Vec<Object
         .collect())
 }
 
-/// Whether a document looks like a `kind: List`.
 fn is_list(text: &str) -> bool {
     text.lines()
         .any(|line| line.starts_with("items:") || line.trim_start().starts_with("\"items\":"))

@@ -25,7 +25,6 @@ pub use secrets::{learn_secrets, secret_labels};
 
 use crate::object::ReleaseName;
 
-/// A revision's state, as Helm records it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
@@ -42,7 +41,6 @@ pub enum Status {
 }
 
 impl Status {
-    /// Whether a Helm process is at work on it, or died at work.
     pub fn is_in_flight(self) -> bool {
         matches!(
             self,

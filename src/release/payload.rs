@@ -21,7 +21,6 @@ pub const MAX_RECORD_BYTES: usize = 1 << 20;
 
 const GZIP_MAGIC: [u8; 3] = [0x1f, 0x8b, 0x08];
 
-/// What bctl reads of a revision.
 #[derive(Debug, Default)]
 pub struct Payload {
     /// Where it is installed. Only Flux keeps the record anywhere else.

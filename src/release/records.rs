@@ -93,7 +93,6 @@ impl Records {
         Ok(group(records))
     }
 
-    /// One release as it is now.
     pub async fn release(&self, name: &ReleaseName) -> Result<Option<Release>> {
         let records = self
             .list(
@@ -239,7 +238,6 @@ impl Records {
             .await
     }
 
-    /// Takes the owner labels off every revision.
     pub async fn disown(&self, release: &Release) -> Result<()> {
         self.relabel(release, Revision::disowned).await
     }

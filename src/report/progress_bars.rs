@@ -87,7 +87,6 @@ impl Drop for Pause {
     }
 }
 
-/// Sets the line under the rows.
 pub fn set_footer(footer: String) {
     lock(&CONTENT).footer = footer;
 }

@@ -35,7 +35,6 @@ impl Sanitizer {
         texts.into_iter().map(|text| self.line(text)).collect()
     }
 
-    /// For the name of an object, a release, a namespace or a chart.
     pub fn name(&self, name: Name<'_>) -> String {
         printable(&self.0.scrub_name(name))
     }

@@ -2,7 +2,6 @@
 
 use console::{Style, Term, measure_text_width};
 
-/// The meaning of a piece of text.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Tone {
     #[default]
@@ -18,7 +17,6 @@ pub enum Tone {
     Guide,
 }
 
-/// Text in one tone.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Phrase {
     pub tone: Tone,
@@ -34,7 +32,6 @@ impl Tone {
     }
 }
 
-/// What a stream can show.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Medium {
     pub has_colour: bool,

@@ -24,17 +24,13 @@ use crate::yaml::{Node, SecretScalar, Spanned};
 /// An enabled addon, as it should be on one cluster.
 #[derive(Debug, Clone)]
 pub struct Addon {
-    /// Its name in the blueprint.
     pub name: String,
-    /// The release's namespace.
     pub namespace: String,
-    /// The release's name.
     pub release_name: String,
     /// What `--selector` matches.
     pub labels: BTreeMap<String, String>,
     /// The enabled addons that must be ready first, each named once.
     pub depends_on: Vec<String>,
-    /// What is installed.
     pub chart: Reference,
     /// The patches, in the order in which they apply.
     pub post_renderers: Vec<Renderer>,
@@ -42,7 +38,6 @@ pub struct Addon {
     pub object_secrets: Vec<SecretScalar>,
     /// Those of its names, chart fields and options that are secret.
     pub secret_settings: Vec<String>,
-    /// How it is installed and looked after.
     pub options: Options,
     /// Where the blueprint names it.
     pub span: Span,
@@ -83,7 +78,6 @@ impl Addon {
         }
     }
 
-    /// The Helm release that it becomes.
     pub fn release(&self) -> ReleaseName {
         ReleaseName {
             namespace: self.namespace.clone(),
@@ -107,13 +101,11 @@ impl Addon {
         self.values.sources().map(|it| it.route()).collect()
     }
 
-    /// The Secrets and ConfigMaps that its values come from.
     pub fn cluster_sources(&self) -> Vec<ObjectId> {
         self.values.sources().filter_map(|it| it.object()).collect()
     }
 }
 
-/// What an addon turns out to be.
 pub enum EvaluatedAddon {
     Enabled(Box<Addon>),
     Disabled(Disabled),

@@ -25,7 +25,6 @@ pub struct Findings {
     pub unchecked: Vec<String>,
 }
 
-/// Evaluates all of the blueprint for each of `clusters`.
 pub async fn check(
     blueprint: &Blueprint,
     clusters: &[&ClusterEntry],
@@ -84,7 +83,6 @@ fn some_of(names: &[&str]) -> String {
     }
 }
 
-/// A chart that needed no download.
 struct OfflineChart {
     chart: Arc<Chart>,
     defaults: Value,

@@ -12,7 +12,6 @@ use crate::error::{Diagnostic, Span};
 use crate::template::Scope;
 use crate::yaml::{Node, Scalar, SecretScalar, Spanned, from_node};
 
-/// Reads the fields of one blueprint for one cluster.
 pub struct FieldReader<'a> {
     pub blueprint: &'a Blueprint,
     pub cluster: &'a ClusterEntry,
@@ -52,7 +51,6 @@ impl FieldReader<'_> {
         Ok(Spanned { value, span })
     }
 
-    /// One field, if it is there.
     pub fn read<T: DeserializeOwned>(&mut self, field: &Field<T>) -> Option<Spanned<T>> {
         let node = field.node()?;
         let rendered = self.note(self.scope.render(node))?;

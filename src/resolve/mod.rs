@@ -26,7 +26,6 @@ use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::cluster::Cluster;
 use crate::error::Diagnostics;
 
-/// What one cluster should have.
 #[derive(Debug, Clone, Default)]
 pub struct Desired {
     /// The entries of `spec.namespaces`, merged by name.
@@ -35,7 +34,6 @@ pub struct Desired {
     pub addons: Vec<Addon>,
     /// The addons that are in the blueprint but must not be installed.
     pub disabled: Vec<Disabled>,
-    /// Whether the blueprint says `addons: []`.
     pub says_no_addons: bool,
 }
 
@@ -50,18 +48,14 @@ impl Desired {
 /// A namespace whose labels and annotations are kept set.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Namespace {
-    /// Its name.
     pub name: String,
-    /// Labels to keep set.
     pub labels: BTreeMap<String, String>,
-    /// Annotations to keep set.
     pub annotations: BTreeMap<String, String>,
 }
 
 /// An addon with `enabled: false`.
 #[derive(Debug, Clone)]
 pub struct Disabled {
-    /// Its name.
     pub name: String,
     /// Its labels, so that a selector can choose it for removal.
     pub labels: BTreeMap<String, String>,

@@ -5,7 +5,6 @@ use crate::error::{Diagnostic, Span, nearest};
 use crate::values::Assignment;
 use crate::yaml::Node;
 
-/// What the command line sets over all that the blueprint says.
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
     pub(super) vars: Vec<Assignment>,
@@ -14,7 +13,6 @@ pub struct Overrides {
 }
 
 impl Overrides {
-    /// Reads the arguments of each `--var` and `--set`.
     pub fn parse(vars: &[String], sets: &[String]) -> Result<Self, Diagnostic> {
         let var = |text: &String| Assignment::parse(&single("--var", text)?, &Span::named("--var"));
         let set = |text: &String| match single("--set", text)?.split_once('=') {

@@ -14,7 +14,6 @@ use crate::error::{Diagnostic, Span};
 use crate::object::ObjectId;
 use crate::yaml::Node;
 
-/// One of the ways to say what is installed.
 #[derive(Clone, Copy)]
 enum Origin<'a> {
     Repository,

@@ -18,12 +18,10 @@ use crate::yaml::Spanned;
 #[derive(Debug, thiserror::Error)]
 #[error("{fault}")]
 pub struct MissingSource {
-    /// The Secret or ConfigMap.
     pub object: ObjectId,
     pub fault: Diagnostic,
 }
 
-/// How far reading may go.
 pub enum ReadMode<'a> {
     /// To sops, and to the cluster if there is one.
     Online(Option<&'a Cluster>),
@@ -31,7 +29,6 @@ pub enum ReadMode<'a> {
     Offline(&'a mut Vec<String>),
 }
 
-/// One checked item of `valuesFrom` or `varsFrom`.
 #[derive(Debug, Clone)]
 pub struct CheckedSource {
     place: Place,
@@ -118,7 +115,6 @@ impl CheckedSource {
         Some(format!("{} {} {target}", key.describe(), key.key))
     }
 
-    /// The Secret or ConfigMap that it is read from, if any.
     pub fn object(&self) -> Option<ObjectId> {
         match &self.place {
             Place::Cluster(key) => Some(key.object()),

@@ -12,7 +12,6 @@ use crate::error::{Diagnostic, Diagnostics};
 use crate::template::Scope;
 use crate::values::{Assignment, Layers};
 
-/// All that an addon's values are made from.
 #[derive(Debug, Clone)]
 pub struct AddonValues {
     scope: Scope,
@@ -42,7 +41,6 @@ impl AddonValues {
         }
     }
 
-    /// The items of every `valuesFrom`.
     pub fn sources(&self) -> impl Iterator<Item = &CheckedSource> {
         self.parts.iter().flat_map(|(_, sources)| sources)
     }

@@ -61,12 +61,10 @@ fn read_whole(value: &Value) -> Result<Node, Error> {
     Ok(node)
 }
 
-/// A value as JSON.
 pub(super) fn to_json(value: &Value) -> Result<serde_json::Value, Error> {
     read_whole(value).map(|node| node.to_value())
 }
 
-/// A value as the text that stands for it inside a string.
 pub(super) fn text_of(value: &Value) -> Result<String, Error> {
     match value.as_str() {
         Some(text) => Ok(text.to_owned()),

@@ -65,7 +65,6 @@ pub(super) fn node_text(node: &Node) -> String {
         .map_or_else(|| node.to_value().to_string(), scalar_text)
 }
 
-/// Whether a key or a scalar of the tree is secret.
 pub(super) fn has_secret(node: &Node) -> bool {
     let is_secret = |it: &Node| it.as_scalar().is_some() && it.span.is_secret();
     node.find(&is_secret).is_some()

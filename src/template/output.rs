@@ -6,7 +6,6 @@ use crate::error::Diagnostic;
 use crate::redact::MIN_SECRET_BYTES;
 use crate::yaml::{Node, Style};
 
-/// A part of a template's output.
 pub(super) enum Chunk<'a> {
     /// A slice of the template itself.
     Text(&'a str),

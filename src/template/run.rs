@@ -26,10 +26,8 @@ const MAX_OUTPUT_BYTES: usize = 32 << 20;
 pub(super) type RenderVar =
     Rc<dyn Fn(&Arc<str>, &Node) -> Result<(Node, Vec<Arc<str>>), Diagnostic>>;
 
-/// One template that is running.
 pub(super) struct Frame {
     pub render_var: RenderVar,
-    /// Where it is written.
     pub span: Span,
     pub secrecy: Secrecy,
     /// The first fault in a var that it read.
@@ -47,7 +45,6 @@ pub(super) struct Yielded {
     pub text: String,
 }
 
-/// A name that has no value.
 pub(super) enum Missing {
     Key { name: String, among: Value },
     Variable(String),
@@ -183,7 +180,6 @@ pub(super) fn raise(fault: Diagnostic) -> Error {
     ErrorKind::InvalidOperation.into()
 }
 
-/// An error with this message.
 pub(super) fn failure(message: String) -> Error {
     Error::new(ErrorKind::InvalidOperation, message)
 }

@@ -44,9 +44,7 @@ impl Vars {
 pub struct ClusterFacts {
     /// The name of the cluster entry.
     pub name: String,
-    /// Its labels.
     pub labels: BTreeMap<String, String>,
-    /// Its annotations.
     pub annotations: BTreeMap<String, String>,
 }
 
@@ -70,7 +68,6 @@ impl Scope {
         }
     }
 
-    /// The same scope, with `addon` in it.
     #[must_use]
     pub fn for_addon(&self, name: &str, namespace: &str) -> Self {
         Self {

@@ -9,14 +9,12 @@ use std::sync::Arc;
 
 use crate::yaml::Scalar;
 
-/// A secret that an expression read.
 struct Read {
     text: Arc<str>,
     /// The secrets that it was made from.
     parts: Arc<[Arc<str>]>,
 }
 
-/// What one template has read.
 #[derive(Default)]
 pub(super) struct Secrecy {
     /// Whether the template gives names to values, with `set`, `for` and the like.

@@ -15,7 +15,6 @@ pub fn has_templates(node: &Node) -> bool {
         .is_some()
 }
 
-/// Whether the text holds an expression or a block.
 pub fn is_template(text: &str) -> bool {
     text.contains("${{") || text.contains("${%")
 }

@@ -32,7 +32,6 @@ pub(super) fn parse(
     documents.iter().map(fill).collect()
 }
 
-/// YAML text with tokens in it.
 #[derive(Default)]
 struct Output {
     text: String,

@@ -12,7 +12,6 @@ use super::syntax::has_braces;
 use crate::error::{Diagnostic, Span};
 use crate::yaml::{Kind, Node, Scalar};
 
-/// A var, or a part of one.
 #[derive(Clone)]
 pub(super) enum Var {
     Public(Scalar),

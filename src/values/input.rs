@@ -21,7 +21,6 @@ pub struct Input {
     target: Option<KeyPath>,
 }
 
-/// What an input adds.
 pub(super) enum Content<'a> {
     /// YAML in which templates run.
     Templates(&'a [Node]),

@@ -9,7 +9,6 @@ use crate::error::{Diagnostic, Span};
 use crate::template::Vars;
 use crate::yaml::{MAX_DEPTH, Node};
 
-/// One step of a [`KeyPath`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Segment {
     Key(String),
@@ -29,7 +28,6 @@ impl KeyPath {
         })
     }
 
-    /// The outermost key.
     pub fn first_key(&self) -> Option<&str> {
         match self.0.first()? {
             Segment::Key(key) => Some(key),
@@ -37,7 +35,6 @@ impl KeyPath {
         }
     }
 
-    /// The same place as a JSON pointer.
     pub fn pointer(&self) -> PointerBuf {
         PointerBuf::from_tokens(self.0.iter().map(|segment| match segment {
             Segment::Key(key) => Token::new(key),
@@ -90,9 +87,7 @@ impl fmt::Display for KeyPath {
 /// One value for one place. It is never a template.
 #[derive(Debug, Clone)]
 pub struct Assignment {
-    /// Where the value goes.
     pub path: KeyPath,
-    /// The value.
     pub value: Node,
 }
 

@@ -8,7 +8,6 @@ use super::tree::{Shape, Tree};
 use crate::error::{Diagnostic, Span, nearest};
 use crate::redact::{HIDDEN, Secrets};
 
-/// One addon's values.
 #[derive(Debug, Clone)]
 pub struct Merged {
     /// The map to give to Helm. A null in it deletes one of the chart's defaults.
@@ -19,10 +18,8 @@ pub struct Merged {
     secrets: Secrets,
 }
 
-/// A value, and where it was set.
 #[derive(Debug, Clone)]
 pub struct Origin {
-    /// The value.
     pub value: Value,
     /// The same, with its secrets hidden.
     pub hidden: Value,
@@ -33,9 +30,7 @@ pub struct Origin {
 /// How one scalar, or one empty list or map, came to be.
 #[derive(Debug, Clone)]
 pub struct Setting {
-    /// Its place in the values.
     pub path: KeyPath,
-    /// What stands there.
     pub origin: Origin,
     /// What stood there before, latest first.
     pub overrode: Vec<Origin>,

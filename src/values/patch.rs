@@ -32,7 +32,6 @@ fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option
     Node::deserialize(deserializer).map(Some)
 }
 
-/// A checked operation.
 #[derive(Debug, Clone)]
 pub(super) struct ValuesOperation {
     pub path: ValuesPointer,
@@ -75,7 +74,6 @@ impl ValuesOperation {
         })
     }
 
-    /// The secrets that it brings in.
     pub fn secrets(&self) -> Vec<yaml::SecretScalar> {
         match &self.action {
             ValuesAction::Add(value) | ValuesAction::Replace(value) => {

@@ -7,7 +7,6 @@ use super::key_path::Segment;
 use crate::error::Span;
 use crate::yaml::{Kind, Node};
 
-/// A value, its origin, and the values that it replaced.
 #[derive(Debug, Clone)]
 pub(super) struct Tree {
     pub shape: Shape,

@@ -57,7 +57,6 @@ fn unknown(what: &str, word: &str, expected: &[&str]) -> Diagnostic {
 }
 
 impl Node {
-    /// The error for finding this node where something else is wanted.
     pub fn mismatch(&self, expected: &str) -> Diagnostic {
         Diagnostic::new(format!("expected {expected}, found {}", self.describe())).at(&self.span)
     }

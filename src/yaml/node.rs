@@ -17,36 +17,29 @@ pub const MAX_NODES: usize = 1_000_000;
 /// A value and its origin. Cloning is cheap.
 #[derive(Debug, Clone)]
 pub struct Node {
-    /// The value.
     pub kind: Kind,
-    /// Where it was written.
     pub span: Span,
 }
 
 /// The three shapes of a value. Aliases and `<<` are already resolved.
 #[derive(Debug, Clone)]
 pub enum Kind {
-    /// A string, number, boolean or null.
     Scalar(Scalar),
-    /// Items in order.
     List(Arc<[Node]>),
     /// Keys and values in order. Keys are scalars, and each occurs once.
     Map(Arc<[(Node, Node)]>),
 }
 
-/// A scalar whose origin is secret.
 #[derive(Debug, Clone)]
 pub struct SecretScalar {
     /// The keys that lead to it. A list's index is not among them.
     pub keys: Vec<String>,
-    /// The scalar itself.
     pub scalar: Scalar,
     /// Whether it is itself a key of a map.
     pub is_key: bool,
 }
 
 impl Node {
-    /// A scalar node.
     pub fn scalar(scalar: Scalar, span: &Span) -> Self {
         Self {
             kind: Kind::Scalar(scalar),
@@ -59,7 +52,6 @@ impl Node {
         Self::scalar(Scalar::string(text), span)
     }
 
-    /// A list node.
     pub fn list(items: impl IntoIterator<Item = Node>, span: &Span) -> Self {
         Self {
             kind: Kind::List(items.into_iter().collect()),
@@ -95,7 +87,6 @@ impl Node {
         Self::scalar(Scalar::new(&value.to_string(), Style::Plain, reading), span)
     }
 
-    /// The same value, with another origin.
     #[must_use]
     pub fn at(&self, span: Span) -> Self {
         let kind = self.kind.clone();
@@ -154,7 +145,6 @@ impl Node {
         entries.chain(self.items()).find_map(|it| it.find(test))
     }
 
-    /// The value under a key of a map.
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|(_, value)| value)
     }
@@ -182,7 +172,6 @@ impl Node {
         }
     }
 
-    /// The scalar, if it is one.
     pub fn as_scalar(&self) -> Option<&Scalar> {
         match &self.kind {
             Kind::Scalar(scalar) => Some(scalar),
@@ -211,12 +200,10 @@ impl Node {
             .is_some_and(|scalar| *scalar.reading() == Reading::Null)
     }
 
-    /// Whether it is a map.
     pub fn is_map(&self) -> bool {
         matches!(self.kind, Kind::Map(_))
     }
 
-    /// Whether it is a list.
     pub fn is_list(&self) -> bool {
         matches!(self.kind, Kind::List(_))
     }

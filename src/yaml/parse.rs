@@ -12,7 +12,6 @@ use super::syntax::{self, Locate};
 use super::{MAX_DEPTH, MAX_NODES, Style};
 use crate::error::{Diagnostic, MAX_FILE_BYTES};
 
-/// What a key that is written twice in one map means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Duplicates {
     /// A mistake.
@@ -32,7 +31,6 @@ pub(super) enum TextOrigin {
     Program,
 }
 
-/// A scalar fresh from the parser.
 pub(super) struct RawScalar<'a> {
     pub text: Cow<'a, str>,
     pub style: Style,
@@ -40,9 +38,7 @@ pub(super) struct RawScalar<'a> {
     pub range: Range<usize>,
 }
 
-/// A kind of tree that the reader can build.
 pub(super) trait ParsedTree: Clone {
-    /// A map under construction.
     type Map: Default;
 
     fn scalar(scalar: RawScalar<'_>, locate: Locate<'_>) -> Self;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use serde_json::{Number, Value};
 
-/// How a scalar was written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Style {
     /// Bare, so its text decides its type.
@@ -25,7 +24,6 @@ pub(super) enum Reading {
     String,
 }
 
-/// A scalar's text, its style and Helm's reading of it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Scalar {
     text: Arc<str>,
@@ -61,7 +59,6 @@ impl Scalar {
         &self.text
     }
 
-    /// How it was written.
     pub fn style(&self) -> Style {
         self.style
     }

@@ -77,9 +77,7 @@ same_schema!(Node => Value);
 /// A value and the place where it was written. It serializes as the value alone.
 #[derive(Debug, Clone, Default)]
 pub struct Spanned<T> {
-    /// The value.
     pub value: T,
-    /// Where it was written.
     pub span: Span,
 }
 

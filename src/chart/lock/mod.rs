@@ -21,7 +21,6 @@ const FORMAT: u64 = 1;
 const HEADING: &str =
     "# Written by `bctl lock`. Commit it, and change it only with that command.\n";
 
-/// What one download was locked to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Locked {
     pub version: Option<String>,
@@ -72,7 +71,6 @@ impl Lock {
         }
     }
 
-    /// The lock file of `blueprint`, if it has one.
     pub fn beside(blueprint: &Path) -> Result<Option<Self>> {
         let mut lock = Self::empty(blueprint);
         if !lock.path.exists() {
@@ -83,12 +81,10 @@ impl Lock {
         Ok(Some(lock))
     }
 
-    /// Where the file is, or would be.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// The file's text.
     pub fn to_text(&self) -> Result<String> {
         let mut file = File {
             format: FORMAT,

@@ -14,7 +14,6 @@ use crate::chart::remote::Remote;
 use crate::chart::source::changed_content;
 use crate::chart::store::Store;
 
-/// Which entries that a lock already has are resolved again.
 #[derive(Debug, Clone, Copy)]
 pub enum Update<'a> {
     /// All of them. A version whose content has changed is refused.
@@ -23,7 +22,6 @@ pub enum Update<'a> {
     Only(&'a [String]),
 }
 
-/// One difference between two locks.
 #[derive(Debug)]
 pub struct LockChange {
     remote: Remote,

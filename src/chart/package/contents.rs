@@ -34,12 +34,10 @@ impl Chart {
         &self.path
     }
 
-    /// The name in `Chart.yaml`.
     pub fn name(&self) -> &str {
         &self.contents.name
     }
 
-    /// The version in `Chart.yaml`.
     pub fn version(&self) -> &str {
         &self.contents.version
     }
@@ -62,7 +60,6 @@ impl Chart {
     }
 }
 
-/// A chart's files and metadata, and its subcharts'.
 #[derive(Debug)]
 pub struct Contents {
     pub name: String,

@@ -7,10 +7,8 @@ use url::Url;
 use super::mirrors::below;
 use super::repositories::AddedRepositories;
 
-/// How to speak to one server.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ServerAuth {
-    /// A user name and a password.
     pub login: Option<(String, String)>,
     pub tls: Tls,
 }
@@ -18,7 +16,6 @@ pub struct ServerAuth {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Tls {
     pub authority: Option<PathBuf>,
-    /// A client certificate and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
     pub insecure: bool,
 }

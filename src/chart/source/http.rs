@@ -27,7 +27,6 @@ const SILENCE_DEADLINE: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 10;
 const AT_ONCE: usize = 16;
 
-/// One thing to download.
 pub struct Get<'a> {
     pub url: &'a Url,
     /// The repository on whose behalf it is downloaded.

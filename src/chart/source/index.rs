@@ -19,7 +19,6 @@ use crate::chart::version::Version;
 use crate::error::{Diagnostic, Source};
 use crate::yaml;
 
-/// One version of a chart.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct IndexEntry {

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeMap;
 
-/// The blueprint's `mirrors`.
 pub struct Mirrors(pub BTreeMap<String, String>);
 
 impl Mirrors {
-    /// `url` with its longest mirrored prefix replaced.
     pub fn apply(&self, url: &str) -> String {
         self.0
             .iter()

@@ -24,7 +24,6 @@ use super::remote::{ChartRequest, Remote, Resolved, shown};
 use crate::error::Diagnostic;
 use crate::helm::Helm;
 
-/// Every server that a run downloads from.
 pub struct Sources {
     cache: Cache,
     mirrors: Mirrors,

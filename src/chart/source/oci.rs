@@ -20,13 +20,11 @@ use crate::redact::Secrets;
 
 const AT_ONCE: usize = 8;
 
-/// Runs `helm pull`.
 pub struct Puller {
     helm: Helm,
     slots: Semaphore,
 }
 
-/// How Helm is told what to download.
 #[derive(Clone, Copy)]
 enum PullMethod<'a> {
     /// The chart and the flags for `helm pull`.

@@ -32,7 +32,6 @@ pub(super) struct AddedRepository {
 }
 
 impl AddedRepositories {
-    /// Reads `repositories.yaml`, if there is one.
     pub fn read() -> Result<Self> {
         let path = match env::var_os("HELM_REPOSITORY_CONFIG").filter(|path| !path.is_empty()) {
             Some(path) => PathBuf::from(path),
@@ -46,7 +45,6 @@ impl AddedRepositories {
         Ok(yaml::load_first(&Source::secret(name, text))?.unwrap_or_default())
     }
 
-    /// The address of the repository that was added under `name`.
     pub fn url_of(&self, name: &str) -> Option<&str> {
         let found = self.repositories.iter().find(|one| one.name == name);
         found.map(|one| one.url.as_str())

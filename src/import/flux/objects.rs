@@ -51,7 +51,6 @@ impl InputObject {
         self.id_of(None, &self.name)
     }
 
-    /// The id of an object that this one refers to.
     pub fn id_of(&self, namespace: Option<&str>, name: &str) -> String {
         match namespace.or(self.namespace.as_deref()) {
             Some(namespace) => format!("{namespace}/{name}"),

@@ -4,7 +4,6 @@ use super::objects::{InputObject, InputObjects};
 use crate::import::draft::{AddonDraft, left_out, quoted};
 use crate::import::fields::TrackedFields;
 
-/// Whether the HelmRelease says which chart it installs.
 pub(super) fn is_named_by(release: &InputObject) -> bool {
     release.spec.has("chart.spec.chart") || release.spec.has("chartRef.name")
 }
@@ -77,7 +76,6 @@ fn in_registry(spec: &TrackedFields, addon: &mut AddonDraft) {
     }
 }
 
-/// The object that the reference at `path` names.
 fn referenced<'a>(
     from: &InputObject,
     path: &str,

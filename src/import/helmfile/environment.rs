@@ -9,7 +9,6 @@ use crate::import::draft::{Note, quoted};
 /// The environment of a run without `--environment`, which needs no definition.
 const DEFAULT: &str = "default";
 
-/// The environments that the builds may be for.
 pub(super) struct Environments(IndexSet<String>);
 
 /// The environments name different contexts.

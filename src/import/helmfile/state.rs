@@ -6,7 +6,6 @@ use crate::import::draft::{Note, left_out};
 use crate::import::fields::TrackedFields;
 use crate::yaml::Node;
 
-/// How to make the input.
 pub const USAGE: &str = "(helmfile build; helmfile build --embed-values) | bctl import helmfile";
 
 /// The comment before each document, which alone has the file's whole path.
@@ -82,7 +81,6 @@ impl Helmfile {
         })
     }
 
-    /// The address of the repository called `name`.
     pub fn repository(&self, name: &str) -> Option<String> {
         let mut all = self
             .fields

@@ -39,7 +39,6 @@ fn node(text: &str) -> Result<Node, Diagnostic> {
     documents.pop().ok_or_else(|| Diagnostic::new("empty"))
 }
 
-/// Reads the inside of a `kustomize:` item.
 fn renderer(kustomize: &str) -> Result<Renderer, Diagnostic> {
     let inner = node(kustomize)?;
     let key = Node::string("kustomize", &inner.span);
@@ -54,7 +53,6 @@ fn objects(text: &str) -> Vec<Value> {
     yaml::parse_documents(text).unwrap()
 }
 
-/// The job as the post-renderer gets it.
 fn sent(job: &Job) -> Job {
     serde_json::from_str(&serde_json::to_string(job).unwrap()).unwrap()
 }

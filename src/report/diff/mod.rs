@@ -124,7 +124,6 @@ fn crd_lines(before: Option<&Value>, after: &Value) -> Vec<Phrase> {
     lines
 }
 
-/// A CRD without its schemas, and those.
 fn split_schemas(crd: &Value) -> (Value, Vec<Value>) {
     let mut outline = crd.clone();
     let versions = outline.pointer_mut("/spec/versions");

@@ -10,7 +10,6 @@ const LONG_LINE: usize = 1_000;
 const LEAST_SHARE: usize = 600;
 const SHORTENED: &str = "**Shortened to fit a comment.** Text and JSON output have it all.\n";
 
-/// What gets room first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     Outline,

@@ -16,7 +16,6 @@ use crate::blueprint::UNNAMED_CLUSTER;
 const KEPT_HINT: &str =
     "what is kept stays until an install takes it back, or `bctl purge ADDON` deletes it";
 
-/// All that is said of one cluster.
 #[derive(Debug, Default)]
 pub struct Table {
     pub title: String,
@@ -36,7 +35,6 @@ pub struct Table {
     pub hints: Vec<String>,
 }
 
-/// One addon or namespace.
 #[derive(Debug, Default)]
 pub struct Row {
     /// One for each column.

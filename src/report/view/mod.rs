@@ -21,7 +21,6 @@ use crate::status::AddonHealth;
 /// Goes up when a field is taken away or changes its meaning.
 const VERSION: u32 = 1;
 
-/// Makes views.
 #[derive(Debug, Clone)]
 pub struct Viewer {
     pub sanitizer: Sanitizer,
@@ -29,7 +28,6 @@ pub struct Viewer {
     pub verbose: bool,
 }
 
-/// All that one run found.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DocumentView {

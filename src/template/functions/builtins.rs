@@ -31,7 +31,6 @@ pub(super) fn add_checks(environment: &mut Environment<'static>) {
     }
 }
 
-/// Calls minijinja's own filter, once the arguments have been checked.
 pub(super) fn apply_filter(name: &str, state: &State, mut values: Vec<Value>) -> CallResult {
     static ORIGINALS: LazyLock<Environment<'static>> = LazyLock::new(|| {
         let mut environment = Environment::new();

@@ -28,7 +28,6 @@ fn all() -> impl Iterator<Item = &'static Function> {
     .flatten()
 }
 
-/// The name of each function that is not minijinja's own.
 pub(super) fn names() -> impl Iterator<Item = &'static str> {
     let own = ["env", "file", "secret", "public"];
     all()
@@ -77,7 +76,6 @@ impl Signature {
             .filter(|name| *name != "...")
     }
 
-    /// Where the subject stands among `count` arguments.
     fn subject(self, count: usize) -> usize {
         let position = self.parameters().position(|name| name.starts_with('_'));
         let position = position.filter(|_| !self.text.ends_with("_)"));

@@ -28,7 +28,6 @@ pub fn scope_of(vars: Vars) -> Scope {
     Scope::new(vars, cluster, &Secrets::default()).for_addon("web", "shop")
 }
 
-/// A scope with layers of vars.
 pub fn scope(layers: &[&str]) -> Scope {
     let mut vars = Vars::default();
     layers
