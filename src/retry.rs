@@ -80,13 +80,8 @@ pub async fn retry<T, E, F: Future<Output = Result<T, E>>>(
                 None => backoff.pause().await,
             }
         };
-        if stop
-            .cloned()
-            .unwrap_or_default()
-            .run_until_cancelled(pause)
-            .await
-            .is_none()
-        {
+        let stop = stop.cloned().unwrap_or_default();
+        if stop.run_until_cancelled(pause).await.is_none() {
             return Err(error);
         }
     }

@@ -22,37 +22,24 @@ pub fn order(addons: &[Vertex], faults: &mut Vec<Diagnostic>) -> Vec<usize> {
         let found = index.get(dependency.value.as_str()).copied();
         if found.is_none() {
             // Each suggestion costs a pass over all the names.
-            let candidates = if unknowns.len() < MAX_SUGGESTIONS {
-                addons
-            } else {
-                &[]
-            };
-            unknowns.push(
-                unknown("addon", &dependency.value, candidates.iter().map(|it| it.0))
-                    .at(&dependency.span),
-            );
+            let has_room = unknowns.len() < MAX_SUGGESTIONS;
+            let candidates = if has_room { addons } else { &[] };
+            let fault = unknown("addon", &dependency.value, candidates.iter().map(|it| it.0));
+            unknowns.push(fault.at(&dependency.span));
         }
         found
     };
-    let graph = Graph::from_iter(
-        addons
-            .iter()
-            .map(|(_, names)| names.iter().filter_map(&mut known).collect()),
-    );
+    let dependencies = addons.iter().map(|(_, names)| names);
+    let graph = Graph::from_iter(dependencies.map(|it| it.iter().filter_map(&mut known).collect()));
     let order = graph.sorted(|members| {
         let mut names = Vec::from_iter(members.iter().take(MAX_SHOWN).map(|at| addons[*at].0));
         names.extend((members.len() > MAX_SHOWN).then_some("…"));
         names.push(names[0]);
-        let closing = addons[members[members.len() - 1]]
-            .1
-            .iter()
-            .filter(|it| it.value == names[0]);
+        let (_, needs) = addons[members[members.len() - 1]];
+        let closing = needs.iter().filter(|it| it.value == names[0]);
         let fault = Diagnostic::new(format!("`dependsOn` forms a cycle: {}", names.join(" → ")));
-        faults.push(
-            closing
-                .fold(fault, |fault, it| fault.or_at(&it.span))
-                .hint("remove one of these dependencies"),
-        );
+        let fault = closing.fold(fault, |fault, it| fault.or_at(&it.span));
+        faults.push(fault.hint("remove one of these dependencies"));
     });
     faults.extend(unknowns);
     order
@@ -87,14 +74,9 @@ mod tests {
             value: name.to_owned(),
             span: Span::default(),
         };
-        let names: Vec<_> = items
-            .iter()
-            .flat_map(|item| item.split(' ').next())
-            .collect();
-        let needs: Vec<Vec<_>> = items
-            .iter()
-            .map(|item| item.split(' ').skip(1).map(spanned).collect())
-            .collect();
+        let words = || items.iter().map(|item| item.split(' '));
+        let names: Vec<_> = words().flat_map(|mut it| it.next()).collect();
+        let needs = Vec::from_iter(words().map(|it| Vec::from_iter(it.skip(1).map(spanned))));
         let vertices: Vec<Vertex> = (0..items.len())
             .map(|at| (names[at], &*needs[at]))
             .collect();
@@ -107,10 +89,8 @@ mod tests {
     #[test]
     fn dependencies_come_first_and_the_rest_keep_their_order() {
         let items = ["z", "app db cache", "cache", "db", "a"].map(String::from);
-        assert_eq!(
-            ordered(&items),
-            (vec!["z", "db", "cache", "app", "a"], vec![])
-        );
+        let expected = vec!["z", "db", "cache", "app", "a"];
+        assert_eq!(ordered(&items), (expected, vec![]));
     }
 
     #[test]

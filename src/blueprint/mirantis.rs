@@ -71,11 +71,8 @@ pub fn convert(root: &mut Node, secrets: &Secrets, faults: &mut Vec<Diagnostic>)
             }
             if let Some(addons) = components.get("addons").filter(|addons| addons.is_list()) {
                 let converted: Vec<_>;
-                (converted, sets) = addons
-                    .items()
-                    .iter()
-                    .map(|it| addon(it.clone(), secrets, faults))
-                    .unzip();
+                let convert = |it: &Node| addon(it.clone(), secrets, faults);
+                (converted, sets) = addons.items().iter().map(convert).unzip();
                 put(components, "addons", Node::list(converted, &addons.span));
             }
         });
@@ -205,11 +202,8 @@ fn assignments(set: &Node) -> Result<Vec<Assignment>, Diagnostic> {
 }
 
 fn refuse_core((name, component): &(Node, Node)) -> Option<Diagnostic> {
-    if component.is_null()
-        || component
-            .get("enabled")
-            .is_some_and(|it| it.to_value() == false)
-    {
+    let enabled = component.get("enabled");
+    if component.is_null() || enabled.is_some_and(|it| it.to_value() == false) {
         return None;
     }
     let provider = component.get("provider").and_then(Node::text);
@@ -258,12 +252,10 @@ fn is_blank(node: &Node) -> bool {
 
 fn refuse(section: &str, at: &Node, addon: &Value) -> Diagnostic {
     let instead = to_readable(&json!([addon]));
-    Diagnostic::new(format!("bctl does not install `{section}`"))
-        .at(&at.span)
-        .hint(format!(
-            "write this under `spec.components.addons` instead:\n{}",
-            instead.trim_end()
-        ))
+    let instead = instead.trim_end();
+    let hint = format!("write this under `spec.components.addons` instead:\n{instead}");
+    let fault = Diagnostic::new(format!("bctl does not install `{section}`"));
+    fault.at(&at.span).hint(hint)
 }
 
 #[cfg(test)]
@@ -286,18 +278,14 @@ mod tests {
     #[test]
     fn the_provider_says_how_the_cluster_is_reached() {
         let reach = |section: &str| {
-            let it = converted(&format!("{{kubernetes: {section}}}"))
-                .1
-                .provider
-                .unwrap();
+            let spec = format!("{{kubernetes: {section}}}");
+            let it = converted(&spec).1.provider.unwrap();
             json!([it.kube_context, it.kubeconfig, it.needs_explicit_access])
         };
         assert_eq!(reach("{provider: kind}"), json!(["kind-edge", null, false]));
         assert_eq!(reach("{provider: k0s}"), json!([null, null, true]));
-        assert_eq!(
-            reach("{provider: existing, kubeConfig: a}"),
-            json!([null, "site/a", false])
-        );
+        let existing = reach("{provider: existing, kubeConfig: a}");
+        assert_eq!(existing, json!([null, "site/a", false]));
     }
 
     #[test]

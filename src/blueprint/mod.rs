@@ -182,9 +182,5 @@ impl Blueprint {
 
 fn names_object(sources: &Field<ValuesSources>) -> bool {
     let mut items = sources.node().into_iter().flat_map(Node::items);
-    items.any(|item| {
-        item.get("secretKeyRef")
-            .or(item.get("configMapKeyRef"))
-            .is_some()
-    })
+    items.any(|item| item.get("secretKeyRef").is_some() || item.get("configMapKeyRef").is_some())
 }

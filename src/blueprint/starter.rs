@@ -12,10 +12,8 @@ pub fn starter(folder: &Path) -> String {
 /// The folder's name, cut down to what a namespace may be called.
 pub fn name_for(folder: &Path) -> String {
     let folder = folder.file_name().unwrap_or_default().to_string_lossy();
-    let words: Vec<_> = folder
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect();
+    let words = folder.split(|c: char| !c.is_ascii_alphanumeric());
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     let mut name = words.join("-").to_ascii_lowercase();
     while !NamespaceName::allows(&name) {
         if name.pop().is_none() {

@@ -71,10 +71,8 @@ impl Cache {
     }
 
     pub fn keep_digest_of(&self, identity: &str, digest: ContentDigest) -> Result<()> {
-        self.write(
-            &self.keyed_path("version", identity),
-            &[digest.hex().as_bytes()],
-        )
+        let path = self.keyed_path("version", identity);
+        self.write(&path, &[digest.hex().as_bytes()])
     }
 
     pub fn response(&self, url: &str) -> Option<Response> {
@@ -114,11 +112,9 @@ impl Cache {
             Ok(())
         };
         write().map_err(|error| {
-            Diagnostic::new(format!("cannot write to {}: {error}", self.0.display()))
-                .hint(format!(
-                    "set {FOLDER_VARIABLE} to a folder that you can write to"
-                ))
-                .into()
+            let message = format!("cannot write to {}: {error}", self.0.display());
+            let hint = format!("set {FOLDER_VARIABLE} to a folder that you can write to");
+            Diagnostic::new(message).hint(hint).into()
         })
     }
 }

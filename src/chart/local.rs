@@ -123,14 +123,11 @@ fn missing_dependencies(
 
 /// The version in the chart's own lock file, if that is still in range, or else the range.
 fn request(contents: &Contents, dependency: &Dependency, repository: &str) -> Result<ChartRequest> {
-    ensure!(
-        !repository.is_empty(),
-        "it is not in charts/ and names no repository"
-    );
-    let url = match repository
-        .strip_prefix('@')
-        .or(repository.strip_prefix("alias:"))
-    {
+    if repository.is_empty() {
+        bail!("it is not in charts/ and names no repository");
+    }
+    let alias = repository.strip_prefix("alias:");
+    let url = match repository.strip_prefix('@').or(alias) {
         None => repository.to_owned(),
         Some(name) => match AddedRepositories::read()?.url_of(name) {
             Some(url) => url.to_owned(),
@@ -206,10 +203,8 @@ mod tests {
             let lock = format!("dependencies: [{{name: db, version: {locked}}}]");
             write(root.path(), &[("Chart.yaml", chart), ("Chart.lock", &lock)]);
             let request = ChartRequest::new("https://a.example", "db", Some(expected)).unwrap();
-            assert_eq!(
-                Local::read(root.path()).unwrap().remotes(),
-                [Remote::Chart(request)].into()
-            );
+            let remotes = Local::read(root.path()).unwrap().remotes();
+            assert_eq!(remotes, [Remote::Chart(request)].into());
         }
     }
 }

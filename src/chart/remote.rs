@@ -64,11 +64,9 @@ impl ChartRequest {
             LATEST => "*",
             text => text,
         };
-        text.parse().map_err(|invalid: version::Invalid| {
-            Diagnostic::new(invalid.to_string())
-                .hint("write a version such as 1.2.3, a range such as ~1.2 or >=1.2 <2, or latest")
-                .into()
-        })
+        let hint = "write a version such as 1.2.3, a range such as ~1.2 or >=1.2 <2, or latest";
+        let fault = |invalid: version::Invalid| Diagnostic::new(invalid.to_string()).hint(hint);
+        Ok(text.parse().map_err(fault)?)
     }
 }
 
@@ -136,10 +134,8 @@ impl fmt::Display for Remote {
 
 fn check_address(address: &str) -> Result<()> {
     if !Url::parse(address).is_ok_and(|url| url.has_host()) {
-        bail!(
-            Diagnostic::new(format!("`{}` is not a URL", shown(address)))
-                .hint("write the whole address, such as https://HOST/PATH or oci://HOST/PATH")
-        );
+        let fault = Diagnostic::new(format!("`{}` is not a URL", shown(address)));
+        bail!(fault.hint("write the whole address, such as https://HOST/PATH or oci://HOST/PATH"));
     }
     Ok(())
 }
@@ -184,23 +180,17 @@ mod tests {
     fn identity_does_not_depend_on_how_the_version_was_found() {
         let plain = identity("https://a.example", "1.2.3", "1.2.3", None);
         let digest = Some(ContentDigest::of("x"));
-        assert_eq!(
-            identity("https://a.example/", "~1", "v1.2.3", digest),
-            plain
-        );
-        assert_eq!(
-            identity("https://u:p@a.example", "1.2.3", "1.2.3+b", digest),
-            plain
-        );
+        let by_range = identity("https://a.example/", "~1", "v1.2.3", digest);
+        assert_eq!(by_range, plain);
+        let with_login = identity("https://u:p@a.example", "1.2.3", "1.2.3+b", digest);
+        assert_eq!(with_login, plain);
         assert_ne!(identity("https://a.example", "~1", "1.2.4", None), plain);
     }
 
     #[test]
     fn messages_hold_no_login_or_token() {
-        assert_eq!(
-            shown("https://u:p@ss@a.example/x@1?sig=s"),
-            "https://a.example/x@1"
-        );
+        let address = "https://u:p@ss@a.example/x@1?sig=s";
+        assert_eq!(shown(address), "https://a.example/x@1");
     }
 
     #[test]

@@ -89,10 +89,8 @@ impl Store {
         let origin = match reference {
             Reference::Path(path) => {
                 let local = self.local(path).await?;
-                let resolving = local
-                    .remotes()
-                    .into_iter()
-                    .map(|remote| self.resolve(remote));
+                let remotes = local.remotes();
+                let resolving = remotes.into_iter().map(|remote| self.resolve(remote));
                 Origin::Local(local, try_join_all(resolving).await?)
             }
             Reference::Manifests(Manifests::Path(path)) => {

@@ -64,11 +64,9 @@ impl FromStr for Range {
             }
             Some(all)
         };
-        text.split("||")
-            .map(alternative)
-            .collect::<Option<_>>()
-            .map(Range)
-            .ok_or_else(|| Invalid::Range(text.to_owned()))
+        let alternatives: Option<_> = text.split("||").map(alternative).collect();
+        let invalid = || Invalid::Range(text.to_owned());
+        alternatives.map(Range).ok_or_else(invalid)
     }
 }
 
@@ -260,10 +258,8 @@ mod tests {
         ] {
             let parsed: Range = range.parse().unwrap();
             assert!(parsed.matches(&inside.parse().unwrap()), "{range} {inside}");
-            assert!(
-                !parsed.matches(&outside.parse().unwrap()),
-                "{range} {outside}"
-            );
+            let version = outside.parse().unwrap();
+            assert!(!parsed.matches(&version), "{range} {outside}");
         }
     }
 

@@ -75,26 +75,16 @@ impl ApprovalArgs {
     /// For a command whose whole point is to delete.
     pub fn require(&self, command: &str) -> Result<()> {
         if !(self.yes || self.dry_run || confirm::can_ask()) {
-            bail!(
-                Diagnostic::new(format!(
-                    "{command} needs --yes when there is no terminal to ask on"
-                ))
-                .hint("see what it would remove with --dry-run")
-            );
+            let message = format!("{command} needs --yes when there is no terminal to ask on");
+            bail!(Diagnostic::new(message).hint("see what it would remove with --dry-run"));
         }
         Ok(())
     }
 }
 
 pub async fn run(args: ApplyArgs, global: &Global) -> Result<ExitCode> {
-    carry_out(
-        &args.fleet,
-        args.choices.intent(&args.fleet),
-        &args.approval,
-        &args.pace,
-        global,
-    )
-    .await
+    let intent = args.choices.intent(&args.fleet);
+    carry_out(&args.fleet, intent, &args.approval, &args.pace, global).await
 }
 
 pub async fn carry_out(

@@ -83,10 +83,8 @@ fn with_names(command: Command) -> Command {
 
 /// clap wants names that last as long as the process, which is about to end.
 fn kept<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<&'static str> {
-    names
-        .into_iter()
-        .map(|name| &*name.to_owned().leak())
-        .collect()
+    let leak = |name: &str| &*name.to_owned().leak();
+    names.into_iter().map(leak).collect()
 }
 
 /// Reading a blueprint runs no template and needs no cluster. One that cannot be read offers nothing.

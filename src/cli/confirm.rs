@@ -19,11 +19,8 @@ pub fn can_ask() -> bool {
 pub async fn ask(plan: &Plan, sanitizer: &Sanitizer) -> Result<Consent> {
     let _turn = TERMINAL.lock().await;
     let _pause = Pause::start();
-    let releases = sanitizer.lines(
-        plan.steps()
-            .flat_map(Step::uninstalled)
-            .map(|old| &old.release.name),
-    );
+    let uninstalled = plan.steps().flat_map(Step::uninstalled);
+    let releases = sanitizer.lines(uninstalled.map(|old| &old.release.name));
     let place = plan.site.context.as_deref().unwrap_or("this cluster");
     let question = match releases.as_slice() {
         [] => format!("Go ahead on {place}?"),

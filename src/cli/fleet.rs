@@ -44,11 +44,9 @@ impl FleetArgs {
             Vec::new(),
         );
         let visit = async |session: &Session| {
-            self.pick
-                .selection()
-                .idle_selector(&session.desired)
-                .into_iter()
-                .for_each(|it| global.sanitizer().warn(it));
+            if let Some(warning) = self.pick.selection().idle_selector(&session.desired) {
+                global.sanitizer().warn(warning);
+            }
             work(session, &printer).await
         };
         let visit_all = async {

@@ -41,11 +41,8 @@ pub async fn run(
         };
         // Values play no part here, so only variables are worth a connection.
         let desired = if blueprint.vars_read_cluster(entry) {
-            global
-                .environment()
-                .desired(&blueprint, entry, &overrides)
-                .await?
-                .0
+            let environment = global.environment();
+            environment.desired(&blueprint, entry, &overrides).await?.0
         } else {
             resolve::desired(&blueprint, entry, &overrides, None).await?
         };

@@ -22,16 +22,10 @@ pub async fn run(args: ImagesArgs, global: &Global) -> Result<ExitCode> {
     let mut users = BTreeMap::<String, BTreeSet<String>>::new();
     let each = args.offline.each(global, |_, addon, rendered| {
         let hooks = rendered.hooks.iter().filter(|_| addon.options.chart_hooks);
-        for image in rendered
-            .objects
-            .iter()
-            .chain(hooks)
-            .flat_map(|object| images_of(&object.value))
-        {
-            users
-                .entry(global.sanitizer().data(&image))
-                .or_default()
-                .insert(addon.name.clone());
+        let objects = rendered.objects.iter().chain(hooks);
+        for image in objects.flat_map(|object| images_of(&object.value)) {
+            let image = global.sanitizer().data(&image);
+            users.entry(image).or_default().insert(addon.name.clone());
         }
         Ok(())
     });

@@ -154,16 +154,12 @@ fn read(paths: &[PathBuf]) -> Result<Vec<Arc<Source>>> {
 
 fn stdin() -> Result<Arc<Source>> {
     if io::stdin().is_terminal() {
-        bail!(
-            Diagnostic::new("there is nothing to import")
-                .hint("name a file or pipe one in; `--help` has an example")
-        );
+        let fault = Diagnostic::new("there is nothing to import");
+        bail!(fault.hint("name a file or pipe one in; `--help` has an example"));
     }
     // It may hold passwords, which no error should quote.
-    Ok(Source::secret(
-        "stdin",
-        io::read_to_string(io::stdin()).context("cannot read stdin")?,
-    ))
+    let text = io::read_to_string(io::stdin()).context("cannot read stdin")?;
+    Ok(Source::secret("stdin", text))
 }
 
 fn save_secrets(path: &Path, variables: &[Variable]) -> io::Result<()> {
@@ -185,11 +181,8 @@ fn report(imported: &Imported, secrets_file: Option<&Path>) -> io::Result<()> {
             None => writeln!(out, "{note}")?,
         }
     }
-    let todos = imported
-        .notes
-        .iter()
-        .filter(|(_, note)| matches!(note, Note::Todo(_)))
-        .count();
+    let notes = imported.notes.iter().map(|(_, note)| note);
+    let todos = notes.filter(|note| matches!(note, Note::Todo(_))).count();
     let (addons, variables) = (imported.addons, imported.variables.len());
     writeln!(
         out,

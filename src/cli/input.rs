@@ -53,15 +53,8 @@ impl BlueprintArgs {
         let chose =
             self.all_clusters || !self.cluster.is_empty() || self.cluster_selector.is_some();
         if !chose && blueprint.clusters.len() > 1 {
-            let names: Vec<_> = blueprint
-                .clusters
-                .iter()
-                .map(|entry| &*entry.name)
-                .collect();
-            let fault = Diagnostic::new(format!(
-                "the blueprint lists several clusters: {}",
-                names.join(", ")
-            ));
+            let names = Vec::from_iter(blueprint.clusters.iter().map(|it| &*it.name)).join(", ");
+            let fault = Diagnostic::new(format!("the blueprint lists several clusters: {names}"));
             let hint = "choose with `--cluster NAME`, `--cluster-selector` or `--all-clusters`";
             return Err(fault.hint(hint).into());
         }

@@ -26,10 +26,8 @@ pub async fn run(args: LockArgs, global: &Global) -> Result<ExitCode> {
     let workspace = args.input.workspace(global).await?;
     let blueprint = &workspace.blueprint;
     if args.input.entries_or_all(blueprint)?.len() < blueprint.clusters.len() {
-        bail!(
-            Diagnostic::new("a lock file covers every cluster of its blueprint")
-                .hint("leave out `--cluster` and `--cluster-selector`")
-        );
+        let fault = Diagnostic::new("a lock file covers every cluster of its blueprint");
+        bail!(fault.hint("leave out `--cluster` and `--cluster-selector`"));
     }
     let Relocked { path, changes } = workspace.relock(args.update.as_deref()).await?;
     let path = path.display();

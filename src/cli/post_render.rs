@@ -3,7 +3,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::Global;
 use super::input::BlueprintArgs;
@@ -57,11 +57,10 @@ async fn filter(args: &PostRenderArgs, global: &Global) -> Result<String> {
             namespace.unwrap_or("default"),
         ),
     };
-    ensure!(
-        !io::stdin().is_terminal(),
-        Diagnostic::new("post-render reads manifests from stdin")
-            .hint("pipe `helm template` into it")
-    );
+    if io::stdin().is_terminal() {
+        let fault = Diagnostic::new("post-render reads manifests from stdin");
+        bail!(fault.hint("pipe `helm template` into it"));
+    }
     job.run(&io::read_to_string(io::stdin()).context("cannot read the manifests on stdin")?)
 }
 
@@ -78,21 +77,15 @@ async fn addon_job(
 ) -> Result<Job> {
     let blueprint = input.blueprint(global)?;
     let [entry] = input.entries(&blueprint)?[..] else {
-        bail!(
-            Diagnostic::new("post-render is for one cluster")
-                .hint("choose it with `--cluster NAME`")
-        );
+        let fault = Diagnostic::new("post-render is for one cluster");
+        bail!(fault.hint("choose it with `--cluster NAME`"));
     };
-    let (desired, _) = global
-        .environment()
-        .desired(&blueprint, entry, &input.overrides()?)
-        .await?;
+    let (environment, overrides) = (global.environment(), input.overrides()?);
+    let (desired, _) = environment.desired(&blueprint, entry, &overrides).await?;
     let Some(addon) = desired.addons.iter().find(|addon| addon.name == name) else {
         let names = desired.addons.iter().map(|addon| addon.name.as_str());
         return Err(blueprint::unknown("enabled addon", name, names).into());
     };
-    Ok(Job::new(
-        addon.post_renderers.clone(),
-        namespace.unwrap_or(&addon.namespace),
-    ))
+    let namespace = namespace.unwrap_or(&addon.namespace);
+    Ok(Job::new(addon.post_renderers.clone(), namespace))
 }

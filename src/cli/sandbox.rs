@@ -68,11 +68,8 @@ fn print_env() -> Result<()> {
     )];
     // Helm prefers these to the kubeconfig, so they would lead it to another cluster.
     let names = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    lines.extend(
-        names
-            .filter(|name| name.starts_with("HELM_KUBE"))
-            .map(|name| format!("unset {}", quoted(name))),
-    );
+    let overriding = names.filter(|name| name.starts_with("HELM_KUBE"));
+    lines.extend(overriding.map(|name| format!("unset {}", quoted(name))));
     for tool in [Tool::KUBECTL, Tool::HELM_4] {
         if which::which(tool.program).is_err()
             && let Some(folder) = tool.pinned()?.parent()

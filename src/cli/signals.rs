@@ -9,10 +9,8 @@ use crate::report::notice;
 
 /// A token that the first signal cancels.
 pub fn watch() -> Result<CancellationToken> {
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     // A run that stood still would lose its lock, and one that died with its terminal could leave a move half done.
     let mut suspend = signal(SignalKind::from_raw(Signal::TSTP.as_raw()))?;
     drop(signal(SignalKind::hangup())?);

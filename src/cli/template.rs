@@ -48,10 +48,8 @@ impl OfflineArgs {
         mut take: impl FnMut(&ClusterEntry, &Addon, &Rendered) -> Result<()>,
     ) -> Result<()> {
         let workspace = self.input.workspace(global).await?;
-        let apis = Apis::assumed(
-            self.kube_version.clone().unwrap_or_default(),
-            self.api_versions.clone(),
-        );
+        let version = self.kube_version.clone().unwrap_or_default();
+        let apis = Apis::assumed(version, self.api_versions.clone());
         let selection = self.pick.selection();
         for entry in self.input.entries(&workspace.blueprint)? {
             let (desired, all) = workspace.template(entry, &selection, &apis).await?;
@@ -91,12 +89,9 @@ pub async fn run(
 fn save(folder: &Path, addon: &Addon, rendered: &Rendered) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     // Manifests hold secrets.
-    let file = OpenOptions::new()
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .mode(0o600)
-        .open(folder.join(format!("{}.yaml", addon.name)))?;
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).truncate(true).mode(0o600);
+    let file = options.open(folder.join(format!("{}.yaml", addon.name)))?;
     write(file, addon, rendered)
 }
 

@@ -31,11 +31,8 @@ pub async fn run(
     };
     let clusters = input.entries_or_all(&blueprint)?;
     let lock = Lock::beside(&blueprint.path)?;
-    let store = Store::new(
-        Helm::new(global.helm.clone(), &global.secrets),
-        blueprint.mirrors.clone(),
-        lock,
-    )?;
+    let helm = Helm::new(global.helm.clone(), &global.secrets);
+    let store = Store::new(helm, blueprint.mirrors.clone(), lock)?;
     let overrides = input.overrides()?;
     let findings = resolve::check(&blueprint, &clusters, &overrides, &store).await?;
 

@@ -52,28 +52,22 @@ impl Access {
         config.default_retry = false;
         // Compressing costs the server more than it saves on a link this short.
         config.disable_compression |= is_loopback(&config);
-        Ok((
-            config,
-            Self {
-                kubeconfig: self.kubeconfig.clone(),
-                context,
-            },
-        ))
+        let kubeconfig = self.kubeconfig.clone();
+        let access = Self {
+            kubeconfig,
+            context,
+        };
+        Ok((config, access))
     }
 
     fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>> {
         let mut merged: Option<Kubeconfig> = None;
         for file in self.files() {
             let cannot_read = || format!("cannot read the kubeconfig {}", file.display());
-            let next = Kubeconfig::read_from(&file)
-                .map_err(kubeconfig_fault)
-                .with_context(cannot_read)?;
-            merged = Some(
-                merged
-                    .unwrap_or_default()
-                    .merge(next)
-                    .with_context(cannot_read)?,
-            );
+            let next = Kubeconfig::read_from(&file).map_err(kubeconfig_fault);
+            let next = next.with_context(cannot_read)?;
+            let so_far = merged.unwrap_or_default();
+            merged = Some(so_far.merge(next).with_context(cannot_read)?);
         }
         Ok(merged)
     }
@@ -94,15 +88,9 @@ impl Access {
     }
 
     fn choose_context(&self, kubeconfig: &Kubeconfig) -> Result<String> {
-        let known: Vec<_> = kubeconfig
-            .contexts
-            .iter()
-            .map(|context| context.name.as_str())
-            .collect();
-        let wanted = self
-            .context
-            .as_deref()
-            .or(kubeconfig.current_context.as_deref());
+        let known = Vec::from_iter(kubeconfig.contexts.iter().map(|it| it.name.as_str()));
+        let current = kubeconfig.current_context.as_deref();
+        let wanted = self.context.as_deref().or(current);
         let problem = match wanted {
             Some(name) if known.contains(&name) => return Ok(name.to_owned()),
             None | Some("") => "the kubeconfig has no current context".to_owned(),
@@ -111,18 +99,14 @@ impl Access {
         if known.is_empty() {
             bail!(Diagnostic::new(problem).hint("name another kubeconfig with --kubeconfig, or try a throwaway cluster with --sandbox"));
         }
-        bail!(
-            Diagnostic::new(problem)
-                .hint(format!("pass --context with one of: {}", known.join(", ")))
-        )
+        let hint = format!("pass --context with one of: {}", known.join(", "));
+        bail!(Diagnostic::new(problem).hint(hint))
     }
 }
 
 fn is_loopback(config: &Config) -> bool {
-    matches!(
-        config.cluster_url.host(),
-        Some("127.0.0.1" | "localhost" | "[::1]")
-    )
+    let host = config.cluster_url.host();
+    matches!(host, Some("127.0.0.1" | "localhost" | "[::1]"))
 }
 
 /// Whether the context's cluster has a `proxy-url` of its own.

@@ -25,11 +25,8 @@ pub fn kubeconfig_fault(error: KubeconfigError) -> Error {
 pub fn sign_in_fault(error: &AuthError) -> Diagnostic {
     match error {
         AuthError::AuthExecRun { cmd, out } => {
-            let said = format!(
-                "the credential plugin `{cmd}` ended with {}\n{}",
-                out.status,
-                String::from_utf8_lossy(&out.stderr)
-            );
+            let (status, stderr) = (out.status, String::from_utf8_lossy(&out.stderr));
+            let said = format!("the credential plugin `{cmd}` ended with {status}\n{stderr}");
             Diagnostic::new(said.trim_end())
                 .hint("your login may have expired; check it with `kubectl auth whoami`")
         }

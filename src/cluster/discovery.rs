@@ -29,19 +29,14 @@ impl Cluster {
     /// One answer covers every group, and a broken aggregated API only marks its own group as stale.
     async fn discover(&self) -> Result<Apis> {
         let groups = |path| self.send(Request::get(path).accept(ACCEPT_AGGREGATED_DISCOVERY_V2));
-        let (version, core, others) = tokio::try_join!(
-            self.send(Request::get("/version")),
-            groups("/api"),
-            groups("/apis")
-        )?;
+        let version = self.send(Request::get("/version"));
+        let (version, core, others) = tokio::try_join!(version, groups("/api"), groups("/apis"))?;
         let [core, others] = [core, others].map(|reply| reply.json::<APIGroupDiscoveryList>());
         let groups = [core?.items, others?.items].into_iter().flatten();
-        let apis =
-            Apis::assumed(version.json::<Info>()?.git_version, []).with(groups.flat_map(apis_of));
-        ensure!(
-            apis.resources().next().is_some(),
-            "bctl needs Kubernetes 1.27 or later"
-        );
+        let version = version.json::<Info>()?.git_version;
+        let apis = Apis::assumed(version, []).with(groups.flat_map(apis_of));
+        let has_kinds = apis.resources().next().is_some();
+        ensure!(has_kinds, "bctl needs Kubernetes 1.27 or later");
         Ok(apis)
     }
 }

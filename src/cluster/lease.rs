@@ -38,37 +38,28 @@ struct Held {
 impl Lease {
     pub fn new(cluster: &Cluster, namespace: &str, name: &str) -> Self {
         let user = std::env::var("USER").unwrap_or_else(|_| "bctl".into());
-        let host = rustix::system::uname()
-            .nodename()
-            .to_string_lossy()
-            .into_owned();
+        let system = rustix::system::uname();
+        let host = system.nodename().to_string_lossy();
         // Containers share host names and process ids.
-        let identity = format!(
-            "{user}@{host}, pid {}, run {:08x}",
-            std::process::id(),
-            fastrand::u32(..)
-        );
+        let (pid, run) = (std::process::id(), fastrand::u32(..));
+        let held = Held {
+            version: Value::Null,
+            since: Instant::now(),
+        };
         Self {
             cluster: cluster.clone(),
             namespace: namespace.into(),
             name: name.into(),
-            identity,
-            held: Held {
-                version: Value::Null,
-                since: Instant::now(),
-            }
-            .into(),
+            identity: format!("{user}@{host}, pid {pid}, run {run:08x}"),
+            held: held.into(),
         }
     }
 
     /// Takes the lease, or says who has it.
     pub async fn try_acquire(&self) -> Result<Option<LeaseHolder>> {
-        self.contend().await.with_context(|| {
-            format!(
-                "cannot take the run lock, Lease {}/{}",
-                self.namespace, self.name
-            )
-        })
+        let (namespace, name) = (&self.namespace, &self.name);
+        let failure = || format!("cannot take the run lock, Lease {namespace}/{name}");
+        self.contend().await.with_context(failure)
     }
 
     async fn contend(&self) -> Result<Option<LeaseHolder>> {
@@ -125,12 +116,10 @@ impl Lease {
         loop {
             let give_up = self.held(|held| held.since) + GIVE_UP_AFTER;
             sleep(RENEW_EVERY).await;
-            let renewed = timeout_at(give_up, self.renew()).await.unwrap_or_else(|_| {
-                Err(anyhow!(
-                    "it could not be renewed for {}",
-                    humantime::format_duration(GIVE_UP_AFTER)
-                ))
-            });
+            let limit = humantime::format_duration(GIVE_UP_AFTER);
+            let too_late = |_| Err(anyhow!("it could not be renewed for {limit}"));
+            let renewed = timeout_at(give_up, self.renew()).await;
+            let renewed = renewed.unwrap_or_else(too_late);
             if let Err(cause) = renewed {
                 return cause;
             }
@@ -167,14 +156,10 @@ impl Lease {
     }
 
     async fn reread(&self) -> Result<()> {
-        let current: Value = self
-            .cluster
-            .send(Request::get(self.path()).urgent(ONE_TRY))
-            .await?
-            .json()?;
-        let holder = current["spec"]["holderIdentity"]
-            .as_str()
-            .unwrap_or("nobody");
+        let request = Request::get(self.path()).urgent(ONE_TRY);
+        let current: Value = self.cluster.send(request).await?.json()?;
+        let spec = &current["spec"];
+        let holder = spec["holderIdentity"].as_str().unwrap_or("nobody");
         anyhow::ensure!(holder == self.identity, "it is now held by {holder}");
         self.held(|held| held.version = current["metadata"]["resourceVersion"].clone());
         Ok(())
@@ -183,12 +168,8 @@ impl Lease {
     async fn write(&self, request: Request) -> Result<(), super::ApiError> {
         let since = Instant::now();
         let written: Value = self.cluster.send(request.urgent(ONE_TRY)).await?.json()?;
-        self.held(|held| {
-            *held = Held {
-                version: written["metadata"]["resourceVersion"].clone(),
-                since,
-            }
-        });
+        let version = written["metadata"]["resourceVersion"].clone();
+        self.held(|held| *held = Held { version, since });
         Ok(())
     }
 
@@ -217,20 +198,14 @@ fn micro_time() -> String {
 
 /// Judged by the server's clock alone, which stamps each write, so that no runner's clock matters.
 fn has_lapsed(lease: &Value, server_time: Timestamp) -> bool {
-    let writes = lease["metadata"]["managedFields"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|entry| &entry["time"]);
-    let last_write = writes
-        .chain([&lease["metadata"]["creationTimestamp"]])
-        .filter_map(|time| time.as_str()?.parse::<Timestamp>().ok())
-        .max();
-    let duration = SignedDuration::from_secs(
-        lease["spec"]["leaseDurationSeconds"]
-            .as_i64()
-            .unwrap_or_default(),
-    );
+    let metadata = &lease["metadata"];
+    let writes = metadata["managedFields"].as_array().into_iter().flatten();
+    let times = writes.map(|entry| &entry["time"]);
+    let times = times.chain([&metadata["creationTimestamp"]]);
+    let parse = |time: &Value| time.as_str()?.parse::<Timestamp>().ok();
+    let last_write = times.filter_map(parse).max();
+    let seconds = lease["spec"]["leaseDurationSeconds"].as_i64();
+    let duration = SignedDuration::from_secs(seconds.unwrap_or_default());
     last_write.is_none_or(|written| server_time.duration_since(written) > duration)
 }
 

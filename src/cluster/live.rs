@@ -64,12 +64,9 @@ impl Cluster {
                 by_kind.entry(resource).or_default().insert(id);
             }
         }
-        let reads = by_kind
-            .into_iter()
-            .map(|(resource, ids)| self.read_kind(resource, ids, detail));
-        snapshot
-            .0
-            .extend(try_join_all(reads).await?.into_iter().flatten());
+        let read_kind = |(resource, ids)| self.read_kind(resource, ids, detail);
+        let answers = try_join_all(by_kind.into_iter().map(read_kind)).await?;
+        snapshot.0.extend(answers.into_iter().flatten());
         Ok(snapshot)
     }
 
@@ -104,18 +101,12 @@ impl Cluster {
         detail: Detail,
     ) -> Result<Vec<Object>> {
         let request = Request::get(resource.collection(namespace)).dispensable();
-        let listed: Vec<Value> = self
-            .list(request, detail)
-            .await
-            .with_context(|| format!("cannot list {}", resource.plural))?;
+        let failure = || format!("cannot list {}", resource.plural);
+        let listed: Vec<Value> = self.list(request, detail).await.with_context(failure)?;
         let object = |value: Value| {
             let text = |key| value["metadata"][key].as_str();
-            let id = ObjectId::new(
-                &resource.group,
-                &resource.kind,
-                text("namespace"),
-                text("name")?,
-            );
+            let (namespace, name) = (text("namespace"), text("name")?);
+            let id = ObjectId::new(&resource.group, &resource.kind, namespace, name);
             Some(Object::with_id(id, value))
         };
         Ok(listed.into_iter().filter_map(object).collect())

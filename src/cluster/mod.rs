@@ -47,11 +47,8 @@ impl Cluster {
     /// Reads the kubeconfig. No request is sent yet.
     pub async fn connect(access: &Access) -> Result<Self> {
         let (config, access) = access.load().await?;
-        let server = config
-            .cluster_url
-            .to_string()
-            .trim_end_matches('/')
-            .to_owned();
+        let address = config.cluster_url.to_string();
+        let server = address.trim_end_matches('/').to_owned();
         let client = kube::Client::try_from(config)
             .map_err(|error| match error {
                 kube::Error::Auth(cause) => anyhow::Error::from(credentials::sign_in_fault(&cause)),
@@ -102,12 +99,9 @@ impl Cluster {
         namespace: &str,
         name: &str,
     ) -> Result<Option<BTreeMap<String, Vec<u8>>>> {
-        let secret = self
-            .get(&format!("/api/v1/namespaces/{namespace}/secrets/{name}"))
-            .await?;
-        secret
-            .map(|secret| decoded(&secret["data"]).collect())
-            .transpose()
+        let path = format!("/api/v1/namespaces/{namespace}/secrets/{name}");
+        let secret = self.get(&path).await?;
+        secret.map(|it| decoded(&it["data"]).collect()).transpose()
     }
 
     /// A ConfigMap's text and binary data.
@@ -140,10 +134,8 @@ impl Cluster {
         }
         let namespace =
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
-        match self
-            .send(Request::create("/api/v1/namespaces", &namespace))
-            .await
-        {
+        let request = Request::create("/api/v1/namespaces", &namespace);
+        match self.send(request).await {
             Err(error) if !error.is_conflict() => {
                 Err(error).context(format!("cannot create namespace {name}"))
             }
@@ -153,10 +145,8 @@ impl Cluster {
 }
 
 fn strings(map: &Value) -> impl Iterator<Item = (&String, &str)> {
-    map.as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(key, value)| Some((key, value.as_str()?)))
+    let entries = map.as_object().into_iter().flatten();
+    entries.filter_map(|(key, value)| Some((key, value.as_str()?)))
 }
 
 fn decoded(map: &Value) -> impl Iterator<Item = Result<(String, Vec<u8>)>> {

@@ -124,43 +124,26 @@ impl Request {
 
     /// A JSON merge patch, in which null deletes.
     pub fn merge(path: impl Into<String>, patch: &Value) -> Self {
-        Self::new(
-            Method::PATCH,
-            path,
-            "application/merge-patch+json",
-            Some(patch),
-        )
+        let content_type = "application/merge-patch+json";
+        Self::new(Method::PATCH, path, content_type, Some(patch))
     }
 
     pub fn strategic(path: impl Into<String>, patch: &Value) -> Self {
-        Self::new(
-            Method::PATCH,
-            path,
-            "application/strategic-merge-patch+json",
-            Some(patch),
-        )
+        let content_type = "application/strategic-merge-patch+json";
+        Self::new(Method::PATCH, path, content_type, Some(patch))
     }
 
     /// An RFC 6902 patch.
     pub fn patch(path: impl Into<String>, operations: &Value) -> Self {
-        Self::new(
-            Method::PATCH,
-            path,
-            "application/json-patch+json",
-            Some(operations),
-        )
+        let content_type = "application/json-patch+json";
+        Self::new(Method::PATCH, path, content_type, Some(operations))
     }
 
     /// A server-side apply that wins every conflict.
     pub fn apply(path: impl Into<String>, object: &Value, manager: &str) -> Self {
-        Self::new(
-            Method::PATCH,
-            path,
-            "application/apply-patch+yaml",
-            Some(object),
-        )
-        .query("fieldManager", manager)
-        .query("force", "true")
+        let content_type = "application/apply-patch+yaml";
+        let apply = Self::new(Method::PATCH, path, content_type, Some(object));
+        apply.query("fieldManager", manager).query("force", "true")
     }
 
     pub fn delete(path: impl Into<String>, options: &Value) -> Self {
@@ -307,10 +290,8 @@ impl Cluster {
         request: Request,
         detail: Detail,
     ) -> Result<Vec<T>, ApiError> {
-        let page: Page<T> = self
-            .send(request.list_detail(detail).query("resourceVersion", 0))
-            .await?
-            .json()?;
+        let request = request.list_detail(detail).query("resourceVersion", 0);
+        let page: Page<T> = self.send(request).await?.json()?;
         Ok(page.items.unwrap_or_default())
     }
 
@@ -376,15 +357,10 @@ impl Cluster {
                 message,
             });
         }
-        let sent = head.headers.get(DATE).and_then(|date| {
-            jiff::fmt::rfc2822::DateTimeParser::new()
-                .parse_timestamp(date.as_bytes())
-                .ok()
-        });
-        Ok(Reply {
-            path: request.path.clone(),
-            body,
-            sent,
-        })
+        let parser = jiff::fmt::rfc2822::DateTimeParser::new();
+        let date = head.headers.get(DATE);
+        let sent = date.and_then(|date| parser.parse_timestamp(date.as_bytes()).ok());
+        let path = request.path.clone();
+        Ok(Reply { path, body, sent })
     }
 }

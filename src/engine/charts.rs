@@ -42,11 +42,8 @@ impl Workspace {
             .flat_map(|(cluster, desired)| desired.addons.iter().map(|it| (*cluster, it)));
         let chosen = addons.filter(|(_, it)| selection.includes(&it.name, Some(&it.labels)));
         let surveys = chosen.map(async |(cluster, addon)| {
-            let found = self
-                .store
-                .versions(&addon.chart)
-                .await
-                .with_context(|| format!("addon {}", addon.name))?;
+            let found = self.store.versions(&addon.chart).await;
+            let found = found.with_context(|| format!("addon {}", addon.name))?;
             let outdated = found.into_iter().filter(Versions::is_outdated);
             anyhow::Ok(outdated.map(move |versions| Outdated {
                 cluster,
@@ -61,23 +58,13 @@ impl Workspace {
     pub async fn relock(&self, update: Option<&[String]>) -> Result<Relocked> {
         let (blueprint, mut addons) = (&self.blueprint, Vec::new());
         for entry in &blueprint.clusters {
-            addons.extend(
-                self.offline(entry)
-                    .await?
-                    .0
-                    .addons
-                    .into_iter()
-                    .map(|it| (it.name, it.chart)),
-            );
+            let (desired, _) = self.offline(entry).await?;
+            addons.extend(desired.addons.into_iter().map(|it| (it.name, it.chart)));
         }
-        let (named, names) = (
-            update.unwrap_or_default(),
-            addons.iter().map(|(name, _)| name.as_str()),
-        );
-        if let Some(unknown) = named
-            .iter()
-            .find(|wanted| !names.clone().any(|name| name == *wanted))
-        {
+        let named = update.unwrap_or_default();
+        let names = addons.iter().map(|(name, _)| name.as_str());
+        let is_unknown = |wanted: &&String| !names.clone().any(|name| name == *wanted);
+        if let Some(unknown) = named.iter().find(is_unknown) {
             bail!(blueprint::unknown("enabled addon", unknown, names));
         }
         let update = if update == Some(&[]) {

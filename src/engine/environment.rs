@@ -92,10 +92,8 @@ impl Environment {
             true => Some(self.connect(blueprint, entry).await?),
             false => None,
         };
-        Ok((
-            resolve::desired(blueprint, entry, overrides, cluster.as_ref()).await?,
-            cluster,
-        ))
+        let desired = resolve::desired(blueprint, entry, overrides, cluster.as_ref()).await?;
+        Ok((desired, cluster))
     }
 
     /// Entries may share a context, so an entry's own is never foreign.
@@ -115,21 +113,15 @@ impl Environment {
             return Ok(());
         }
         if entry.needs_explicit_access && self.kubeconfig.is_none() {
-            bail!(
-                Diagnostic::new(
-                    "the blueprint describes a k0s cluster, and bctl creates no cluster"
-                )
-                .hint("name the running one with --context or --kubeconfig")
-            );
+            let message = "the blueprint describes a k0s cluster, and bctl creates no cluster";
+            let hint = "name the running one with --context or --kubeconfig";
+            bail!(Diagnostic::new(message).hint(hint));
         }
         if entry.listed && entry.kube_context.is_none() && entry.uid.is_none() {
-            bail!(
-                Diagnostic::new(format!(
-                    "the cluster entry `{}` does not say which cluster it is",
-                    entry.name
-                ))
-                .hint("give it a `kubeContext` or a `uid`, or pass --context")
-            );
+            let name = &entry.name;
+            let message = format!("the cluster entry `{name}` does not say which cluster it is");
+            let hint = "give it a `kubeContext` or a `uid`, or pass --context";
+            bail!(Diagnostic::new(message).hint(hint));
         }
         Ok(())
     }

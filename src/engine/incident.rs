@@ -1,6 +1,6 @@
 //! What a person does to one addon by hand: suspend, resume, roll back, disown.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::{Run, Session};
 use crate::apply::Executor;
@@ -26,21 +26,14 @@ impl Session {
         work: impl AsyncFnOnce(Incident<'_>) -> Result<T>,
     ) -> Result<T> {
         let find_and_work = async |executor: &Executor<'_>| {
-            let releases = self
-                .records
-                .releases()
-                .await?
-                .into_iter()
-                .filter(|it| !it.is_uninstalled());
-            let mut owned = Vec::from_iter(
-                releases.filter_map(|it| Some((it.owner_labels_of(&self.site.owner)?, it))),
-            );
+            let releases = self.records.releases().await?;
+            let installed = releases.into_iter().filter(|it| !it.is_uninstalled());
+            let owner = &self.site.owner;
+            let mut owned =
+                Vec::from_iter(installed.filter_map(|it| Some((it.owner_labels_of(owner)?, it))));
             let Some(at) = owned.iter().position(|(labels, _)| labels.addon == addon) else {
-                bail!(blueprint::unknown(
-                    "installed addon",
-                    addon,
-                    owned.iter().map(|(it, _)| it.addon.as_str())
-                ));
+                let names = owned.iter().map(|(it, _)| it.addon.as_str());
+                bail!(blueprint::unknown("installed addon", addon, names));
             };
             let (labels, release) = owned.swap_remove(at);
             release.check_format()?;
@@ -62,16 +55,9 @@ impl Incident<'_> {
 
     /// While it is suspended, apply leaves the addon alone.
     pub async fn set_suspended(&self, suspended: bool) -> Result<()> {
-        self.executor
-            .records
-            .mark(
-                &self.release,
-                &OwnerLabels {
-                    suspended,
-                    ..self.labels.clone()
-                },
-            )
-            .await
+        let mut labels = self.labels.clone();
+        labels.suspended = suspended;
+        self.executor.records.mark(&self.release, &labels).await
     }
 
     /// Lets go of the release, which stays installed.
@@ -104,10 +90,9 @@ impl Incident<'_> {
             format!("revision {number}")
         });
         let target = target.ok_or_else(|| refusal(format!("has no {lacking} to roll back to")))?;
-        ensure!(
-            target.number != release.latest.number,
-            refusal(format!("is at revision {} already", target.number))
-        );
+        if target.number == release.latest.number {
+            bail!(refusal(format!("is at revision {} already", target.number)));
+        }
         for revision in [target, &release.latest] {
             // Helm's errors may quote either revision.
             let payload = executor

@@ -45,10 +45,8 @@ fn learn_stored(step: &Step, secrets: &Secrets) -> Vec<Redaction> {
     if !step.kind().is_busy() && step.drift.is_empty() {
         return Vec::new();
     }
-    let is_foreign = step
-        .reasons
-        .iter()
-        .any(|it| matches!(it, Reason::Adopted(Some(_))));
+    let is_from_owner = |it: &Reason| matches!(it, Reason::Adopted(Some(_)));
+    let is_foreign = step.reasons.iter().any(is_from_owner);
     let learn = |StoredRelease { release, payload }: &StoredRelease| {
         // What is secret now was secret before, whoever released it.
         let paths = step
@@ -76,10 +74,8 @@ fn learn_stored(step: &Step, secrets: &Secrets) -> Vec<Redaction> {
 pub fn learn_all(observed: &Observed, secrets: &Secrets) {
     for release in observed.releases.iter().flatten() {
         for revision in release.revisions() {
-            if let Some(payload) = observed
-                .payloads
-                .get(&(release.name.clone(), revision.number))
-            {
+            let key = (release.name.clone(), revision.number);
+            if let Some(payload) = observed.payloads.get(&key) {
                 learn_secrets(revision, payload, false, secrets);
             }
         }

@@ -63,14 +63,8 @@ impl Session {
             }
         };
         let work = async |executor: &Executor<'_>| {
-            executor
-                .apply(
-                    run.stop
-                        .run_until_cancelled(approved)
-                        .await
-                        .ok_or(Interrupted)??,
-                )
-                .await
+            let plan = run.stop.run_until_cancelled(approved).await;
+            executor.apply(plan.ok_or(Interrupted)??).await
         };
         self.locked(intent, &run, work).await
     }

@@ -48,16 +48,10 @@ impl Session {
     }
 
     pub async fn status(&self, intent: &Intent) -> Result<Overview> {
-        let mut overview = self
-            .answer(|facts| survey(self.goal(intent), facts))
-            .await?;
-        add_health(
-            &self.cluster,
-            &mut overview,
-            self.secrets(),
-            intent.diffs == Diffs::SecretsShown,
-        )
-        .await?;
+        let goal = self.goal(intent);
+        let mut overview = self.answer(|facts| survey(goal, facts)).await?;
+        let shows_secrets = intent.diffs == Diffs::SecretsShown;
+        add_health(&self.cluster, &mut overview, self.secrets(), shows_secrets).await?;
         Ok(overview)
     }
 

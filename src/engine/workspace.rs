@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Error, Result, bail};
 use futures::{StreamExt, stream};
 
 use super::{Environment, Session};
@@ -47,11 +47,8 @@ impl Workspace {
         overrides: Overrides,
     ) -> Result<Self> {
         let helm = environment.helm().await?;
-        let store = Store::new(
-            helm.clone(),
-            blueprint.mirrors.clone(),
-            Lock::beside(&blueprint.path)?,
-        )?;
+        let lock = Lock::beside(&blueprint.path)?;
+        let store = Store::new(helm.clone(), blueprint.mirrors.clone(), lock)?;
         Ok(Self {
             environment,
             blueprint,
@@ -90,27 +87,19 @@ impl Workspace {
 
     /// One context would send several entries to the same cluster.
     pub fn check_context(&self, entries: &[&ClusterEntry]) -> Result<()> {
-        let fault = Diagnostic::new(format!(
-            "--context names one cluster, and {} are chosen",
-            entries.len()
-        ))
-        .hint("give each entry a `kubeContext`, or choose one with --cluster");
-        ensure!(
-            entries.len() < 2 || self.environment.context.is_none(),
-            fault
-        );
+        let chosen = entries.len();
+        if chosen > 1 && self.environment.context.is_some() {
+            let message = format!("--context names one cluster, and {chosen} are chosen");
+            let hint = "give each entry a `kubeContext`, or choose one with --cluster";
+            bail!(Diagnostic::new(message).hint(hint));
+        }
         Ok(())
     }
 
     pub async fn session(&self, entry: &ClusterEntry) -> Result<Session> {
         let session = self.connect(entry).await?;
-        let desired = resolve::desired(
-            &self.blueprint,
-            entry,
-            &self.overrides,
-            Some(&session.cluster),
-        )
-        .await?;
+        let cluster = Some(&session.cluster);
+        let desired = resolve::desired(&self.blueprint, entry, &self.overrides, cluster).await?;
         Ok(Session { desired, ..session })
     }
 
@@ -140,14 +129,13 @@ impl Workspace {
 
     /// For work that needs a cluster only for values.
     pub async fn offline(&self, entry: &ClusterEntry) -> Result<(Desired, ChartRenderer)> {
+        let (blueprint, overrides) = (&self.blueprint, &self.overrides);
         let (desired, cluster) = self
             .environment
-            .desired(&self.blueprint, entry, &self.overrides)
+            .desired(blueprint, entry, overrides)
             .await?;
-        Ok((
-            desired,
-            ChartRenderer::new(self.helm.clone(), self.store.clone(), cluster),
-        ))
+        let renderer = ChartRenderer::new(self.helm.clone(), self.store.clone(), cluster);
+        Ok((desired, renderer))
     }
 
     /// Renders the selected addons as for a first install. Fails with the faults of them all.
@@ -160,12 +148,8 @@ impl Workspace {
         let (desired, renderer) = self.offline(entry).await?;
         self.helm.program()?;
         selection.check(desired.names())?;
-        let chosen = || {
-            desired
-                .addons
-                .iter()
-                .filter(|it| selection.includes(&it.name, Some(&it.labels)))
-        };
+        let is_chosen = |it: &&Addon| selection.includes(&it.name, Some(&it.labels));
+        let chosen = || desired.addons.iter().filter(is_chosen);
         let (options, mut cache) = (RenderOptions::default(), Renderings::new());
         let jobs = chosen().map(|it| (it.name.clone(), vec![RenderJob::Render(options.clone())]));
         renderer

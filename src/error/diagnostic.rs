@@ -108,11 +108,8 @@ impl Diagnostic {
 
     /// The ways out. A label that has no excerpt to stand under is the first.
     pub fn hints(&self) -> impl Iterator<Item = &str> {
-        let label = self
-            .0
-            .label
-            .iter()
-            .filter(|_| self.quotable_span().is_none());
+        let has_excerpt = self.quotable_span().is_some();
+        let label = self.0.label.iter().filter(move |_| !has_excerpt);
         label.chain(&self.0.hints).map(String::as_str)
     }
 
@@ -149,10 +146,8 @@ impl Diagnostics {
     pub fn of(error: &anyhow::Error) -> Self {
         let mut context = Vec::new();
         for cause in error.chain() {
-            let mut faults = match (
-                cause.downcast_ref::<Self>(),
-                cause.downcast_ref::<Diagnostic>(),
-            ) {
+            let several = cause.downcast_ref::<Self>();
+            let mut faults = match (several, cause.downcast_ref::<Diagnostic>()) {
                 (Some(several), _) => several.0.clone(),
                 (_, Some(one)) => vec![one.clone()],
                 (None, None) => {

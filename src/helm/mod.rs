@@ -86,11 +86,8 @@ impl Helm {
         if let Some(found) = self.shared.program.get() {
             return Ok(found);
         }
-        let name = self
-            .shared
-            .requested
-            .as_deref()
-            .unwrap_or(Path::new("helm"));
+        let requested = self.shared.requested.as_deref();
+        let name = requested.unwrap_or(Path::new("helm"));
         let found = which::which(name).map_err(|_| {
             anyhow!(Diagnostic::new(format!("Helm was not found: there is no program `{}`", name.display())).hint("install Helm 3.14 or later (https://helm.sh/docs/intro/install/), or name it with --helm PATH"))
         })?;

@@ -28,10 +28,8 @@ pub fn write(plugins_dir: &Path) -> Result<()> {
         };
         for entry in entries {
             let entry = entry?;
-            match symlink(
-                path::absolute(entry.path())?,
-                plugins_dir.join(entry.file_name()),
-            ) {
+            let link = plugins_dir.join(entry.file_name());
+            match symlink(path::absolute(entry.path())?, link) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 linked => linked.with_context(|| {
                     format!("cannot link the Helm plugin {}", entry.path().display())
@@ -44,10 +42,8 @@ pub fn write(plugins_dir: &Path) -> Result<()> {
 
 /// Installs or refreshes the plugin for plain Helm among the user's plugins, and returns its folder.
 pub fn install(program: &Path) -> Result<PathBuf> {
-    let plugins_dir = user_folders()?
-        .into_iter()
-        .next()
-        .context("HELM_PLUGINS names no folder")?;
+    let first = user_folders()?.into_iter().next();
+    let plugins_dir = first.context("HELM_PLUGINS names no folder")?;
     let folder = write_manifest(&plugins_dir, PUBLIC_NAME, "${HELM_PLUGIN_DIR}/bctl")?;
     let link = folder.join("bctl");
     if link.is_symlink() {
@@ -59,10 +55,8 @@ pub fn install(program: &Path) -> Result<PathBuf> {
 
 /// Removes the plugin for plain Helm, and returns its folder if it was there.
 pub fn uninstall() -> Result<Option<PathBuf>> {
-    let installed = user_folders()?
-        .into_iter()
-        .map(|plugins| plugins.join(PUBLIC_NAME))
-        .find(|folder| folder.exists());
+    let mut candidates = user_folders()?.into_iter().map(|it| it.join(PUBLIC_NAME));
+    let installed = candidates.find(|folder| folder.exists());
     if let Some(folder) = &installed {
         fs::remove_dir_all(folder)
             .with_context(|| format!("cannot remove {}", folder.display()))?;
@@ -77,10 +71,8 @@ pub fn relay(message: &str) -> Option<String> {
     // All must fit on one line, so an excerpt gives only its label.
     let gist = |line: &str| -> Option<String> {
         let line = line.trim();
-        let text = match line
-            .trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ')
-            .strip_prefix('|')
-        {
+        let unnumbered = line.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ');
+        let text = match unnumbered.strip_prefix('|') {
             Some(excerpt) => excerpt
                 .trim_start()
                 .strip_prefix('^')?

@@ -34,11 +34,9 @@ pub struct Invocation<'a> {
 
 impl Invocation<'_> {
     pub fn new(args: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
+        let args = args.into_iter().map(|arg| arg.as_ref().to_owned());
         Self {
-            args: args
-                .into_iter()
-                .map(|arg| arg.as_ref().to_owned())
-                .collect(),
+            args: args.collect(),
             ..Self::default()
         }
     }
@@ -109,17 +107,9 @@ impl Invocation<'_> {
         if output.status.success() {
             return Ok(output);
         }
-        let verb = self
-            .args
-            .first()
-            .map(|verb| verb.display().to_string())
-            .unwrap_or_default();
-        Err(HelmError::new(
-            verb,
-            output.status,
-            &String::from_utf8_lossy(&output.stderr),
-        )
-        .into())
+        let verb = self.args.first().map(|verb| verb.display().to_string());
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        Err(HelmError::new(verb.unwrap_or_default(), output.status, &stderr).into())
     }
 
     async fn terminate_when_stopped(&self, pid: Option<Pid>) -> std::convert::Infallible {
@@ -144,23 +134,14 @@ impl Invocation<'_> {
         for (name, _) in env::vars_os().filter(|(name, _)| is_withheld(name)) {
             command.env_remove(name);
         }
-        command.envs(
-            GO_TUNING
-                .into_iter()
-                .filter(|(name, _)| env::var_os(name).is_none()),
-        );
-        command.envs(
-            helm.target
-                .kubeconfig
-                .iter()
-                .map(|file| ("KUBECONFIG", file)),
-        );
-        command.envs(
-            helm.target
-                .context
-                .iter()
-                .map(|context| ("HELM_KUBECONTEXT", context)),
-        );
+        let is_unset = |(name, _): &(&str, &str)| env::var_os(name).is_none();
+        command.envs(GO_TUNING.into_iter().filter(is_unset));
+        if let Some(file) = &helm.target.kubeconfig {
+            command.env("KUBECONFIG", file);
+        }
+        if let Some(context) = &helm.target.context {
+            command.env("HELM_KUBECONTEXT", context);
+        }
         command.envs(self.env.iter().map(|(name, value)| (name, value)));
         Ok(command)
     }
@@ -168,8 +149,7 @@ impl Invocation<'_> {
 
 /// These would send Helm to another cluster than bctl's, or make it print values.
 fn is_withheld(variable: &OsStr) -> bool {
-    variable.to_str().is_some_and(|name| {
-        name.starts_with("HELM_KUBE")
-            || matches!(name, "HELM_NAMESPACE" | "HELM_DEBUG" | "KUBERNETES_MASTER")
-    })
+    let name = variable.to_str().unwrap_or_default();
+    name.starts_with("HELM_KUBE")
+        || matches!(name, "HELM_NAMESPACE" | "HELM_DEBUG" | "KUBERNETES_MASTER")
 }

@@ -44,14 +44,10 @@ impl BlueprintDraft {
             names: ids.zip(names.iter().cloned()).collect(),
         };
 
-        let mut text = format!(
-            "# Imported from {}.\n{}",
-            self.origin,
-            comments(&self.notes)
-        );
-        text += &to_readable(
-            &json!({"apiVersion": "bctl/v1", "kind": "Blueprint", "metadata": {"name": name}}),
-        );
+        let mut text = format!("# Imported from {}.\n", self.origin) + &comments(&self.notes);
+        let head =
+            json!({"apiVersion": "bctl/v1", "kind": "Blueprint", "metadata": {"name": name}});
+        text += &to_readable(&head);
         text += "spec:\n";
         // A listed entry never falls back on the current context.
         if writer.clusters.keys().any(|it| *it != KubeContext::Current) {
@@ -146,10 +142,8 @@ impl Writer {
     }
 
     fn dependencies(&self, addon: &mut AddonDraft) -> Vec<String> {
-        let (known, unknown): (Vec<_>, Vec<_>) = addon
-            .needs
-            .iter()
-            .partition(|id| self.names.contains_key(*id));
+        let is_known = |id: &&String| self.names.contains_key(*id);
+        let (known, unknown): (Vec<_>, Vec<_>) = addon.needs.iter().partition(is_known);
         let names = known.into_iter().map(|id| self.names[id].clone()).collect();
         if !unknown.is_empty() {
             addon.remark(format!(

@@ -98,11 +98,8 @@ impl Literals {
         const KEYS_IN_NAME: usize = 2;
         let (addon, keys) = path.split_at(path.len().min(1));
         let keys = &keys[keys.len().saturating_sub(KEYS_IN_NAME)..];
-        let mut words: Vec<_> = addon
-            .iter()
-            .chain(keys)
-            .flat_map(|key| guess::words(key))
-            .collect();
+        let path_keys = addon.iter().chain(keys);
+        let mut words: Vec<_> = path_keys.flat_map(|key| guess::words(key)).collect();
         words.dedup();
         let mut name = words.join("_").to_ascii_uppercase();
         if !name.starts_with(|c: char| c.is_ascii_alphabetic()) {

@@ -19,10 +19,8 @@ pub(super) fn reserve(wanted: &str, separator: char, taken: &mut HashSet<String>
 
 /// A name for an addon or a cluster that is as near to `text` as the rules allow.
 pub(super) fn reserve_valid(text: &str, taken: &mut HashSet<String>) -> String {
-    let mut name = text.replace(
-        |c: char| !c.is_ascii_alphanumeric() && !"._".contains(c),
-        "-",
-    );
+    let is_forbidden = |c: char| !c.is_ascii_alphanumeric() && !"._".contains(c);
+    let mut name = text.replace(is_forbidden, "-");
     name.truncate(MAX_STEM);
     match name.trim_matches(['-', '.', '_']) {
         "" => reserve("unnamed", '-', taken),

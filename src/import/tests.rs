@@ -112,22 +112,16 @@ fn any_text_in_values_or_notes_stays_text() {
         };
         let written = draft.write("x", SecretValues::Withhold).text;
 
-        let scope = Scope::new(
-            Vars::default(),
-            ClusterFacts::default(),
-            &Secrets::default(),
-        );
+        let secrets = Secrets::default();
+        let scope = Scope::new(Vars::default(), ClusterFacts::default(), &secrets);
         let read = |addon: &Node| {
             let rendered = scope.render(addon.get("chart").unwrap().get("values").unwrap());
             rendered
                 .unwrap_or_else(|fault| panic!("{fault}"))
                 .to_value()
         };
-        assert_eq!(
-            Vec::from_iter(addons_of(&written).iter().map(read)),
-            values,
-            "{written}"
-        );
+        let read_back = Vec::from_iter(addons_of(&written).iter().map(read));
+        assert_eq!(read_back, values, "{written}");
         true
     });
 }
@@ -217,10 +211,8 @@ fn damaged_input_is_refused_or_gives_yaml() {
     fuzz::run(600, |seed| {
         let rng = &mut Rng::with_seed(seed);
         let is_flux = rng.bool();
-        let input = [Source::new(
-            "input",
-            fuzz::mutate(if is_flux { FLUX } else { BUILD }, &PIECES, rng),
-        )];
+        let original = if is_flux { FLUX } else { BUILD };
+        let input = [Source::new("input", fuzz::mutate(original, &PIECES, rng))];
         let draft = if is_flux {
             flux::read(&input, &[], None)
         } else {

@@ -64,11 +64,8 @@ impl Api {
             group: spec("group"),
             version: spec("version"),
         });
-        Crd::of(object)
-            .into_iter()
-            .flat_map(Crd::served)
-            .map(Self::Kind)
-            .chain(aggregated)
+        let served = Crd::of(object).into_iter().flat_map(Crd::served);
+        served.map(Self::Kind).chain(aggregated)
     }
 
     pub fn group(&self) -> &str {
@@ -100,10 +97,8 @@ impl Apis {
 
     /// The kind in exactly this version.
     pub fn exact(&self, api_version: &str, kind: &str) -> Option<&Resource> {
-        self.kinds
-            .get(kind)?
-            .iter()
-            .find(|resource| resource.api_version == api_version)
+        let versions = self.kinds.get(kind)?;
+        versions.iter().find(|it| it.api_version == api_version)
     }
 
     /// The kind in its preferred version.
@@ -145,15 +140,12 @@ impl Apis {
 
     /// The list that charts see as `.Capabilities.APIVersions`.
     pub fn capabilities(&self) -> BTreeSet<String> {
-        self.resources()
-            .flat_map(|resource| {
-                [
-                    resource.api_version.clone(),
-                    format!("{}/{}", resource.api_version, resource.kind),
-                ]
-            })
-            .chain(self.stale.iter().cloned())
-            .collect()
+        let mut all = BTreeSet::clone(&self.stale);
+        for resource in self.resources() {
+            all.insert(resource.api_version.clone());
+            all.insert(format!("{}/{}", resource.api_version, resource.kind));
+        }
+        all
     }
 
     pub fn serves(&self, object: &Object) -> bool {

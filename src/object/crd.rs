@@ -47,26 +47,18 @@ impl<'a> Crd<'a> {
 
     /// The kind in the version to list its objects in. Any other may need a conversion webhook that is not running.
     pub fn stored_kind(self) -> Option<Resource> {
-        let stored = format!(
-            "/{}",
-            self.storage_version()
-                .and_then(Value::as_str)
-                .unwrap_or_default()
-        );
+        let version = self.storage_version().and_then(Value::as_str);
+        let stored = format!("/{}", version.unwrap_or_default());
         self.served()
             .max_by_key(|it| it.api_version.ends_with(&stored))
     }
 
     /// The versions that `live` has stored objects in, and that this one lacks.
     pub fn drops_stored_versions(self, live: Crd<'a>) -> Vec<&'a str> {
-        let stored = live.0["status"]["storedVersions"]
-            .as_array()
-            .into_iter()
-            .flatten();
-        stored
-            .filter(|name| !self.versions().any(|version| &version["name"] == *name))
-            .filter_map(Value::as_str)
-            .collect()
+        let stored = live.0["status"]["storedVersions"].as_array();
+        let is_dropped = |name: &&Value| !self.versions().any(|version| &version["name"] == *name);
+        let dropped = stored.into_iter().flatten().filter(is_dropped);
+        dropped.filter_map(Value::as_str).collect()
     }
 
     /// The fields of this schema that `other` lacks, as `v1.spec.size`. A field stands for all below it.
@@ -123,10 +115,8 @@ mod tests {
             json!({"properties": {"a": {"properties": {"b": {}}}, "list": {"items": {"properties": {"x": {}}}}}}),
         );
         let new = crd("v1", json!({"properties": {"list": {"items": {}}}}));
-        assert_eq!(
-            Vec::from_iter(Crd(&old).fields_not_in(Crd(&new))),
-            ["v1.spec.a", "v1.spec.list[].x"]
-        );
+        let dropped = Vec::from_iter(Crd(&old).fields_not_in(Crd(&new)));
+        assert_eq!(dropped, ["v1.spec.a", "v1.spec.list[].x"]);
         assert!(Crd(&new).fields_not_in(Crd(&old)).is_empty());
     }
 

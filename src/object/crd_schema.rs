@@ -117,19 +117,10 @@ fn extend(schema: &mut Value, other: &Value) {
 }
 
 fn find_pruned(path: &str, value: &Value, old: &Value, new: &Value, pruned: &mut BTreeSet<String>) {
-    for item in value
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|_| new["items"].is_object())
-    {
-        find_pruned(
-            &format!("{path}[]"),
-            item,
-            &old["items"],
-            &new["items"],
-            pruned,
-        );
+    let items = value.as_array().filter(|_| new["items"].is_object());
+    for item in items.into_iter().flatten() {
+        let path = format!("{path}[]");
+        find_pruned(&path, item, &old["items"], &new["items"], pruned);
     }
     let is_resource = path.is_empty() || new["x-kubernetes-embedded-resource"] == true;
     for (name, field) in value.as_object().into_iter().flatten() {
@@ -168,24 +159,15 @@ mod tests {
     #[test]
     fn an_extension_adds_fields_values_and_newer_versions_only() {
         let live = crd(&["v1"], json!({"a": {"enum": ["x"]}, "b": {}}));
-        let other = crd(
-            &["v1alpha1", "v1", "v2"],
-            json!({"a": {"enum": ["y"]}, "c": {}}),
-        );
+        let fields = json!({"a": {"enum": ["y"]}, "c": {}});
+        let other = crd(&["v1alpha1", "v1", "v2"], fields);
         assert!(!Crd(&live).covers(Crd(&other)) && !Crd(&other).covers(Crd(&live)));
         let extended = json!({"spec": Crd(&live).extended_by(Crd(&other))});
-        let expected = crd(
-            &["v1"],
-            json!({"a": {"enum": ["x", "y"]}, "b": {}, "c": {}}),
-        );
-        assert_eq!(
-            extended["spec"]["versions"][0],
-            expected["spec"]["versions"][0]
-        );
-        let rest = Crd(&extended)
-            .versions()
-            .skip(1)
-            .map(|it| json!([it["name"], it["storage"]]));
+        let fields = json!({"a": {"enum": ["x", "y"]}, "b": {}, "c": {}});
+        let expected = &crd(&["v1"], fields)["spec"]["versions"][0];
+        assert_eq!(&extended["spec"]["versions"][0], expected);
+        let later = Crd(&extended).versions().skip(1);
+        let rest = later.map(|it| json!([it["name"], it["storage"]]));
         assert_eq!(Value::from_iter(rest), json!([["v2", false]]));
         assert!(Crd(&extended).covers(Crd(&live)));
     }
@@ -204,10 +186,8 @@ mod tests {
             "apiVersion": "a.test/v1", "status": {"ready": true},
             "spec": {"list": [{}, {"x": 1}], "preset": 1, "free": {"any": 1}},
         });
-        assert_eq!(
-            Vec::from_iter(Crd(&old).pruned_by(Crd(&new), &object)),
-            ["spec.free.any", "spec.list[].x"]
-        );
+        let pruned = Vec::from_iter(Crd(&old).pruned_by(Crd(&new), &object));
+        assert_eq!(pruned, ["spec.free.any", "spec.list[].x"]);
         assert!(Crd(&old).pruned_by(Crd(&old), &object).is_empty());
     }
 }

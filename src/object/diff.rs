@@ -44,9 +44,7 @@ mod tests {
     fn finds_changed_added_and_dropped_places() {
         let a = json!({"same": 1, "a/b": [1, 2], "gone": {"x": 1}, "list": [1]});
         let b = json!({"list": [1, 2], "new": 0, "a/b": [1, 3], "same": 1.0});
-        assert_eq!(
-            Vec::from_iter(differing(&a, &b)),
-            ["/a~1b/1", "/gone", "/list", "/new"]
-        );
+        let places = Vec::from_iter(differing(&a, &b));
+        assert_eq!(places, ["/a~1b/1", "/gone", "/list", "/new"]);
     }
 }

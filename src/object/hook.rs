@@ -17,9 +17,6 @@ pub const HOOK: &str = "helm.sh/hook";
 
 /// When a hook runs.
 pub fn hook_events(hook: &Object) -> impl Iterator<Item = &str> {
-    hook.value["metadata"]["annotations"][HOOK]
-        .as_str()
-        .unwrap_or_default()
-        .split(',')
-        .map(str::trim)
+    let events = hook.value["metadata"]["annotations"][HOOK].as_str();
+    events.unwrap_or_default().split(',').map(str::trim)
 }

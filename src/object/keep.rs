@@ -9,14 +9,11 @@ pub const KEEP: &str = "helm.sh/resource-policy";
 
 /// Whether deleting the object would delete data with it.
 pub fn holds_data(id: &ObjectId) -> bool {
-    matches!(
-        (id.group.as_str(), id.kind.as_str()),
-        ("apiextensions.k8s.io", "CustomResourceDefinition")
-            | (
-                "",
-                "PersistentVolumeClaim" | "PersistentVolume" | "Namespace"
-            )
-    )
+    match id.group.as_str() {
+        "apiextensions.k8s.io" => id.kind == "CustomResourceDefinition",
+        "" => ["PersistentVolumeClaim", "PersistentVolume", "Namespace"].contains(&&*id.kind),
+        _ => false,
+    }
 }
 
 /// The mark on a live object has a field manager of its own, so that nothing that Helm applies strips it.
@@ -53,10 +50,8 @@ impl KeepMark {
 
     /// The merge patch that sets it.
     pub fn patch(self) -> Value {
-        let (policy, in_transit) = (
-            (self != Self::None).then_some("keep"),
-            (self == Self::InTransit).then_some("true"),
-        );
+        let policy = (self != Self::None).then_some("keep");
+        let in_transit = (self == Self::InTransit).then_some("true");
         json!({"metadata": {"annotations": {KEEP: policy, IN_TRANSIT: in_transit}}})
     }
 

@@ -5,10 +5,8 @@ use serde_json::Value;
 use super::id::Head;
 
 pub fn is_list(value: &Value) -> bool {
-    Head::of(value).kind.ends_with("List")
-        && value
-            .get("items")
-            .is_some_and(|items| items.is_array() || items.is_null())
+    let is_items = |items: &Value| items.is_array() || items.is_null();
+    Head::of(value).kind.ends_with("List") && value.get("items").is_some_and(is_items)
 }
 
 /// The objects in a document: itself, or the items of a List at any depth.

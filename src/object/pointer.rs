@@ -23,10 +23,9 @@ impl Fields {
     }
 
     pub fn extend(&mut self, other: Self) {
-        other
-            .0
-            .into_iter()
-            .for_each(|(id, places)| self.add(&id, places));
+        for (id, places) in other.0 {
+            self.add(&id, places);
+        }
     }
 }
 
@@ -38,11 +37,8 @@ pub fn walk<'a>(tree: &'a Value, visit: &mut impl FnMut(&Pointer, &'a Value)) {
         visit: &mut impl FnMut(&Pointer, &'a Value),
     ) {
         visit(at, node);
-        let fields = node
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, it)| (Token::new(key), it));
+        let entries = node.as_object().into_iter().flatten();
+        let fields = entries.map(|(key, it)| (Token::new(key), it));
         let items = node.as_array().into_iter().flatten().enumerate();
         for (token, child) in fields.chain(items.map(|(index, it)| (index.into(), it))) {
             at.push_back(token);

@@ -26,17 +26,12 @@ fn amount(value: &Value) -> Option<f64> {
     let Value::String(text) = value else {
         return value.as_f64();
     };
-    let binary = BINARY
-        .into_iter()
-        .zip(1..)
-        .map(|(suffix, power)| (suffix, 1024f64.powi(power)));
-    let decimal = DECIMAL
-        .into_iter()
-        .map(|(suffix, power)| (suffix, 10f64.powi(power)));
-    binary
-        .chain(decimal)
-        .chain([("", 1.0)])
-        .find_map(|(suffix, unit)| Some(text.strip_suffix(suffix)?.parse::<f64>().ok()? * unit))
+    let binary = (1..)
+        .zip(BINARY)
+        .map(|(power, it)| (it, 1024f64.powi(power)));
+    let decimal = DECIMAL.map(|(suffix, power)| (suffix, 10f64.powi(power)));
+    let mut units = binary.chain(decimal).chain([("", 1.0)]);
+    units.find_map(|(suffix, unit)| Some(text.strip_suffix(suffix)?.parse::<f64>().ok()? * unit))
 }
 
 #[cfg(test)]

@@ -38,13 +38,11 @@ impl Table {
                 [scope @ ("cluster" | "namespaced"), kind, type_name] => {
                     let cluster_wide = scope == "cluster";
                     let (group, kind) = kind.split_once('/').unwrap_or(("", kind));
-                    table.kinds.entry(group).or_default().insert(
-                        kind,
-                        BuiltIn {
-                            cluster_wide,
-                            type_name,
-                        },
-                    );
+                    let built_in = BuiltIn {
+                        cluster_wide,
+                        type_name,
+                    };
+                    table.kinds.entry(group).or_default().insert(kind, built_in);
                 }
                 [
                     how @ ("field" | "merge"),
@@ -54,11 +52,8 @@ impl Table {
                     ref keys @ ..,
                 ] => {
                     let keys = (how == "merge").then(|| keys.to_vec());
-                    table
-                        .fields
-                        .entry(owner)
-                        .or_default()
-                        .insert(name, Field { type_name, keys });
+                    let fields = table.fields.entry(owner).or_default();
+                    fields.insert(name, Field { type_name, keys });
                 }
                 _ => {}
             }
@@ -142,14 +137,8 @@ mod tests {
             merge_keys(api_version, kind, &path.split('.').collect::<Vec<_>>())
         };
         assert_eq!(keys("v1", "Service", "spec.ports"), ["port", "protocol"]);
-        assert_eq!(
-            keys(
-                "batch/v1beta1",
-                "CronJob",
-                "spec.jobTemplate.spec.template.spec.containers.env"
-            ),
-            ["name"]
-        );
+        let env = "spec.jobTemplate.spec.template.spec.containers.env";
+        assert_eq!(keys("batch/v1beta1", "CronJob", env), ["name"]);
         assert!(keys("v1", "Pod", "spec.tolerations").is_empty());
         assert!(keys("serving.knative.dev/v1", "Service", "spec.ports").is_empty());
     }

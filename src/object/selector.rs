@@ -53,11 +53,8 @@ impl Selector {
     fn holds<'a>(&self, lookup: impl Fn(&str) -> Option<Cow<'a, str>>) -> bool {
         self.requirements.iter().all(|(key, test)| {
             let value = lookup(key);
-            let among = |set: &[String]| {
-                value
-                    .as_ref()
-                    .is_some_and(|value| set.iter().any(|one| one == value))
-            };
+            let among =
+                |set: &[String]| set.iter().any(|one| Some(one.as_str()) == value.as_deref());
             let number = || value.as_ref().and_then(|value| value.parse::<i64>().ok());
             match test {
                 Test::Present => value.is_some(),
@@ -134,12 +131,8 @@ fn word(text: &str) -> Option<String> {
 }
 
 fn set(text: &str) -> Option<Vec<String>> {
-    text.trim()
-        .strip_prefix('(')?
-        .strip_suffix(')')?
-        .split(',')
-        .map(word)
-        .collect()
+    let inside = text.trim().strip_prefix('(')?.strip_suffix(')')?;
+    inside.split(',').map(word).collect()
 }
 
 impl TryFrom<String> for Selector {

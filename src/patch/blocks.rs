@@ -107,10 +107,8 @@ fn words(text: &str) -> impl Iterator<Item = (&str, &str)> {
     std::iter::from_fn(move || {
         let text = rest?;
         let (gap, text) = text.split_at(text.len() - text.trim_ascii_start().len());
-        let (word, after) = text.split_at(
-            text.find(|c: char| c.is_ascii_whitespace())
-                .unwrap_or(text.len()),
-        );
+        let end = text.find(|c: char| c.is_ascii_whitespace());
+        let (word, after) = text.split_at(end.unwrap_or(text.len()));
         rest = (!word.is_empty()).then_some(after);
         Some((gap, word))
     })
@@ -138,10 +136,8 @@ pub(super) fn restore<'a, 'b: 'a>(
         }
     }
     for (key, manifest) in keyed {
-        let own = key
-            .name()
-            .and_then(|name| by_name.get(&name))
-            .or(by_slot.get(&key.slot));
+        let named = key.name().and_then(|name| by_name.get(&name));
+        let own = named.or(by_slot.get(&key.slot));
         for block in own.into_iter().flatten() {
             manifest.edit(|object| Ok(block.restore(object)))?;
         }

@@ -52,11 +52,10 @@ impl MergeEdit {
                 for (key, value) in entries.iter() {
                     let name = key.key();
                     if UNSUPPORTED.iter().any(|prefix| name.starts_with(prefix)) {
-                        return Err(Diagnostic::new(format!(
-                            "the directive `{name}` is not supported"
-                        ))
-                        .at(&key.span)
-                        .hint("use `$patch: replace`, `$patch: delete`, or a JSON patch"));
+                        let fault =
+                            Diagnostic::new(format!("the directive `{name}` is not supported"));
+                        let hint = "use `$patch: replace`, `$patch: delete`, or a JSON patch";
+                        return Err(fault.at(&key.span).hint(hint));
                     }
                     if name != DIRECTIVE {
                         fields.insert(name.to_string(), Self::read(value)?);

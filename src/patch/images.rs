@@ -63,14 +63,11 @@ impl Image {
     fn rewrite(&self, image: &str) -> Option<String> {
         let (tagged, digest) = image.split_once('@').unwrap_or((image, ""));
         // A colon before a slash starts a registry's port.
-        let (name, tag) = tagged
+        let split = tagged
             .rsplit_once(':')
-            .filter(|(_, tag)| !tag.contains('/'))
-            .unwrap_or((tagged, ""));
-        if ![name, tagged, image]
-            .iter()
-            .any(|text| self.name.matches(text))
-        {
+            .filter(|(_, tag)| !tag.contains('/'));
+        let (name, tag) = split.unwrap_or((tagged, ""));
+        if ![name, tagged, image].iter().any(|it| self.name.matches(it)) {
             return None;
         }
         let (tag, digest) = match (self.new_tag.as_str(), self.digest.as_str()) {

@@ -34,11 +34,8 @@ pub(super) struct Pointer(pub Vec<String>);
 
 impl Operation {
     pub fn read(node: &Node) -> Result<Self, Diagnostic> {
-        let needed = |key: &str| {
-            node.get(key).ok_or_else(|| {
-                Diagnostic::new(format!("this operation needs `{key}`")).at(&node.span)
-            })
-        };
+        let missing = |key| Diagnostic::new(format!("this operation needs `{key}`")).at(&node.span);
+        let needed = |key| node.get(key).ok_or_else(|| missing(key));
         let path = Pointer::read(needed("path")?)?;
         let value = || -> Result<Value, Diagnostic> {
             let value = needed("value")?;
@@ -115,10 +112,8 @@ pub(super) fn apply(object: &mut Value, operations: &[Operation]) -> Result<()> 
         "the patch leaves no `kind`: to drop an object, use `$patch: delete`"
     );
     if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
-        for value in annotations
-            .values_mut()
-            .filter(|value| value.is_boolean() || value.is_number())
-        {
+        let is_bare = |value: &&mut Value| value.is_boolean() || value.is_number();
+        for value in annotations.values_mut().filter(is_bare) {
             *value = value.to_string().into();
         }
     }
@@ -187,10 +182,8 @@ fn index(segment: &str, places: usize) -> Result<usize> {
         .parse()
         .map_err(|_| anyhow!("`{segment}` is not an index, and there is a list there"))?;
     let start = if number < 0 { places } else { 0 };
-    start
-        .checked_add_signed(number)
-        .filter(|index| *index < places)
-        .with_context(|| format!("the list is too short for index {number}"))
+    let index = start.checked_add_signed(number).filter(|it| *it < places);
+    index.with_context(|| format!("the list is too short for index {number}"))
 }
 
 fn no_container(segment: &str) -> anyhow::Error {
@@ -202,11 +195,9 @@ impl Pointer {
         let text: String = from_node(node)?;
         let mut segments = text.split('/');
         if segments.next() != Some("") {
-            return Err(
-                Diagnostic::new(format!("the path `{text}` does not start with `/`"))
-                    .at(&node.span)
-                    .hint("a path is a JSON pointer, such as `/spec/replicas`"),
-            );
+            let fault = Diagnostic::new(format!("the path `{text}` does not start with `/`"));
+            let hint = "a path is a JSON pointer, such as `/spec/replicas`";
+            return Err(fault.at(&node.span).hint(hint));
         }
         Ok(Self(segments.map(key_of).collect()))
     }

@@ -164,15 +164,11 @@ impl<'a> Manifest<'a> {
         {
             annotations.insert(FILENAME.to_owned(), filename);
         }
-        let comments: String = original
-            .split_inclusive('\n')
-            .filter(|line| line.trim_end() != "---")
-            .take_while(|line| line.starts_with('#'))
-            .collect();
-        Ok((
-            format!("---\n{comments}{}", yaml::to_string(&self.value)?).into(),
-            self.value,
-        ))
+        let lines = original.split_inclusive('\n');
+        let lines = lines.filter(|line| line.trim_end() != "---");
+        let comments: String = lines.take_while(|line| line.starts_with('#')).collect();
+        let text = format!("---\n{comments}{}", yaml::to_string(&self.value)?);
+        Ok((text.into(), self.value))
     }
 }
 
@@ -200,11 +196,8 @@ fn forget_filename(value: &mut Value) {
             let only_helms = |annotations: &Map<_, _>| {
                 annotations.len() == 1 && annotations.contains_key(FILENAME)
             };
-            if map
-                .get("annotations")
-                .and_then(Value::as_object)
-                .is_some_and(only_helms)
-            {
+            let annotations = map.get("annotations").and_then(Value::as_object);
+            if annotations.is_some_and(only_helms) {
                 map.shift_remove("annotations");
             }
             map.values_mut().for_each(forget_filename);
@@ -227,16 +220,11 @@ fn with_annotation(text: &str, key: &str, value: &str) -> Option<String> {
     let (after_metadata, ..) = lines.next().filter(|line| line.2 == "metadata:")?;
     let lines: Vec<_> = lines.collect();
     let indent = lines.first()?.1;
-    let (at, added) = match lines
-        .iter()
-        .position(|line| (line.1, line.2) == (indent, "annotations:"))
-    {
+    let is_heading = |line: &(_, _, _)| (line.1, line.2) == (indent, "annotations:");
+    let (at, added) = match lines.iter().position(is_heading) {
         Some(found) => {
-            let inner = lines
-                .get(found + 1)
-                .map(|line| line.1)
-                .filter(|inner| *inner > indent)
-                .unwrap_or(indent + 2);
+            let next = lines.get(found + 1).map(|line| line.1);
+            let inner = next.filter(|inner| *inner > indent).unwrap_or(indent + 2);
             (lines[found].0, format!("{:inner$}{key}: {value}\n", ""))
         }
         None => (

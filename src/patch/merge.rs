@@ -173,10 +173,8 @@ fn merge_keyed(
     let (mut front, mut rest) = (Vec::new(), items);
     for edit in edits {
         let Some(wanted) = edit.field(key).and_then(MergeEdit::text) else {
-            bail!(
-                "each item of `{}` in the patch needs `{key}`, which it is merged by",
-                at.path()
-            )
+            let list = at.path();
+            bail!("each item of `{list}` in the patch needs `{key}`, which it is merged by")
         };
         let same_key = |item: &Value| reads(&item[key], wanted);
         let second = second_key.and_then(|key| {

@@ -53,18 +53,13 @@ fn nearest(aim: &Aim, objects: &[(&Value, Role)], namespace: &str) -> String {
             let head = Head::of(object);
             // Charts put the release's name before their own.
             let contained = f64::from(u8::from(head.name.contains(name))) / 2.0;
-            (
-                2.0 * likeness(kind, head.kind) + likeness(name, head.name) + contained,
-                object,
-            )
+            let score = 2.0 * likeness(kind, head.kind) + likeness(name, head.name) + contained;
+            (score, object)
         })
         .collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let shown: Vec<_> = ranked
-        .iter()
-        .take(SHOWN)
-        .map(|(_, object)| describe(aim, object, namespace))
-        .collect();
+    let nearest = ranked.iter().take(SHOWN).map(|(_, object)| object);
+    let shown = Vec::from_iter(nearest.map(|object| describe(aim, object, namespace)));
     if shown.is_empty() {
         "it renders no objects at all".to_owned()
     } else {

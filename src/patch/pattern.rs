@@ -38,10 +38,8 @@ impl TryFrom<String> for Pattern {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        if text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_/:".contains(c))
-        {
+        let is_literal = |c: char| c.is_ascii_alphanumeric() || "_-/:".contains(c);
+        if text.chars().all(is_literal) {
             return Ok(Self { text, regex: None });
         }
         if text.starts_with('*') {

@@ -59,11 +59,8 @@ impl Renderer {
 
     /// Reads an item that has no templates left to run. With `optional`, its patches may match nothing.
     pub fn read(rendered: &Node, optional: bool) -> Result<Self, Diagnostic> {
-        Reader {
-            optional,
-            render: &|node| Ok(node.clone()),
-        }
-        .renderer(rendered)
+        let render: Render = &|node| Ok(node.clone());
+        Reader { optional, render }.renderer(rendered)
     }
 
     /// Reads the `postRenderers` of a file that holds only them, or is a Flux HelmRelease.
@@ -73,20 +70,14 @@ impl Renderer {
             .iter()
             .filter_map(|one| one.get("spec").unwrap_or(one).get("postRenderers"));
         let (Some(list), None) = (lists.next(), lists.next()) else {
-            let error = Diagnostic::new(format!(
-                "{} must have one `postRenderers` list",
-                path.display()
-            ));
-            return Err(error
-                .hint("if it is a blueprint, name an addon with `--addon NAME`")
-                .into());
+            let path = path.display();
+            let error = Diagnostic::new(format!("{path} must have one `postRenderers` list"));
+            let hint = "if it is a blueprint, name an addon with `--addon NAME`";
+            return Err(error.hint(hint).into());
         };
         let items: Option<Vec<Node>> = from_node(list)?;
-        items
-            .iter()
-            .flatten()
-            .map(|item| Ok(Self::read(item, false)?))
-            .collect()
+        let read = |item| Ok(Self::read(item, false)?);
+        items.iter().flatten().map(read).collect()
     }
 
     /// Reads an item **as written**, and has `render` run each template in it once.
@@ -134,17 +125,13 @@ fn with(map: &Node, key: &str, new: &Node) -> Node {
 
 /// The documents in a string, if they are patches and not a file's name or an expression.
 fn embedded(node: &Node) -> Result<Option<Vec<Node>>, Diagnostic> {
-    if node
-        .as_str()
-        .is_none_or(|text| text.trim_start().starts_with("${{"))
-    {
+    let is_expression = |text: &str| text.trim_start().starts_with("${{");
+    if node.as_str().is_none_or(is_expression) {
         return Ok(None);
     }
     let documents = load_embedded(node, Duplicates::Error)?;
-    Ok(documents
-        .iter()
-        .any(|one| one.as_scalar().is_none())
-        .then_some(documents))
+    let has_structure = documents.iter().any(|one| one.as_scalar().is_none());
+    Ok(has_structure.then_some(documents))
 }
 
 struct Reader<'a> {
@@ -163,27 +150,16 @@ impl Reader<'_> {
             .for_each(|it| it.keys = vec!["image".into()]);
         for item in kustomize.patches_strategic_merge.into_iter().flatten() {
             let is_file = item.as_str().is_some() && embedded(&item)?.is_none();
-            let (patch, path) = if is_file {
-                (None, Some(item.clone()))
-            } else {
-                (Some(item.clone()), None)
+            let patch = Patch {
+                patch: (!is_file).then(|| item.clone()),
+                path: is_file.then(|| item.clone()),
+                target: None,
+                optional: None,
             };
-            steps.extend(self.steps(
-                &Patch {
-                    patch,
-                    path,
-                    target: None,
-                    optional: None,
-                },
-                &item.span,
-                &mut secrets,
-            )?);
+            steps.extend(self.steps(&patch, &item.span, &mut secrets)?);
         }
-        for item in [kustomize.patches, kustomize.patches_json6902]
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
+        let lists = [kustomize.patches, kustomize.patches_json6902];
+        for item in lists.into_iter().flatten().flatten() {
             steps.extend(self.steps(&item, &item.span, &mut secrets)?);
         }
         for image in kustomize.images.into_iter().flatten() {
@@ -256,23 +232,16 @@ fn written_secrets(document: &Node) -> Vec<SecretScalar> {
         let path = operation.get("path")?.text()?.split('/');
         let keys = path.filter(|segment| *segment != "-" && segment.parse::<i64>().is_err());
         let keys = Vec::from_iter(keys.map(key_of));
-        Some(
-            operation
-                .get("value")?
-                .secrets(keys.iter().map(String::as_str)),
-        )
+        let value = operation.get("value")?;
+        Some(value.secrets(keys.iter().map(String::as_str)))
     };
     document.items().iter().filter_map(of).flatten().collect()
 }
 
 fn change(document: &Node) -> Result<PatchChange, Diagnostic> {
     if document.is_list() {
-        return document
-            .items()
-            .iter()
-            .map(Operation::read)
-            .collect::<Result<_, _>>()
-            .map(PatchChange::Json);
+        let operations = document.items().iter().map(Operation::read);
+        return Ok(PatchChange::Json(operations.collect::<Result<_, _>>()?));
     }
     let error = |message: String| Err(Diagnostic::new(message).at(&document.span));
     if !document.is_map() {
@@ -289,10 +258,8 @@ fn change(document: &Node) -> Result<PatchChange, Diagnostic> {
 
 fn name(patch: &Node) -> Result<NameMatch, Diagnostic> {
     let text = |node: Option<&Node>| {
-        node.filter(|node| !node.is_null())?
-            .text()
-            .filter(|text| !text.is_empty())
-            .map(str::to_owned)
+        let text = node.filter(|node| !node.is_null())?.text()?;
+        (!text.is_empty()).then(|| text.to_owned())
     };
     let needed = |node, key: &str| {
         text(node).ok_or_else(|| {

@@ -63,11 +63,8 @@ fn header(text: &str) -> Option<&str> {
 
 /// Whether the path is `CHART/[charts/SUBCHART/...]crds/...`.
 fn is_in_crds(path: &str) -> bool {
-    path.split('/')
-        .skip(1)
-        .step_by(2)
-        .find(|folder| *folder != "charts")
-        == Some("crds")
+    let mut folders = path.split('/').skip(1).step_by(2);
+    folders.find(|folder| *folder != "charts") == Some("crds")
 }
 
 #[cfg(test)]

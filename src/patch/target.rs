@@ -66,11 +66,8 @@ impl fmt::Display for Target {
             ("labelSelector", &self.label_selector),
             ("annotationSelector", &self.annotation_selector),
         ];
-        let given: Vec<_> = fields
-            .iter()
-            .filter(|(_, value)| !value.to_string().is_empty())
-            .map(|(key, value)| format!("{key}: {value}"))
-            .collect();
+        let given = fields.iter().filter(|(_, it)| !it.to_string().is_empty());
+        let given = Vec::from_iter(given.map(|(key, value)| format!("{key}: {value}")));
         write!(f, "{{{}}}", given.join(", "))
     }
 }

@@ -25,13 +25,8 @@ pub fn find_renames(
         else {
             continue;
         };
-        let ids = BTreeSet::from_iter(
-            new.rendered
-                .objects
-                .iter()
-                .map(|it| &it.id)
-                .filter(|id| !holds_data(id)),
-        );
+        let ids = new.rendered.objects.iter().map(|it| &it.id);
+        let ids = BTreeSet::from_iter(ids.filter(|id| !holds_data(id)));
         let count = subject.from.replaced.len();
         removals.retain(|removal| match &removal.action {
             Action::Remove { old, .. }
@@ -43,12 +38,8 @@ pub fn find_renames(
             _ => true,
         });
         if subject.from.replaced.len() > count {
-            *step = deploy::step(
-                cx,
-                subject,
-                Vec::new(),
-                new.rendered.options.pending.clone(),
-            );
+            let pending = new.rendered.options.pending.clone();
+            *step = deploy::step(cx, subject, Vec::new(), pending);
         }
     }
     cx.facts.complete()
@@ -61,13 +52,10 @@ pub fn adopt<'a>(
     removals: &[Step],
 ) -> Result<Vec<(&'a Addon, Diagnostics)>> {
     let steps = drafts.iter().flat_map(|draft| &draft.step).chain(removals);
-    let leaving = steps
-        .flat_map(|step| &step.changes)
-        .filter(|it| it.effect.is_departure());
-    let (leaving, mut makers) = (
-        BTreeSet::from_iter(leaving.map(|it| it.id.clone())),
-        HashMap::new(),
-    );
+    let changes = steps.flat_map(|step| &step.changes);
+    let leaving = changes.filter(|it| it.effect.is_departure());
+    let leaving = BTreeSet::from_iter(leaving.map(|it| it.id.clone()));
+    let mut makers = HashMap::new();
     for draft in drafts.iter_mut() {
         let (Ok(step), Subject { addon, from, .. }) = (&mut draft.step, &draft.subject) else {
             continue;
@@ -78,22 +66,14 @@ pub fn adopt<'a>(
             .filter(|it| it.release.was_ever_deployed())
             .flat_map(|it| &it.payload.objects);
         let own = BTreeSet::from_iter(own.map(|it| &it.id));
-        let newcomers = Vec::from_iter(
-            step.new_objects()
-                .iter()
-                .filter(|it| !own.contains(&it.id))
-                .cloned(),
-        );
+        let is_new = |it: &&Object| !own.contains(&it.id);
+        let newcomers = Vec::from_iter(step.new_objects().iter().filter(is_new).cloned());
         let adoptions = all(newcomers.iter().map(|object| {
             let id = &object.id;
-            if let Some(other) = makers
-                .insert(id.clone(), &addon.name)
-                .filter(|other| **other != addon.name)
-            {
-                bail!(
-                    Diagnostic::new(format!("{id} is also made by the addon `{other}`"))
-                        .hint("turn it off in one of them, or delete it there with a patch")
-                );
+            let maker = makers.insert(id.clone(), &addon.name);
+            if let Some(other) = maker.filter(|other| **other != addon.name) {
+                let fault = Diagnostic::new(format!("{id} is also made by the addon `{other}`"));
+                bail!(fault.hint("turn it off in one of them, or delete it there with a patch"));
             }
             match cx.facts.live(object, Detail::Metadata)? {
                 // bctl may create it first, as the release's namespace.
@@ -123,10 +103,8 @@ pub fn adopt<'a>(
         }
     }
     cx.facts.complete()?;
-    Ok(drafts
-        .iter()
-        .filter_map(|it| Some((it.subject.addon, it.faults()?)))
-        .collect())
+    let faults_of = |it: &Draft<'a>| Some((it.subject.addon, it.faults()?));
+    Ok(drafts.iter().filter_map(faults_of).collect())
 }
 
 /// `None` if the object is the release's already.
@@ -159,10 +137,9 @@ fn adoption(
         ),
         Some(holder) => {
             let was_kept = holds_data(id) || KeepMark::of(value) != KeepMark::None;
-            ensure!(
-                may_adopt || was_kept,
-                refusal(format!("was left by the release {holder}"))
-            );
+            if !may_adopt && !was_kept {
+                bail!(refusal(format!("was left by the release {holder}")));
+            }
         }
     }
     Ok(Some(Adoption {

@@ -48,11 +48,8 @@ fn may_create(step: &Step, missing: Option<Prerequisite>) -> bool {
 }
 
 fn may_write(step: &Step, sources: &[ObjectId]) -> bool {
-    let mut written = step
-        .changes
-        .iter()
-        .map(|it| &it.id)
-        .chain(step.drift.iter().map(|it| &it.id));
+    let changed = step.changes.iter().map(|it| &it.id);
+    let mut written = changed.chain(step.drift.iter().map(|it| &it.id));
     let is_deferred = matches!(step.action, Action::Deferred { .. });
     !sources.is_empty()
         && step.kind().is_change()
@@ -71,25 +68,15 @@ fn step(cx: &PlanContext<'_>, draft: &Draft<'_>, until: Vec<String>) -> Result<S
         cx.facts.inputs_so_far(subject.addon)??;
     } else if let Some(faults) = draft.faults() {
         // It may be a plain mistake, which a reviewer can tell and bctl cannot.
-        step.notes.extend(
-            faults
-                .to_string()
-                .lines()
-                .take(1)
-                .map(|it| format!("does not render yet: {it}")),
-        );
+        if let Some(first) = faults.to_string().lines().next() {
+            step.notes.push(format!("does not render yet: {first}"));
+        }
     }
     // A move has no objects yet, but the volumes that it leaves behind must be known before it is approved.
-    let leaving = all(subject
-        .from
-        .replaced
-        .iter()
-        .map(|old| removal::departures(cx, &old.release, &[], true)))?;
-    step.changes = leaving
-        .into_iter()
-        .flatten()
-        .filter(|it| is_volume(&it.id))
-        .collect();
+    let replaced = subject.from.replaced.iter();
+    let leaving = all(replaced.map(|old| removal::departures(cx, &old.release, &[], true)))?;
+    let leaving = leaving.into_iter().flatten();
+    step.changes = leaving.filter(|it| is_volume(&it.id)).collect();
     let found = subject.drift(cx)?;
     step.notes.extend(found.unchecked);
     Ok(Step {

@@ -91,13 +91,9 @@ impl<'a> Goal<'a> {
     /// `None` if the addon is not in the file.
     pub fn labels_of(self, addon: &str) -> Option<&'a BTreeMap<String, String>> {
         let enabled = self.desired.addons.iter().map(|it| (&it.name, &it.labels));
-        let mut all = enabled.chain(
-            self.desired
-                .disabled
-                .iter()
-                .map(|it| (&it.name, &it.labels)),
-        );
-        all.find(|(name, _)| *name == addon)
-            .map(|(_, labels)| labels)
+        let disabled = self.desired.disabled.iter();
+        let mut all = enabled.chain(disabled.map(|it| (&it.name, &it.labels)));
+        let (_, labels) = all.find(|(name, _)| *name == addon)?;
+        Some(labels)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::pairing::{Overlap, Pair, Pairing};
 use super::{Action, ActionKind, Effect, Goal, Intent, Reason, Step};
@@ -37,34 +37,22 @@ pub fn not_ours(goal: Goal<'_>, pairing: &Pairing<'_>) -> Vec<Diagnostic> {
 
 pub fn protected<'s>(steps: impl IntoIterator<Item = &'s Step>, owner: &Owner) -> Vec<Diagnostic> {
     let refusal = |StoredRelease { release, .. }: &StoredRelease| {
-        let addon = release
-            .owner_labels_of(owner)
-            .filter(|it| it.protect)?
-            .addon;
-        let refusal = Diagnostic::new(format!(
-            "the addon `{addon}` is protected, so its release {} is not removed",
-            release.name
-        ));
-        Some(
-            refusal.hint("first apply the blueprint with the addon as it was and `protect: false`"),
-        )
+        let labels = release.owner_labels_of(owner).filter(|it| it.protect)?;
+        let (addon, name) = (labels.addon, &release.name);
+        let message =
+            format!("the addon `{addon}` is protected, so its release {name} is not removed");
+        let hint = "first apply the blueprint with the addon as it was and `protect: false`";
+        Some(Diagnostic::new(message).hint(hint))
     };
-    steps
-        .into_iter()
-        .flat_map(Step::uninstalled)
-        .filter_map(refusal)
-        .collect()
+    let uninstalled = steps.into_iter().flat_map(Step::uninstalled);
+    uninstalled.filter_map(refusal).collect()
 }
 
 pub fn server_side(addon: &Addon, chart: &PreparedChart) -> Result<()> {
-    let refusal = || {
-        Diagnostic::new("`serverSide: true` needs Helm 4")
-            .hint("take the option out, or name a Helm 4 with --helm")
-    };
-    ensure!(
-        addon.options.server_side != Some(true) || chart.helm.can_apply_server_side(),
-        refusal()
-    );
+    if addon.options.server_side == Some(true) && !chart.helm.can_apply_server_side() {
+        let fault = Diagnostic::new("`serverSide: true` needs Helm 4");
+        bail!(fault.hint("take the option out, or name a Helm 4 with --helm"));
+    }
     Ok(())
 }
 
@@ -182,11 +170,8 @@ pub fn abandoned_volumes(step: &Step, removals: &[Step]) -> Option<String> {
 
 /// Warns on the removal of an addon that one of the owner's remaining releases depends on.
 pub fn note_dependants(removals: &mut [Step], releases: &[Arc<Release>], owner: &Owner) {
-    let destroyed = Vec::from_iter(
-        removals
-            .iter_mut()
-            .filter(|step| step.reasons.contains(&Reason::Destroyed)),
-    );
+    let is_destroyed = |step: &&mut Step| step.reasons.contains(&Reason::Destroyed);
+    let destroyed = Vec::from_iter(removals.iter_mut().filter(is_destroyed));
     if destroyed.is_empty() {
         return;
     }
@@ -201,11 +186,8 @@ pub fn note_dependants(removals: &mut [Step], releases: &[Arc<Release>], owner: 
 
 /// A warning, if the release has been in Flux's hands.
 pub fn flux_note(stored: &StoredRelease) -> Option<String> {
-    let name = stored
-        .payload
-        .objects
-        .iter()
-        .find_map(|it| it.value["metadata"]["labels"][FLUX_LABEL].as_str())?;
+    let mut objects = stored.payload.objects.iter();
+    let name = objects.find_map(|it| it.value["metadata"]["labels"][FLUX_LABEL].as_str())?;
     Some(format!(
         "Flux manages this release: suspend the HelmRelease `{name}` first, as deleting a live one uninstalls it"
     ))

@@ -22,15 +22,10 @@ pub struct KeptReview {
 }
 
 pub fn review(facts: &Facts<'_>, record: &KeptRecord) -> Result<KeptReview> {
-    let owners = all(record
-        .objects
-        .iter()
-        .flat_map(|it| &it.owner)
-        .map(|id| facts.live_by_id(id, Detail::Whole)));
-    let lives = all(record
-        .objects
-        .iter()
-        .map(|it| facts.live_by_id(&it.id, Detail::Metadata)));
+    let owner_ids = record.objects.iter().flat_map(|it| &it.owner);
+    let owners = all(owner_ids.map(|id| facts.live_by_id(id, Detail::Whole)));
+    let ids = record.objects.iter().map(|it| &it.id);
+    let lives = all(ids.map(|id| facts.live_by_id(id, Detail::Metadata)));
     let (shipped, lives, _) = (LiveCrds::new(facts)?.shippers, lives?, owners?);
     let mut objects = Vec::from_iter(record.objects.iter().zip(lives));
     // An owner is judged before its claims.
@@ -45,29 +40,22 @@ pub fn review(facts: &Facts<'_>, record: &KeptRecord) -> Result<KeptReview> {
                 continue;
             }
         };
-        let is_held = match holder(&live.value)
-            .map(|name| facts.objects_of(&name))
-            .transpose()?
-        {
+        let held = holder(&live.value).map(|name| facts.objects_of(&name));
+        let is_held = match held.transpose()? {
             Some(Read::Present(objects)) => {
                 let manifest = objects.iter().find(|it| it.id == *id);
-                arrived.extend(
-                    manifest
-                        .filter(|_| KeepMark::of(&live.value) == KeepMark::InTransit)
-                        .cloned(),
-                );
+                if KeepMark::of(&live.value) == KeepMark::InTransit {
+                    arrived.extend(manifest.cloned());
+                }
                 manifest.is_some()
             }
             Some(Read::Unreadable(_)) => true,
             Some(Read::Absent) | None => false,
         };
-        let owner = owner
-            .as_ref()
-            .filter(|owner| kept.iter().all(|it| it.id != **owner));
-        let is_used = match owner
-            .map(|it| facts.live_by_id(it, Detail::Whole))
-            .transpose()?
-        {
+        let is_unkept = |owner: &&ObjectId| kept.iter().all(|it| it.id != **owner);
+        let owner = owner.as_ref().filter(is_unkept);
+        let live_owner = owner.map(|it| facts.live_by_id(it, Detail::Whole));
+        let is_used = match live_owner.transpose()? {
             Some(Read::Present(owner)) => StatefulSet::of(owner).is_none_or(|set| set.uses(id)),
             _ => false,
         };
@@ -87,11 +75,8 @@ pub fn review(facts: &Facts<'_>, record: &KeptRecord) -> Result<KeptReview> {
 
 pub fn still_kept(facts: &Facts<'_>, records: &[KeptRecord]) -> Result<Vec<KeptRecord>> {
     let reviews = all(records.iter().map(|it| review(facts, it)))?;
-    Ok(reviews
-        .into_iter()
-        .map(|it| it.record)
-        .filter(|it| !it.objects.is_empty())
-        .collect())
+    let reviewed = reviews.into_iter().map(|it| it.record);
+    Ok(reviewed.filter(|it| !it.objects.is_empty()).collect())
 }
 
 /// The kept objects that a rendering puts back to use.
@@ -113,16 +98,13 @@ pub(super) fn taken_back(rendered: &Rendered, kept: &[KeptRecord]) -> Vec<Object
 
 /// Adds the purge of a record's objects to the removals: all but namespaces, or only the stateful ones.
 pub(super) fn add_purge(removals: &mut Vec<Step>, record: &KeptRecord, is_total: bool) {
-    let is_listed = |id: &ObjectId| {
-        removals
-            .iter()
-            .flat_map(|step| &step.changes)
-            .any(|it| it.id == *id)
-    };
-    let purged = record
+    let listed = || removals.iter().flat_map(|step| &step.changes);
+    let is_listed = |id: &ObjectId| listed().any(|it| it.id == *id);
+    let chosen = record
         .objects
         .iter()
-        .filter(|it| (is_total || it.is_stateful) && !it.id.is_namespace() && !is_listed(&it.id));
+        .filter(|it| is_total || it.is_stateful);
+    let purged = chosen.filter(|it| !it.id.is_namespace() && !is_listed(&it.id));
     let changes = Vec::from_iter(
         purged.map(|it| Change::bare(it.id.clone(), Role::Resource, Effect::Purged)),
     );
@@ -134,13 +116,8 @@ pub(super) fn add_purge(removals: &mut Vec<Step>, record: &KeptRecord, is_total:
                 namespace: record.namespace.clone(),
                 name: record.addon.clone(),
             };
-            let step = Step::new(
-                &record.addon,
-                place,
-                Options::default(),
-                Action::Purge,
-                vec![Reason::KeptEarlier],
-            );
+            let (options, reasons) = (Options::default(), vec![Reason::KeptEarlier]);
+            let step = Step::new(&record.addon, place, options, Action::Purge, reasons);
             removals.push(Step { changes, ..step });
         }
     }

@@ -24,15 +24,10 @@ pub fn changes(goal: Goal<'_>, facts: &Facts<'_>) -> Result<Vec<NamespaceChange>
     let (selection, manager) = (&goal.intent.selection, goal.site.owner.slug());
     let is_whole =
         !goal.wants_nothing() && selection.only.is_empty() && selection.selector.is_none();
-    let wanted = goal
-        .desired
-        .namespaces
-        .iter()
-        .filter(|it| is_whole || goal.selected().any(|addon| addon.namespace == it.name));
-    Ok(all(wanted.map(|it| change(facts, it, &manager)))?
-        .into_iter()
-        .flatten()
-        .collect())
+    let counts = |name: &str| is_whole || goal.selected().any(|addon| addon.namespace == name);
+    let wanted = goal.desired.namespaces.iter().filter(|it| counts(&it.name));
+    let changes = all(wanted.map(|it| change(facts, it, &manager)))?;
+    Ok(changes.into_iter().flatten().collect())
 }
 
 fn change(facts: &Facts<'_>, wanted: &Namespace, manager: &str) -> Result<Option<NamespaceChange>> {
@@ -42,10 +37,8 @@ fn change(facts: &Facts<'_>, wanted: &Namespace, manager: &str) -> Result<Option
         annotations,
     } = wanted;
     let id = ObjectId::of_namespace(name);
-    let live = facts
-        .live_by_id(&id, Detail::Metadata)?
-        .clone()
-        .known(format_args!("namespace {name}"))?;
+    let read = facts.live_by_id(&id, Detail::Metadata)?.clone();
+    let live = read.known(format_args!("namespace {name}"))?;
     let (is_new, live) = (live.is_none(), live.map(|it| it.value).unwrap_or_default());
     let mut settings = BTreeMap::new();
     for (section, entries) in [("labels", labels), ("annotations", annotations)] {

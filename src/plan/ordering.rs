@@ -12,15 +12,9 @@ use crate::object::Apis;
 pub fn of_addons(drafts: &[Draft<'_>]) -> Graph {
     let addons = || drafts.iter().map(|draft| draft.subject.addon);
     let places: HashMap<_, _> = addons().map(|addon| &addon.name).zip(0..).collect();
-    addons()
-        .map(|addon| {
-            addon
-                .depends_on
-                .iter()
-                .filter_map(|name| places.get(name).copied())
-                .collect()
-        })
-        .collect()
+    let place_of = |name: &String| places.get(name).copied();
+    let places_of = |names: &[String]| names.iter().filter_map(place_of).collect();
+    addons().map(|addon| places_of(&addon.depends_on)).collect()
 }
 
 /// Also finds the renderings that are not final, since what the chart reads may change before its turn.
@@ -55,12 +49,8 @@ pub fn order_removals(steps: Vec<Step>, apis: &Apis, purges: bool) -> Vec<Step> 
     ));
     // Custom resources go before the addon that brought their CRD.
     for (user, old, _) in &removed {
-        let custom = old
-            .payload
-            .objects
-            .iter()
-            .map(|it| &it.id)
-            .filter(|id| id.is_custom());
+        let ids = old.payload.objects.iter().map(|it| &it.id);
+        let custom = ids.filter(|id| id.is_custom());
         let kinds = BTreeMap::from_iter(custom.map(|id| ((&id.group, &id.kind), id)));
         for (operator, ..) in removed
             .iter()
@@ -71,15 +61,10 @@ pub fn order_removals(steps: Vec<Step>, apis: &Apis, purges: bool) -> Vec<Step> 
     }
     // Dependants go first, by the `dependsOn` that each release recorded.
     for (dependant, old, _) in &removed {
-        let needs = old
-            .release
-            .owner_labels()
-            .map(|it| it.needs)
-            .unwrap_or_default();
-        for (needed, ..) in removed
-            .iter()
-            .filter(|(at, ..)| needs.contains(&steps[*at].addon))
-        {
+        let labels = old.release.owner_labels();
+        let needs = labels.map(|it| it.needs).unwrap_or_default();
+        let is_needed = |at: usize| needs.contains(&steps[at].addon);
+        for (needed, ..) in removed.iter().filter(|(at, ..)| is_needed(*at)) {
             order.order_after(*needed, *dependant);
         }
     }
@@ -93,15 +78,11 @@ pub fn order_removals(steps: Vec<Step>, apis: &Apis, purges: bool) -> Vec<Step> 
     }
     let sorted = order.sorted(drop);
     let places: HashMap<_, _> = sorted.iter().zip(0..).collect();
-    let mut steps = Vec::from_iter(steps.into_iter().enumerate().map(|(at, step)| {
-        (
-            places[&at],
-            Step {
-                after: order.before(at).iter().map(|it| places[it]).collect(),
-                ..step
-            },
-        )
-    }));
+    let renumber = |(at, mut step): (usize, Step)| {
+        step.after = order.before(at).iter().map(|it| places[it]).collect();
+        (places[&at], step)
+    };
+    let mut steps = Vec::from_iter(steps.into_iter().enumerate().map(renumber));
     steps.sort_by_key(|(place, _)| *place);
     steps.into_iter().map(|(_, step)| step).collect()
 }

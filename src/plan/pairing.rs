@@ -55,18 +55,11 @@ pub fn pair<'a>(
     kept: &[KeptRecord],
 ) -> Result<Pairing<'a>> {
     let (owner, selection) = (&goal.site.owner, &goal.intent.selection);
-    let mut owned = Vec::from_iter(
-        releases
-            .iter()
-            .filter_map(|it| Some((it, it.owner_labels_of(owner)?.addon))),
-    );
-    owned
-        .iter()
-        .try_for_each(|(release, _)| release.check_format())?;
-    let former = owned
-        .iter()
-        .map(|(_, addon)| addon)
-        .chain(kept.iter().map(|it| &it.addon));
+    let addon_of = |release: &Release| Some(release.owner_labels_of(owner)?.addon);
+    let mut owned = Vec::from_iter(releases.iter().filter_map(|it| Some((it, addon_of(it)?))));
+    owned.iter().try_for_each(|(it, _)| it.check_format())?;
+    let installed = owned.iter().map(|(_, addon)| addon);
+    let former = installed.chain(kept.iter().map(|it| &it.addon));
     selection.check(goal.desired.names().chain(former.map(String::as_str)))?;
     let mut pairing = Pairing::default();
     if goal.intent.removal == Removal::Kept {
@@ -118,10 +111,8 @@ pub fn pair<'a>(
         }
         pairing.addons.push((addon, pair));
     }
-    for (release, addon) in owned
-        .into_iter()
-        .filter(|(_, addon)| goal.selects_name(addon))
-    {
+    owned.retain(|(_, addon)| goal.selects_name(addon));
+    for (release, addon) in owned {
         let reason = match in_file.contains(addon.as_str()) {
             _ if goal.intent.removal == Removal::Everything => Reason::Destroyed,
             true => Reason::Disabled,

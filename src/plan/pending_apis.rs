@@ -25,23 +25,16 @@ pub fn resolve(cx: &PlanContext<'_>, drafts: &mut [Draft<'_>], order: &mut Graph
     let pending = provided(drafts, &cx.facts.apis);
     if !pending.is_empty() {
         let future = Apis::clone(&cx.facts.apis).with(apis_of(&pending));
-        let wanted = Vec::from_iter(
-            drafts
-                .iter_mut()
-                .enumerate()
-                .map(|(at, draft)| wanted_by(cx, at, draft, &pending, &future)),
-        );
+        let wanted_at = |(at, draft)| wanted_by(cx, at, draft, &pending, &future);
+        let wanted = Vec::from_iter(drafts.iter_mut().enumerate().map(wanted_at));
         cx.facts.complete()?;
         let digest = Digest::of_apis(&future);
         for (at, wanted) in wanted.into_iter().enumerate() {
             match wanted {
                 Ok(wanted) if wanted.is_empty() => {
                     // The chart renders the same with them, so that they need not make it render again.
-                    let labels = drafts[at]
-                        .step
-                        .iter_mut()
-                        .filter_map(Step::writes)
-                        .filter_map(|(labels, _)| labels.apis.as_mut());
+                    let writes = drafts[at].step.iter_mut().filter_map(Step::writes);
+                    let labels = writes.filter_map(|(labels, _)| labels.apis.as_mut());
                     labels.for_each(|apis| *apis = digest.clone());
                 }
                 Ok(wanted) => {
@@ -93,29 +86,22 @@ fn provided(drafts: &mut [Draft<'_>], apis: &Apis) -> Vec<Pending> {
     for (provider, draft) in drafts.iter_mut().enumerate() {
         let Ok(step) = &mut draft.step else { continue };
         let mut add = |object: &Object, is_early| {
-            pending.extend(
-                Api::added_by(object)
-                    .filter(|api| !apis.has(api))
-                    .map(|api| Pending {
-                        provider,
-                        api,
-                        is_early,
-                    }),
-            );
+            let added = Api::added_by(object).filter(|api| !apis.has(api));
+            pending.extend(added.map(|api| Pending {
+                provider,
+                api,
+                is_early,
+            }));
         };
-        step.writes()
-            .into_iter()
-            .flat_map(|(_, crds)| crds)
-            .for_each(|it| add(&it.object, true));
-        let repairs = step
-            .drift
-            .iter()
-            .filter_map(|it| it.repair.as_ref())
-            .filter(|_| step.kind() == ActionKind::Repair);
-        step.new_objects()
-            .iter()
-            .chain(repairs.map(|it| &it.object))
-            .for_each(|it| add(it, false));
+        for copy in step.writes().into_iter().flat_map(|(_, crds)| crds) {
+            add(&copy.object, true);
+        }
+        let repairs = step.drift.iter().filter_map(|it| it.repair.as_ref());
+        let repairs = repairs.filter(|_| step.kind() == ActionKind::Repair);
+        let repaired = repairs.map(|it| &it.object);
+        for object in step.new_objects().iter().chain(repaired) {
+            add(object, false);
+        }
     }
     pending
 }
@@ -128,15 +114,10 @@ fn wanted_by<'p>(
     pending: &'p [Pending],
     future: &Apis,
 ) -> Result<Vec<&'p Pending>> {
-    let is_stuck = matches!(
-        draft.missing(),
-        Some(Prerequisite::Api | Prerequisite::Object)
-    );
-    let reads_capabilities = draft
-        .step
-        .iter_mut()
-        .filter_map(Step::writes)
-        .any(|(labels, _)| labels.apis.is_some());
+    let missing = draft.missing();
+    let is_stuck = matches!(missing, Some(Prerequisite::Api | Prerequisite::Object));
+    let mut writes = draft.step.iter_mut().filter_map(Step::writes);
+    let reads_capabilities = writes.any(|(labels, _)| labels.apis.is_some());
     if !is_stuck && !reads_capabilities {
         return Ok(Vec::new());
     }
@@ -158,25 +139,16 @@ fn wanted_by<'p>(
         return Ok(Vec::new());
     }
     let reacts = || {
-        let now = RenderOptions {
+        let mut options = RenderOptions {
             is_upgrade: draft.subject.is_upgrade(),
             ..RenderOptions::default()
         };
-        let (before, after) = (
-            facts.rendered(addon, &now),
-            facts.rendered(
-                addon,
-                &RenderOptions {
-                    pending: apis_of(pending),
-                    ..now
-                },
-            ),
-        );
+        let before = facts.rendered(addon, &options);
+        options.pending = apis_of(pending);
+        let after = facts.rendered(addon, &options);
         let (before, after) = (before??, after??);
-        let rescoped = before
-            .objects
-            .iter()
-            .filter_map(|it| Object::new(it.value.clone(), &addon.namespace, future));
+        let rescope = |it: &Object| Object::new(it.value.clone(), &addon.namespace, future);
+        let rescoped = before.objects.iter().filter_map(rescope);
         is_alike(facts, addon, &Vec::from_iter(rescoped), &after).map(|is_alike| !is_alike)
     };
     Ok(if is_stuck || reacts()? {
@@ -193,13 +165,9 @@ fn await_kinds(
     pending: &[Pending],
     mut order_after: impl FnMut(usize) -> bool,
 ) -> Result<(), Diagnostic> {
-    let unserved = step
-        .new_objects()
-        .iter()
-        .filter(|object| !apis.serves(object));
-    for (api_version, kind) in
-        BTreeSet::from_iter(unserved.map(|it| (it.api_version().to_owned(), it.id.kind.clone())))
-    {
+    let unserved = step.new_objects().iter().filter(|it| !apis.serves(it));
+    let kinds = unserved.map(|it| (it.api_version().to_owned(), it.id.kind.clone()));
+    for (api_version, kind) in BTreeSet::from_iter(kinds) {
         let provides = |it: &&Pending| matches!(&it.api, Api::Kind(it) if it.api_version == api_version && it.kind == kind);
         let lack = format!("the cluster does not serve {kind} in {api_version}");
         match pending.iter().find(provides) {

@@ -89,18 +89,13 @@ pub fn decide(goal: Goal<'_>, facts: &Facts<'_>) -> Result<Plan> {
     let (subjects, mut addons) = match faults.is_empty() {
         true => Draft::finish_all(drafts),
         false => {
-            let faults = faults
-                .into_iter()
-                .flat_map(|(addon, faults)| addon.blame(faults));
-            bail!(Diagnostics(
-                faults.chain(guards::protected(&removals, owner)).collect()
-            ))
+            let faults = faults.into_iter().flat_map(|(addon, it)| addon.blame(it));
+            let refusals = guards::protected(&removals, owner);
+            bail!(Diagnostics(faults.chain(refusals).collect()))
         }
     };
-    for record in kept::still_kept(facts, kept)?
-        .iter()
-        .filter(|it| goal.selects_name(&it.addon))
-    {
+    let records = kept::still_kept(facts, kept)?;
+    for record in records.iter().filter(|it| goal.selects_name(&it.addon)) {
         kept::add_purge(&mut removals, record, goal.intent.removal == Removal::Kept);
     }
     removal::spare_what_is_still_used(&mut addons, &mut removals, releases);
@@ -140,11 +135,8 @@ pub fn decide_deferred(
         purge: false,
         ..goal.intent.clone()
     };
-    let addon = goal
-        .wanted()
-        .iter()
-        .find(|it| it.name == approved.addon)
-        .context("the addon is not in the blueprint")?;
+    let addon = goal.wanted().iter().find(|it| it.name == approved.addon);
+    let addon = addon.context("the addon is not in the blueprint")?;
     let cx = &PlanContext::new(Goal { intent, ..goal }, facts)?;
     let mut drafts = vec![Draft::new(cx, Subject::new(cx, addon, from.clone())?)];
     facts.complete()?;

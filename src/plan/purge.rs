@@ -73,22 +73,12 @@ struct Contents<'a> {
 
 fn contents<'a>(facts: &Facts<'a>, step: &Step) -> Result<Contents<'a>> {
     let (crds, others): (Vec<_>, Vec<_>) = step.purged().partition(|id| Crd::is(id));
-    let (crds, owners) = (
-        facts.existing_by_id(crds, Detail::Whole),
-        facts.existing_by_id(others, Detail::Metadata),
-    );
-    let crds = all(crds?.into_iter().map(|it| {
-        Ok((
-            it.clone(),
-            facts.custom_objects(Crd(&it.value), Detail::Metadata)?,
-        ))
-    }))?;
-    let owners = Vec::from_iter(
-        owners?
-            .iter()
-            .chain(crds.iter().flat_map(|(_, objects)| *objects))
-            .cloned(),
-    );
+    let crds = facts.existing_by_id(crds, Detail::Whole);
+    let owners = facts.existing_by_id(others, Detail::Metadata);
+    let objects_of = |crd: &Object| facts.custom_objects(Crd(&crd.value), Detail::Metadata);
+    let crds = all(crds?.iter().map(|it| Ok((it.clone(), objects_of(it)?))))?;
+    let custom = crds.iter().flat_map(|(_, objects)| *objects);
+    let owners = Vec::from_iter(owners?.iter().chain(custom).cloned());
     let near = claims_near(facts, owners.iter())?;
     let claims = owned_claims(facts, &owners, &near)?
         .into_iter()
@@ -107,16 +97,9 @@ fn user_of_kind(
     objects: &[Object],
 ) -> Result<Option<(ReleaseName, ObjectId)>> {
     let spec = &crd.value["spec"];
-    let deploying = steps
-        .iter()
-        .filter(|step| step.new_release().is_some())
-        .map(|step| step.release.clone());
-    let names = BTreeSet::from_iter(
-        objects
-            .iter()
-            .filter_map(|it| holder(&it.value))
-            .chain(deploying),
-    );
+    let deploying = steps.iter().filter(|step| step.new_release().is_some());
+    let holders = objects.iter().filter_map(|it| holder(&it.value));
+    let names = BTreeSet::from_iter(holders.chain(deploying.map(|step| step.release.clone())));
     let uses = all(names.into_iter().map(|name| {
         let used = match objects_after(facts, steps, &name)? {
             Read::Present(held) => held
@@ -198,12 +181,8 @@ fn finalized(
         return Ok(Vec::new());
     };
     // Such a hook is the chart's own way to clean up, and may need the resources.
-    let has_hook = operator
-        .payload
-        .hooks
-        .iter()
-        .flat_map(hook_events)
-        .any(|it| it == "pre-delete");
+    let mut events = operator.payload.hooks.iter().flat_map(hook_events);
+    let has_hook = events.any(|it| it == "pre-delete");
     let mut going = BTreeSet::from_iter(purged);
     for (other, step) in steps.iter().enumerate() {
         // Another removal comes first, and waits for its own objects.
@@ -220,11 +199,8 @@ fn finalized(
     }
     going.retain(|id| brings_kind_of(operator, id, &facts.apis));
     let live = facts.existing_by_id(going, Detail::Metadata)?;
-    Ok(live
-        .into_iter()
-        .filter(Object::has_finalizers)
-        .map(|it| it.id)
-        .collect())
+    let finalized = live.into_iter().filter(Object::has_finalizers);
+    Ok(finalized.map(|it| it.id).collect())
 }
 
 fn mounts(object: &Object, claim: &ObjectId) -> bool {

@@ -16,13 +16,8 @@ pub fn step(cx: &PlanContext<'_>, release: &Arc<Release>, reason: &Reason) -> Re
     let (old, labels) = (cx.facts.stored(release)?, release.owner_labels());
     let addon = labels.as_ref().map_or("", |it| &it.addon);
     let step = |action, reason| {
-        Step::new(
-            addon,
-            release.name.clone(),
-            recorded_options(release),
-            action,
-            vec![reason],
-        )
+        let options = recorded_options(release);
+        Step::new(addon, release.name.clone(), options, action, vec![reason])
     };
     Ok(match cx.goal.intent.removal {
         Removal::Nothing => step(Action::Keep(old), Reason::NoPrune),
@@ -93,17 +88,12 @@ pub fn departures(
                 Ok(change(cx, id, Role::Crd, retention))
             }))
     });
-    let (base, objects) = (
-        cx.facts.payload(old, old.base()),
-        cx.facts.standing_objects(old)?,
-    );
+    let base = cx.facts.payload(old, old.base());
+    let objects = cx.facts.standing_objects(old)?;
     let base = base?;
     // Even a volume that goes on to the next release keeps the Secrets of an uninstalled one.
-    let leaving = Vec::from_iter(
-        objects
-            .iter()
-            .filter(|it| is_uninstall || !staying.contains(&it.id)),
-    );
+    let leaves = |it: &&Object| is_uninstall || !staying.contains(&it.id);
+    let leaving = Vec::from_iter(objects.iter().filter(leaves));
     let departs = |Departure { live, owner, .. }: &Departure| match owner {
         Some(owner) if owner.kind == "StatefulSet" => {
             !staying.contains(&live.id) && sets.iter().all(|set| set.ordinal_of(&live.id).is_none())
@@ -117,22 +107,18 @@ pub fn departures(
         }
         None => true,
     };
-    let departures = retention::departures(cx.facts, &old.name, &leaving)?
-        .into_iter()
-        .filter(departs);
-    let changes = departures.map(
-        |Departure {
-             live, retention, ..
-         }| {
-            let deleted = leaving
-                .iter()
-                .find(|it| it.id == live.id && retention == Retention::None);
-            Change {
-                before: deleted.map(|it| it.value.clone()),
-                ..change(cx, live.id, Role::Resource, retention)
-            }
-        },
-    );
+    let departures = retention::departures(cx.facts, &old.name, &leaving)?;
+    let changes = departures.into_iter().filter(departs).map(|departure| {
+        let Departure {
+            live, retention, ..
+        } = departure;
+        let is_deleted = retention == Retention::None;
+        let deleted = leaving.iter().find(|it| it.id == live.id && is_deleted);
+        Change {
+            before: deleted.map(|it| it.value.clone()),
+            ..change(cx, live.id, Role::Resource, retention)
+        }
+    });
     Ok(changes.chain(crds?).collect())
 }
 
@@ -148,10 +134,8 @@ pub fn spare_what_is_still_used(
     releases: &[Arc<Release>],
 ) {
     let steps = || addons.iter().chain(&*removals);
-    if !steps()
-        .flat_map(|step| &step.changes)
-        .any(|it| it.effect.is_departure())
-    {
+    let mut planned = steps().flat_map(|step| &step.changes);
+    if !planned.any(|it| it.effect.is_departure()) {
         return;
     }
     let mut users = HashMap::new();
@@ -170,21 +154,13 @@ pub fn spare_what_is_still_used(
             .map(|old| &old.release.name),
     );
     let mut crd_users = HashMap::new();
-    for release in releases
-        .iter()
-        .filter(|it| !changing.contains(&it.name) && !it.is_uninstalled())
-    {
-        crd_users.extend(
-            release
-                .crds()
-                .into_keys()
-                .map(|name| (name, release.name.clone())),
-        );
+    let stays = |it: &&Arc<Release>| !changing.contains(&it.name) && !it.is_uninstalled();
+    for release in releases.iter().filter(stays) {
+        let crds = release.crds().into_keys();
+        crd_users.extend(crds.map(|name| (name, release.name.clone())));
     }
-    let changes = addons
-        .iter_mut()
-        .chain(removals)
-        .flat_map(|step| &mut step.changes);
+    let steps = addons.iter_mut().chain(removals);
+    let changes = steps.flat_map(|step| &mut step.changes);
     for change in changes.filter(|it| it.role != Role::Hook && it.effect.is_departure()) {
         let crd_user = || {
             crd_users

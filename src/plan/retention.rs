@@ -101,17 +101,13 @@ pub fn departures(
             departures.push(Departure::claim(claim, owner));
         }
     }
-    if departures
-        .iter()
-        .any(|it| is_volume(&it.live.id) && it.retention == Retention::Stateful)
-    {
-        let is_password = |it: &&mut Departure| {
-            it.live.is_secret() && !matches!(it.retention, Retention::HeldBy(_))
-        };
-        departures
-            .iter_mut()
-            .filter(is_password)
-            .for_each(|it| it.retention = Retention::Stateful);
+    let is_data = |it: &Departure| is_volume(&it.live.id) && it.retention == Retention::Stateful;
+    if departures.iter().any(is_data) {
+        for it in departures.iter_mut() {
+            if it.live.is_secret() && !matches!(it.retention, Retention::HeldBy(_)) {
+                it.retention = Retention::Stateful;
+            }
+        }
     }
     Ok(departures)
 }
@@ -144,11 +140,8 @@ pub fn owned_claims<'o>(
         let (mut owned, mut unvisited) = (Vec::new(), vec![claim.clone()]);
         let mut seen = HashSet::from([claim.uid().to_owned()]);
         while let Some(object) = unvisited.pop() {
-            for reference in object
-                .owner_references()
-                .iter()
-                .filter(|it| it["kind"] != "Pod")
-            {
+            let references = object.owner_references().iter();
+            for reference in references.filter(|it| it["kind"] != "Pod") {
                 let uid = reference["uid"].as_str().unwrap_or_default();
                 match by_uid.get(uid) {
                     _ if !seen.insert(uid.to_owned()) => {}
@@ -174,10 +167,8 @@ pub fn scaled_off_claims(
 ) -> Result<Vec<Departure>> {
     let claims_of = |set: StatefulSet<'_>| {
         let live = facts.existing([set.0], Detail::Whole)?;
-        let Some(live) = live
-            .first()
-            .map(StatefulSet)
-            .filter(|it| set.deletes_when_scaled() || it.deletes_when_scaled())
+        let live = live.first().map(StatefulSet);
+        let Some(live) = live.filter(|it| set.deletes_when_scaled() || it.deletes_when_scaled())
         else {
             return Ok(Vec::new());
         };
@@ -192,17 +183,11 @@ pub fn scaled_off_claims(
                 .is_some_and(|it| !staying.contains(&it))
                 && (live.uses(&claim.id) || !claim.owns_itself())
         };
-        let claims = facts
-            .claims(set.0.id.namespace.as_deref())?
-            .iter()
-            .filter(is_scaled_off);
-        Ok(claims
-            .map(|claim| Departure::claim(claim, &set.0.id))
-            .collect())
+        let id = &set.0.id;
+        let claims = facts.claims(id.namespace.as_deref())?;
+        let scaled_off = claims.iter().filter(is_scaled_off);
+        Ok(scaled_off.map(|it| Departure::claim(it, id)).collect())
     };
-    Ok(all(to
-        .iter()
-        .filter_map(|it| StatefulSet::of(it))
-        .map(claims_of))?
-    .concat())
+    let sets = to.iter().filter_map(|it| StatefulSet::of(it));
+    Ok(all(sets.map(claims_of))?.concat())
 }

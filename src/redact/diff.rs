@@ -30,11 +30,8 @@ impl DiffRedactor<'_> {
         mut after: Option<&'v mut Value>,
     ) {
         let Self { new, old, secrets } = *self;
-        let changed = before
-            .as_deref()
-            .zip(after.as_deref())
-            .map(|(a, b)| differing(a, b))
-            .unwrap_or_default();
+        let sides = before.as_deref().zip(after.as_deref());
+        let changed = sides.map(|(a, b)| differing(a, b)).unwrap_or_default();
         let mut places = BTreeSet::from_iter(self.secret_places(id).cloned());
         for side in before.iter().chain(&after).filter(|_| id.is_secret()) {
             for section in ["data", "stringData"] {
@@ -50,20 +47,15 @@ impl DiffRedactor<'_> {
                 }
             }
         }
-        let spelt = old
-            .iter()
-            .chain([new])
-            .flat_map(|it| it.public.spelt.iter().cloned());
+        let sides = old.iter().chain([new]);
+        let spelt = sides.flat_map(|it| it.public.spelt.iter().cloned());
         let scrubber = Scrubber::new(secrets, spelt.collect());
         if let Some(before) = &mut before {
             // What both sides have is shown alike, or the diff would have a change that is none.
             scrubber.hide(before, Pointer::root(), &|place, text| {
-                let same = after
-                    .as_ref()
-                    .and_then(|after| after.pointer(place.as_str()));
-                match same.is_some_and(|it| {
-                    it.get(text).is_some() || text_of(it).is_some_and(|it| it == text)
-                }) {
+                let same = after.as_ref().and_then(|it| it.pointer(place.as_str()));
+                let spells = |it: &Value| text_of(it).is_some_and(|it| it == text);
+                match same.is_some_and(|it| it.get(text).is_some() || spells(it)) {
                     true => new.public.covers(id, place),
                     false => old.iter().any(|old| old.public.covers(id, place)),
                 }
@@ -104,11 +96,10 @@ impl DiffRedactor<'_> {
             let at = &difference.place;
             let mut scrubbed = difference.wanted.clone();
             scrubber.hide(&mut scrubbed, at, &|place, _| public.covers(id, place));
-            let is_hidden = (id.is_secret() && at.as_str().starts_with("/data"))
-                || self
-                    .secret_places(id)
-                    .any(|place| place.starts_with(at) || at.starts_with(place))
-                || scrubbed != difference.wanted;
+            let is_data = id.is_secret() && at.as_str().starts_with("/data");
+            let overlaps = |place: &PointerBuf| place.starts_with(at) || at.starts_with(place);
+            let is_hidden =
+                is_data || self.secret_places(id).any(overlaps) || scrubbed != difference.wanted;
             let shown = secrets.found_in(&difference.wanted.to_string());
             let for_live = secrets.except(&(&shown & &public.spelt));
             for value in difference.live.iter_mut().chain([&mut difference.wanted]) {
@@ -129,10 +120,8 @@ impl DiffRedactor<'_> {
     }
 
     fn secret_places(&self, id: &ObjectId) -> impl Iterator<Item = &PointerBuf> {
-        self.old
-            .iter()
-            .chain([self.new])
-            .flat_map(move |side| side.fields.of(id))
+        let sides = self.old.iter().chain([self.new]);
+        sides.flat_map(move |side| side.fields.of(id))
     }
 }
 
@@ -151,18 +140,11 @@ mod tests {
             old: &[],
             secrets: &Secrets::default(),
         };
-        redactor.change(
-            &ObjectId::new("", "Secret", None, "s"),
-            Some(&mut before),
-            Some(&mut after),
-        );
-        assert_eq!(
-            before["stringData"],
-            json!({"a": HIDDEN, "b": HIDDEN, "c": HIDDEN})
-        );
-        assert_eq!(
-            after["stringData"],
-            json!({"a": HIDDEN, "b": "(hidden, changed)"})
-        );
+        let id = ObjectId::new("", "Secret", None, "s");
+        redactor.change(&id, Some(&mut before), Some(&mut after));
+        let all_hidden = json!({"a": HIDDEN, "b": HIDDEN, "c": HIDDEN});
+        assert_eq!(before["stringData"], all_hidden);
+        let one_changed = json!({"a": HIDDEN, "b": "(hidden, changed)"});
+        assert_eq!(after["stringData"], one_changed);
     }
 }

@@ -134,10 +134,8 @@ fn is_secret_key(parent: &str, key: &str) -> bool {
 fn holds_only_secrets(key: &str) -> bool {
     let words = words(key);
     let has = |any: &[&str]| words.iter().any(|word| any.contains(&word.as_str()));
-    key == "stringData"
-        || (has(&["secret", "secrets"])
-            && has(&["env", "data", "contents"])
-            && !has(&["from", "ref", "existing"]))
+    let is_content = has(&["env", "data", "contents"]) && !has(&["from", "ref", "existing"]);
+    key == "stringData" || (has(&["secret", "secrets"]) && is_content)
 }
 
 /// Whether text that stands where a secret would is only a pointer to one, or is empty.

@@ -220,10 +220,8 @@ mod tests {
     #[test]
     fn base64_is_found_at_any_alignment() {
         let secrets = secrets(&["correct horse"]);
-        assert_eq!(
-            secrets.scrub(&BASE64_STANDARD.encode("correct horse")),
-            HIDDEN
-        );
+        let encoded = BASE64_STANDARD.encode("correct horse");
+        assert_eq!(secrets.scrub(&encoded), HIDDEN);
         for before in ["", "u", "u:", "us:"] {
             let encoded = BASE64_STANDARD.encode(format!("{before}correct horse@host"));
             assert!(
@@ -235,29 +233,23 @@ mod tests {
 
     #[test]
     fn secrets_that_overlap_leave_nothing_between() {
-        assert_eq!(
-            secrets(&["abcdefg", "efghijk", "cdef"]).scrub("-abcdefghijk-"),
-            "-(hidden)-"
-        );
+        let overlapping = secrets(&["abcdefg", "efghijk", "cdef"]);
+        assert_eq!(overlapping.scrub("-abcdefghijk-"), "-(hidden)-");
     }
 
     #[test]
     fn a_long_secret_must_match_to_its_end() {
         let long = "é0".repeat(100);
         let secrets = secrets(&[&format!("{long}a")]);
-        assert_eq!(
-            secrets.scrub(&format!("{long}a {long}b")),
-            format!("{HIDDEN} {long}b")
-        );
+        let scrubbed = secrets.scrub(&format!("{long}a {long}b"));
+        assert_eq!(scrubbed, format!("{HIDDEN} {long}b"));
     }
 
     #[test]
     fn short_and_common_texts_do_not_hide_the_world() {
         assert!(secrets(&["1", "abc", "true", "false", "     "]).is_empty());
-        assert_eq!(
-            secrets(&["4711"]).scrub("pin 4711, id 147110"),
-            "pin (hidden), id 147110"
-        );
+        let scrubbed = secrets(&["4711"]).scrub("pin 4711, id 147110");
+        assert_eq!(scrubbed, "pin (hidden), id 147110");
     }
 
     #[test]
@@ -310,9 +302,7 @@ mod tests {
         secrets.add_value(&json!({"key": ["hunter2", 123456, "hunter3"]}));
         let mut tree = json!({"key": ["a hunter2", 123456, 7], "hunter2": 1, "hunter3": 2});
         secrets.hide(&mut tree);
-        assert_eq!(
-            tree,
-            json!({"key": ["a (hidden)", HIDDEN, 7], HIDDEN: 1, "(hidden) 2": 2})
-        );
+        let expected = json!({"key": ["a (hidden)", HIDDEN, 7], HIDDEN: 1, "(hidden) 2": 2});
+        assert_eq!(tree, expected);
     }
 }

@@ -63,10 +63,8 @@ impl PublicText {
                 "/metadata/namespace",
                 "/metadata/name",
             ];
-            for (name, place) in Name::of_object(id)
-                .into_iter()
-                .zip(places.map(Pointer::from_static))
-            {
+            let places = places.map(Pointer::from_static);
+            for (name, place) in Name::of_object(id).into_iter().zip(places) {
                 add(name, place);
             }
             if self.spelt.is_empty() {
@@ -78,10 +76,9 @@ impl PublicText {
                         add(Name::new("image", image), place);
                     }
                     // A workload's pods are named after it.
-                    add(
-                        Name::new("pod", &format!("pod {}-", id.name)),
-                        Pointer::from_static("/metadata/name"),
-                    );
+                    let prefix = format!("pod {}-", id.name);
+                    let place = Pointer::from_static("/metadata/name");
+                    add(Name::new("pod", &prefix), place);
                 }
             });
         }

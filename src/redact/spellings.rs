@@ -32,22 +32,17 @@ pub(super) fn lines(secret: &str) -> impl Iterator<Item = &str> {
 /// What Go prints for the secret's bytes with `%v`, `%#v` and `%x`.
 pub(super) fn as_go_bytes(secret: &str) -> [String; 3] {
     let each = |spell: fn(u8) -> String| Vec::from_iter(secret.bytes().map(spell));
-    [
-        each(|byte| byte.to_string()).join(" "),
-        each(|byte| format!("{byte:#x}")).join(", "),
-        hex::encode(secret),
-    ]
+    let decimal = each(|byte| byte.to_string()).join(" ");
+    let literals = each(|byte| format!("{byte:#x}")).join(", ");
+    [decimal, literals, hex::encode(secret)]
 }
 
 /// Whether a line of YAML or JSON is only a key, or a key and a flag, as many other texts have.
 fn is_structure(line: &str) -> bool {
     line.split_once(':').is_some_and(|(key, value)| {
-        key.chars()
-            .all(|c| c.is_ascii_alphabetic() || "_-\" ".contains(c))
-            && matches!(
-                value.trim().trim_end_matches(','),
-                "" | "{" | "[" | "{}" | "[]" | "|" | "true" | "false" | "null"
-            )
+        let is_key_char = |c: char| c.is_ascii_alphabetic() || "_-\" ".contains(c);
+        let flags = ["", "{", "[", "{}", "[]", "|", "true", "false", "null"];
+        key.chars().all(is_key_char) && flags.contains(&value.trim().trim_end_matches(','))
     })
 }
 

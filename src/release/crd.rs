@@ -54,9 +54,7 @@ impl<'a> CrdHead<'a> {
     /// Its state, if it is left as it is.
     pub fn as_found(self) -> CrdState {
         let metadata = &self.0["metadata"];
-        CrdState::Found(Digest::of(&json!([
-            metadata["uid"],
-            metadata["generation"]
-        ])))
+        let state = json!([metadata["uid"], metadata["generation"]]);
+        CrdState::Found(Digest::of(&state))
     }
 }

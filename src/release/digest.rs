@@ -22,11 +22,8 @@ impl Digest {
 
     /// Stands for a cluster's version and API list.
     pub fn of_apis(apis: &Apis) -> Self {
-        Self::of_text(&format!(
-            "{} {}",
-            apis.version,
-            Vec::from_iter(apis.capabilities()).join(" ")
-        ))
+        let capabilities = Vec::from_iter(apis.capabilities()).join(" ");
+        Self::of_text(&format!("{} {capabilities}", apis.version))
     }
 
     /// Blind to key order.

@@ -71,54 +71,40 @@ impl Records {
     pub async fn store_kept(&self, owner: &Owner, record: &KeptRecord) -> Result<()> {
         let path = self.kept_path(owner, record);
         let written = if record.objects.is_empty() {
-            self.cluster
-                .find::<Value>(Request::delete(path, &json!({})))
-                .await
-                .map(drop)
+            let request = Request::delete(path, &json!({}));
+            self.cluster.find::<Value>(request).await.map(drop)
         } else {
             let mut labels = owner.labels();
-            labels.extend(
-                [
-                    (KEPT, "true"),
-                    (FORMAT, FORMAT_VERSION),
-                    (ADDON, &record.addon),
-                ]
-                .map(|(key, value)| (key.into(), value.into())),
-            );
+            labels.insert(KEPT.into(), "true".into());
+            labels.insert(FORMAT.into(), FORMAT_VERSION.into());
+            labels.insert(ADDON.into(), record.addon.as_str().into());
             let text = serde_json::to_string(&record.objects)?;
             let stored = json!({
                 "apiVersion": "v1", "kind": self.driver.kind(),
                 "metadata": {"name": name(owner, record), "labels": labels},
                 "data": {"objects": self.driver.wrap(text)},
             });
-            self.cluster
-                .send(Request::apply(path, &stored, "bctl"))
-                .await
-                .map(drop)
+            let request = Request::apply(path, &stored, "bctl");
+            self.cluster.send(request).await.map(drop)
         };
         written.with_context(|| format!("cannot record what `{}` keeps", record.addon))
     }
 
     fn kept_path(&self, owner: &Owner, record: &KeptRecord) -> String {
-        format!(
-            "{}/{}",
-            self.collection(Some(&record.namespace)),
-            name(owner, record)
-        )
+        let collection = self.collection(Some(&record.namespace));
+        format!("{collection}/{}", name(owner, record))
     }
 
     fn open_kept(&self, stored: &Value) -> Result<KeptRecord> {
         let text = |field: &Value| field.as_str().unwrap_or_default().to_owned();
         let metadata = &stored["metadata"];
         let (namespace, labels) = (text(&metadata["namespace"]), &metadata["labels"]);
-        let place = format!(
-            "{} {namespace}/{}",
-            self.driver.kind(),
-            text(&metadata["name"])
-        );
+        let kind = self.driver.kind();
+        let place = format!("{kind} {namespace}/{}", text(&metadata["name"]));
+        let newer = || Diagnostic::new(format!("{place} was written by a newer bctl"));
         ensure!(
             labels[FORMAT] == FORMAT_VERSION,
-            Diagnostic::new(format!("{place} was written by a newer bctl")).hint("upgrade bctl")
+            newer().hint("upgrade bctl")
         );
         let objects = self
             .driver

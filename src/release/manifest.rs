@@ -18,10 +18,8 @@ pub enum Edit {
 
 pub(super) fn objects(manifest: &str, namespace: &str, apis: &Apis) -> Result<Vec<Object>> {
     let documents: Vec<_> = yaml::split_documents(manifest).collect();
-    let objects: Vec<_> = documents
-        .par_iter()
-        .map(|text| objects_in(text, namespace, apis))
-        .collect::<Result<_>>()?;
+    let read = |text: &&str| objects_in(text, namespace, apis);
+    let objects: Vec<_> = documents.par_iter().map(read).collect::<Result<_>>()?;
     Ok(objects.into_iter().flatten().collect())
 }
 
@@ -79,12 +77,10 @@ fn append(manifest: &mut String, edit: Edit, object: &Object) -> Result<()> {
 }
 
 fn objects_in(document: &str, namespace: &str, apis: &Apis) -> Result<Vec<Object>> {
-    let values = yaml::parse_documents(document)?
-        .into_iter()
-        .flat_map(flatten);
-    Ok(values
-        .filter_map(|value| Object::new(value, namespace, apis))
-        .collect())
+    let documents = yaml::parse_documents(document)?;
+    let values = documents.into_iter().flat_map(flatten);
+    let objects = values.filter_map(|value| Object::new(value, namespace, apis));
+    Ok(objects.collect())
 }
 
 fn is_list(text: &str) -> bool {
@@ -110,11 +106,8 @@ mod tests {
         };
         let rewritten = rewrite(&[untouched, list].concat(), "ns", &apis, edit, &[]).unwrap();
         assert!(rewritten.starts_with(untouched) && !rewritten.contains("List"));
-        let names: Vec<_> = objects(&rewritten, "ns", &apis)
-            .unwrap()
-            .into_iter()
-            .map(|object| object.id.name)
-            .collect();
+        let left = objects(&rewritten, "ns", &apis).unwrap();
+        let names: Vec<_> = left.into_iter().map(|object| object.id.name).collect();
         assert_eq!(names, ["a", "c"]);
     }
 }

@@ -126,30 +126,22 @@ impl Release {
 
     /// The CRDs of its `crds/`, by the digest of their names.
     pub fn crds(&self) -> BTreeMap<Digest, CrdState> {
-        self.base()
-            .revision_labels()
-            .map(|it| it.crds)
-            .unwrap_or_default()
+        let labels = self.base().revision_labels();
+        labels.map(|it| it.crds).unwrap_or_default()
     }
 
     /// If not, the next try is an install, with the install hooks.
     pub fn was_ever_deployed(&self) -> bool {
-        !self.is_uninstalled()
-            && self
-                .revisions()
-                .any(|revision| matches!(revision.status, Status::Deployed | Status::Superseded))
+        let was_deployed =
+            |it: &Revision| matches!(it.status, Status::Deployed | Status::Superseded);
+        !self.is_uninstalled() && self.revisions().any(was_deployed)
     }
 
     /// The newest revision up to `most` that was deployed and never seen to fail.
     pub fn last_good(&self, most: u32) -> Option<&Revision> {
-        self.revisions().find(|revision| {
-            revision.number <= most
-                && matches!(
-                    revision.status,
-                    Status::Deployed | Status::Superseded | Status::Uninstalled
-                )
-                && !revision.has(RevisionFlag::Failed)
-        })
+        let good = [Status::Deployed, Status::Superseded, Status::Uninstalled];
+        let is_good = |it: &Revision| good.contains(&it.status) && !it.has(RevisionFlag::Failed);
+        self.revisions().find(|it| it.number <= most && is_good(it))
     }
 
     /// Whether bctl began the operation that is in flight. Under the run lock, that means that it is dead.

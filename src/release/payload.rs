@@ -63,27 +63,21 @@ struct StoredHook {
 impl Payload {
     /// Every object of these revisions, each from the first that has it.
     pub fn objects_of<'a>(payloads: impl IntoIterator<Item = &'a Self>) -> Vec<Object> {
-        let (objects, mut seen) = (
-            payloads.into_iter().flat_map(|it| &it.objects),
-            HashSet::new(),
-        );
+        let objects = payloads.into_iter().flat_map(|it| &it.objects);
+        let mut seen = HashSet::new();
         objects.filter(|it| seen.insert(&it.id)).cloned().collect()
     }
     pub(super) fn decode(text: &[u8], apis: &Apis) -> Result<Self> {
         let stored: Stored = decode(text)?;
         let objects = |manifest| manifest::objects(manifest, &stored.namespace, apis);
-        let hooks: Vec<_> = stored
+        let hooks = stored
             .hooks
             .iter()
             .flatten()
-            .map(|hook| objects(&hook.manifest))
-            .collect::<Result<_>>()?;
-        let metadata = |key: &str| {
-            stored.chart.metadata[key]
-                .as_str()
-                .unwrap_or_default()
-                .to_owned()
-        };
+            .map(|it| objects(&it.manifest));
+        let hooks: Vec<_> = hooks.collect::<Result<_>>()?;
+        let field = |key: &str| stored.chart.metadata[key].as_str();
+        let metadata = |key: &str| field(key).unwrap_or_default().to_owned();
         Ok(Self {
             chart: metadata("name"),
             version: metadata("version"),
@@ -138,10 +132,8 @@ impl RawPayload {
     }
 
     pub fn set_status(&mut self, status: Status, description: &str) {
-        json_patch::merge(
-            &mut self.0,
-            &serde_json::json!({"info": {"status": status, "description": description}}),
-        );
+        let patch = serde_json::json!({"info": {"status": status, "description": description}});
+        json_patch::merge(&mut self.0, &patch);
     }
 }
 

@@ -94,13 +94,9 @@ impl Records {
     }
 
     pub async fn release(&self, name: &ReleaseName) -> Result<Option<Release>> {
-        let records = self
-            .list(
-                Some(&name.namespace),
-                &format!("owner=helm,name={}", name.name),
-                Detail::Metadata,
-            )
-            .await;
+        let selector = format!("owner=helm,name={}", name.name);
+        let namespace = Some(name.namespace.as_str());
+        let records = self.list(namespace, &selector, Detail::Metadata).await;
         Ok(group(records.with_context(|| format!("cannot read the history of {name}"))?).pop())
     }
 
@@ -112,12 +108,8 @@ impl Records {
 
     /// Every object that the release may have in the cluster, as its newest revision with that object has it.
     pub async fn standing_objects(&self, release: &Release) -> Result<Vec<Object>> {
-        let payloads = try_join_all(
-            release
-                .standing()
-                .map(|revision| self.payload(&release.name, revision.number)),
-        )
-        .await?;
+        let payload = |revision: &Revision| self.payload(&release.name, revision.number);
+        let payloads = try_join_all(release.standing().map(payload)).await?;
         Ok(Payload::objects_of(&payloads))
     }
 
@@ -129,11 +121,8 @@ impl Records {
         let Some(release) = self.release(name).await?.filter(|it| !it.is_uninstalled()) else {
             return Ok(false);
         };
-        Ok(self
-            .standing_objects(&release)
-            .await?
-            .iter()
-            .any(|it| it.id == *id))
+        let objects = self.standing_objects(&release).await?;
+        Ok(objects.iter().any(|it| it.id == *id))
     }
 
     /// The payloads of these revisions, in order. One list brings all that an owner has deployed.
@@ -145,15 +134,9 @@ impl Records {
         let mut listed = HashMap::new();
         if revisions.len() > FEW {
             let selector = format!("owner=helm,status=deployed,{}", owner.selector());
-            let records = self
-                .list_in_scope::<Record>(&selector, Detail::Whole)
-                .await
-                .context("cannot read Helm's releases")?;
-            listed.extend(
-                records
-                    .into_iter()
-                    .filter_map(|record| Some((record.key()?, record))),
-            );
+            let records = self.list_in_scope::<Record>(&selector, Detail::Whole).await;
+            let records = records.context("cannot read Helm's releases")?;
+            listed.extend(records.into_iter().filter_map(|it| Some((it.key()?, it))));
         }
         let fetches = revisions.iter().map(|key| {
             let listed = listed.remove(key);
@@ -198,11 +181,8 @@ impl Records {
                 },
                 "data": {"release": self.driver.wrap(payload.encode()?)},
             });
-            match self
-                .cluster
-                .send(Request::merge(self.path(name, revision), &patch).detail(Detail::Metadata))
-                .await
-            {
+            let request = Request::merge(self.path(name, revision), &patch);
+            match self.cluster.send(request.detail(Detail::Metadata)).await {
                 Err(error) if error.is_conflict() => {}
                 written => {
                     return written
@@ -224,12 +204,9 @@ impl Records {
         if changes.is_empty() {
             return Ok(());
         }
-        let request = Request::merge(
-            self.path(name, revision),
-            &json!({"metadata": {"labels": changes}}),
-        );
-        self.write(request.detail(Detail::Metadata), name, revision)
-            .await
+        let patch = json!({"metadata": {"labels": changes}});
+        let request = Request::merge(self.path(name, revision), &patch).detail(Detail::Metadata);
+        self.write(request, name, revision).await
     }
 
     /// Puts owner labels on every revision. The latest goes last, so that a run that dies midway is done again.
@@ -271,13 +248,9 @@ impl Records {
     }
 
     async fn record(&self, name: &ReleaseName, revision: u32) -> Result<Record> {
-        let reply = self
-            .cluster
-            .send(Request::get(self.path(name, revision)))
-            .await;
-        reply
-            .and_then(|reply| reply.json())
-            .with_context(|| format!("cannot read revision {revision} of {name}"))
+        let request = Request::get(self.path(name, revision));
+        let record = self.cluster.send(request).await.and_then(|it| it.json());
+        record.with_context(|| format!("cannot read revision {revision} of {name}"))
     }
 
     pub(super) async fn list_in_scope<T: DeserializeOwned>(
@@ -288,11 +261,8 @@ impl Records {
         if !self.cluster.is_scoped() {
             return self.list(None, selector, detail).await;
         }
-        let lists = self
-            .cluster
-            .scope()
-            .iter()
-            .map(|namespace| self.list(Some(namespace), selector, detail));
+        let namespaces = self.cluster.scope().iter();
+        let lists = namespaces.map(|namespace| self.list(Some(namespace), selector, detail));
         Ok(try_join_all(lists).await?.into_iter().flatten().collect())
     }
 
@@ -302,19 +272,14 @@ impl Records {
         selector: &str,
         detail: Detail,
     ) -> Result<Vec<T>, ApiError> {
-        self.cluster
-            .list(
-                Request::get(self.collection(namespace)).query("labelSelector", selector),
-                detail,
-            )
-            .await
+        let request = Request::get(self.collection(namespace)).query("labelSelector", selector);
+        self.cluster.list(request, detail).await
     }
 
     pub(super) fn collection(&self, namespace: Option<&str>) -> String {
-        let plural = if self.driver == Driver::Secrets {
-            "secrets"
-        } else {
-            "configmaps"
+        let plural = match self.driver {
+            Driver::Secrets => "secrets",
+            Driver::ConfigMaps => "configmaps",
         };
         match namespace {
             Some(namespace) => format!("/api/v1/namespaces/{namespace}/{plural}"),
@@ -323,11 +288,8 @@ impl Records {
     }
 
     fn path(&self, name: &ReleaseName, revision: u32) -> String {
-        format!(
-            "{}/sh.helm.release.v1.{}.v{revision}",
-            self.collection(Some(&name.namespace)),
-            name.name
-        )
+        let collection = self.collection(Some(&name.namespace));
+        format!("{collection}/sh.helm.release.v1.{}.v{revision}", name.name)
     }
 }
 
@@ -339,35 +301,30 @@ impl Driver {
         // The cause may quote the manifest, whose secrets are not known yet.
         payload.map_err(|cause| {
             let cause = cause.to_string();
-            anyhow::anyhow!(
-                "Helm's record of {name} is damaged: {}",
-                cause.lines().next().unwrap_or_default()
-            )
+            let first_line = cause.lines().next().unwrap_or_default();
+            anyhow::anyhow!("Helm's record of {name} is damaged: {first_line}")
         })
     }
 
     pub(super) fn kind(self) -> &'static str {
-        if self == Self::Secrets {
-            "Secret"
-        } else {
-            "ConfigMap"
+        match self {
+            Self::Secrets => "Secret",
+            Self::ConfigMaps => "ConfigMap",
         }
     }
 
     /// A Secret adds a layer of base64.
     pub(super) fn unwrap(self, field: &str) -> Result<Vec<u8>> {
-        Ok(if self == Self::Secrets {
-            BASE64_STANDARD.decode(field)?
-        } else {
-            field.into()
-        })
+        match self {
+            Self::Secrets => Ok(BASE64_STANDARD.decode(field)?),
+            Self::ConfigMaps => Ok(field.into()),
+        }
     }
 
     pub(super) fn wrap(self, text: String) -> String {
-        if self == Self::Secrets {
-            BASE64_STANDARD.encode(text)
-        } else {
-            text
+        match self {
+            Self::Secrets => BASE64_STANDARD.encode(text),
+            Self::ConfigMaps => text,
         }
     }
 }
@@ -392,8 +349,6 @@ fn group(records: Vec<Record>) -> Vec<Release> {
             labels,
         });
     }
-    histories
-        .into_iter()
-        .filter_map(|(name, revisions)| Release::new(name, revisions))
-        .collect()
+    let release = |(name, revisions)| Release::new(name, revisions);
+    histories.into_iter().filter_map(release).collect()
 }

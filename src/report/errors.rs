@@ -16,10 +16,9 @@ impl ErrorText {
 
     /// Puts words before the first cause.
     pub(super) fn led_by(mut self, words: &str) -> Self {
-        self.0
-            .iter_mut()
-            .take(1)
-            .for_each(|(cause, _)| cause.insert_str(0, words));
+        if let Some((cause, _)) = self.0.first_mut() {
+            cause.insert_str(0, words);
+        }
         self
     }
 
@@ -33,11 +32,9 @@ impl ErrorText {
                 format!("\nerror: {cause}")
             };
             phrases.extend(cause.lines().map(|line| Tone::Bad.of(line)));
-            phrases.extend(
-                hints
-                    .iter()
-                    .map(|hint| Tone::Guide.of(format!("hint: {hint}"))),
-            );
+            for hint in hints {
+                phrases.push(Tone::Guide.of(format!("hint: {hint}")));
+            }
         }
         phrases
     }
@@ -45,17 +42,12 @@ impl ErrorText {
     fn paint(&self, medium: Medium) -> String {
         let fault = |(cause, hints): &(String, Vec<String>)| {
             let mut lines = cause.lines();
-            let first = medium.paint(
-                Tone::Strong,
-                &format!(" {}", lines.next().unwrap_or_default()),
-            );
+            let first = lines.next().unwrap_or_default();
+            let first = medium.paint(Tone::Strong, &format!(" {first}"));
             let mut painted = vec![medium.paint(Tone::Alarm, "error:") + &first];
             painted.extend(lines.map(|line| paint_excerpt(line, medium)));
-            painted.extend(
-                hints
-                    .iter()
-                    .map(|hint| format!("{} {hint}", medium.paint(Tone::Guide, "hint:"))),
-            );
+            let label = medium.paint(Tone::Guide, "hint:");
+            painted.extend(hints.iter().map(|hint| format!("{label} {hint}")));
             painted.join("\n")
         };
         Vec::from_iter(self.0.iter().map(fault)).join("\n\n")

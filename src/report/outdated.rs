@@ -23,13 +23,8 @@ pub fn outdated(
         } = &row.versions;
         [row.cluster, &row.addon, chart, current, allowed, latest]
     });
-    let cells = |line: [&str; 6]| {
-        Vec::from_iter(
-            line.into_iter()
-                .skip(usize::from(!with_cluster))
-                .map(printable),
-        )
-    };
+    let skipped = usize::from(!with_cluster);
+    let cells = |line: [&str; 6]| Vec::from_iter(line.into_iter().skip(skipped).map(printable));
     let lines: Vec<_> = [HEADING].into_iter().chain(body).map(cells).collect();
     Ok(match format {
         Format::Json => serde_json::to_string_pretty(rows)?,
@@ -41,10 +36,8 @@ pub fn outdated(
 
 fn markdown(lines: &[Vec<String>]) -> Vec<String> {
     let row = |cells: &Vec<String>| {
-        format!(
-            "| {} |",
-            Vec::from_iter(cells.iter().map(|cell| escape(cell))).join(" | ")
-        )
+        let escaped = Vec::from_iter(cells.iter().map(|cell| escape(cell)));
+        format!("| {} |", escaped.join(" | "))
     };
     let mut rows: Vec<_> = lines.iter().map(row).collect();
     rows.insert(1, "| --- ".repeat(lines[0].len()) + "|");
@@ -52,19 +45,12 @@ fn markdown(lines: &[Vec<String>]) -> Vec<String> {
 }
 
 fn text(lines: &[Vec<String>]) -> Vec<String> {
-    let widths = (0..lines[0].len()).map(|column| {
-        lines
-            .iter()
-            .map(|cells| cells[column].len())
-            .max()
-            .unwrap_or_default()
-    });
+    let widest = |column: usize| lines.iter().map(|cells| cells[column].len()).max();
+    let widths = (0..lines[0].len()).map(|column| widest(column).unwrap_or_default());
     let widths: Vec<_> = widths.collect();
     let row = |cells: &Vec<String>| {
-        let padded = cells
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("{cell:width$}  "));
+        let columns = cells.iter().zip(&widths);
+        let padded = columns.map(|(cell, width)| format!("{cell:width$}  "));
         String::from_iter(padded).trim_end().to_owned()
     };
     lines.iter().map(row).collect()

@@ -79,10 +79,8 @@ impl Progress {
                 verbose: false,
             };
             let cluster = viewer.plan(plan);
-            notice(&text::lay_out(
-                &Table::of(&cluster, false),
-                Medium::stderr(),
-            ));
+            let table = Table::of(&cluster, false);
+            notice(&text::lay_out(&table, Medium::stderr()));
         }
     }
 
@@ -106,11 +104,8 @@ impl Progress {
                 self.say(site, Some(release), Some(&name), doing);
             }
             Event::Warned { addon, warning } => {
-                notice(&format!(
-                    "warning: {}: {}",
-                    label(site, Some(addon)),
-                    self.sanitizer.line(warning)
-                ));
+                let warning = self.sanitizer.line(warning);
+                notice(&format!("warning: {}: {warning}", label(site, Some(addon))));
             }
             Event::Finished {
                 step,

@@ -45,12 +45,8 @@ impl Sanitizer {
     }
 
     pub fn error(&self, Diagnostics(faults): &Diagnostics) -> ErrorText {
-        let fault = |it: &Diagnostic| {
-            (
-                self.text(it.cause()),
-                it.hints().map(|hint| self.text(hint)).collect(),
-            )
-        };
+        let hints = |it: &Diagnostic| it.hints().map(|hint| self.text(hint)).collect();
+        let fault = |it: &Diagnostic| (self.text(it.cause()), hints(it));
         ErrorText(faults.iter().map(fault).collect())
     }
 
@@ -81,10 +77,8 @@ mod tests {
     #[test]
     fn spells_out_what_a_terminal_would_obey() {
         let sanitizer = Sanitizer::new(&Secrets::default(), false);
-        assert_eq!(
-            sanitizer.text("a\x1b[2J\rb\r\n\u{9b}é\u{202e}"),
-            "a\\u001b[2J\\u000db\n\\u009bé\\u202e"
-        );
+        let shown = sanitizer.text("a\x1b[2J\rb\r\n\u{9b}é\u{202e}");
+        assert_eq!(shown, "a\\u001b[2J\\u000db\n\\u009bé\\u202e");
         assert_eq!(sanitizer.line("one\n  two"), "one | two");
     }
 

@@ -63,10 +63,8 @@ impl Medium {
     /// `head` and then `text`, which a terminal gets broken between words, with later lines at `margin`.
     pub fn wrap(self, head: &str, margin: usize, text: &str) -> Vec<String> {
         let mut words = text.split(' ');
-        let (mut lines, mut line) = (
-            Vec::new(),
-            head.to_owned() + words.next().unwrap_or_default(),
-        );
+        let mut lines = Vec::new();
+        let mut line = head.to_owned() + words.next().unwrap_or_default();
         let mut used = measure_text_width(&line);
         for word in words {
             let width = measure_text_width(word);

@@ -63,10 +63,8 @@ impl Page {
     }
 
     fn paragraph(&mut self, margin: usize, tone: Tone, text: &str) {
-        for line in self
-            .medium
-            .wrap(&" ".repeat(margin), margin + GAP.len(), text)
-        {
+        let indent = " ".repeat(margin);
+        for line in self.medium.wrap(&indent, margin + GAP.len(), text) {
             self.line(tone, &line);
         }
     }
@@ -92,11 +90,8 @@ impl Page {
     /// With no header to line up with, the first detail may end the line.
     fn row(&mut self, row: &Row, widths: &[usize], is_open_ended: bool) {
         let (mut line, mut used) = (String::new(), 0);
-        let filled = row
-            .cells
-            .iter()
-            .zip(widths)
-            .filter(|(_, width)| **width > 0);
+        let columns = row.cells.iter().zip(widths);
+        let filled = columns.filter(|(_, width)| **width > 0);
         for (Phrase { tone, text }, width) in filled {
             let padding = " ".repeat(width - width_of(text));
             line.extend([GAP, &self.medium.paint(*tone, text), &padding]);
@@ -166,15 +161,11 @@ mod tests {
             spare_column: Some(0),
             ..table()
         };
-        let at = |width| {
-            lay_out(
-                &table,
-                Medium {
-                    has_colour: false,
-                    width: Some(width),
-                },
-            )
+        let terminal = |width| Medium {
+            has_colour: false,
+            width: Some(width),
         };
+        let at = |width| lay_out(&table, terminal(width));
         assert!(at(19).contains("\n  + install  dns\n"));
         assert!(at(18).contains("\n  dns     drift\n"));
     }

@@ -132,10 +132,8 @@ impl Checker<'_> {
 
     async fn addon(&mut self, addon: &Addon, faults: &mut Vec<Diagnostic>) -> Result<()> {
         let known = (self.unread.len(), faults.len());
-        let layers = addon
-            .values
-            .layers(&mut ReadMode::Offline(&mut self.unread), faults)
-            .await?;
+        let mut mode = ReadMode::Offline(&mut self.unread);
+        let layers = addon.values.layers(&mut mode, faults).await?;
         let is_whole = (self.unread.len(), faults.len()) == known;
         match self.chart(&addon.chart).await {
             Ok(Some(offline)) => match layers.finish(Some(&offline.defaults)) {
@@ -205,15 +203,10 @@ fn likely_mistakes(blueprint: &Blueprint, clusters: &[&ClusterEntry]) -> Vec<Dia
         let mut parts = addon.all_parts();
         if parts.all(|part| part.chart.is_none() && part.manifest.is_none()) {
             let names = blueprint.addons.iter().map(|other| other.name.as_str());
-            let warning = Diagnostic::new(format!(
-                "no file gives `{}` a chart or a manifest",
-                addon.name
-            ));
-            warnings.push(
-                warning
-                    .at(&addon.span)
-                    .suggest(&addon.name, names.filter(|name| *name != addon.name)),
-            );
+            let name = &addon.name;
+            let warning = Diagnostic::new(format!("no file gives `{name}` a chart or a manifest"));
+            let others = names.filter(|other| other != name);
+            warnings.push(warning.at(&addon.span).suggest(name, others));
         }
     }
     // A base's overrides may be for the clusters of others, and so may those of a file with none.

@@ -74,12 +74,9 @@ fn single(flag: &str, text: &str) -> Result<String, Diagnostic> {
     let sets_another = |rest: &str| rest.split_once('=').is_some_and(|(key, _)| is_path(key));
     let mut after_commas = value.split(r"\,").flat_map(|run| run.split(',').skip(1));
     if after_commas.any(sets_another) {
-        return Err(Diagnostic::new(format!(
-            "`{flag}` takes one value, not several joined by commas"
-        ))
-        .hint(format!(
-            r"repeat `{flag}` for each, or write `\,` for a comma inside a value"
-        )));
+        let message = format!("`{flag}` takes one value, not several joined by commas");
+        let hint = format!(r"repeat `{flag}` for each, or write `\,` for a comma inside a value");
+        return Err(Diagnostic::new(message).hint(hint));
     }
     Ok(text.replace(r"\,", ","))
 }

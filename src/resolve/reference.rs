@@ -131,12 +131,11 @@ fn repository(parts: &[Arc<AddonPart>], at: &Span, fields: &mut FieldReader) -> 
     };
     let version = last(parts, |chart| &chart.version).and_then(|version| fields.read(version));
     let (name, repo) = (fields.read(name), fields.read(repo));
+    let version = version.map(|version| version.trim().to_owned());
     Some(Reference::Repository {
         repo: repo?.value.into(),
         name: name?.value.into(),
-        version: version
-            .map(|version| version.trim().to_owned())
-            .filter(|version| version != "latest"),
+        version: version.filter(|version| version != "latest"),
     })
 }
 

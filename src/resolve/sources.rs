@@ -125,12 +125,8 @@ impl CheckedSource {
 
 impl Key {
     fn object(&self) -> ObjectId {
-        ObjectId {
-            group: String::new(),
-            kind: format!("{:?}", self.kind),
-            namespace: Some(self.namespace.clone()),
-            name: self.name.clone(),
-        }
+        let kind = format!("{:?}", self.kind);
+        ObjectId::new("", &kind, Some(&self.namespace), &self.name)
     }
 
     fn describe(&self) -> String {

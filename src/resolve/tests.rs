@@ -36,13 +36,8 @@ async fn resolved(folder: &tempfile::TempDir, vars: &[&str], sets: &[&str]) -> D
 }
 
 async fn values(addon: &Addon) -> Value {
-    addon
-        .layers(None)
-        .await
-        .unwrap()
-        .finish(None)
-        .unwrap()
-        .value
+    let layers = addon.layers(None).await.unwrap();
+    layers.finish(None).unwrap().value
 }
 
 fn chart(more: Value) -> Value {
@@ -91,22 +86,16 @@ async fn the_later_layer_wins_and_some_keys_accumulate() {
 
     assert_eq!(desired.names().collect::<Vec<_>>(), ["db", "web", "old"]);
     let web = &desired.addons[1];
-    assert_eq!(
-        (&*web.namespace, &web.depends_on[..]),
-        ("web", &["db".to_owned()][..])
-    );
+    assert_eq!(web.namespace, "web");
+    assert_eq!(web.depends_on, ["db"]);
     assert_eq!(json!(web.labels), json!({"a": "1", "b": "2"}));
     assert_eq!(web.labels, desired.namespaces[0].labels);
     assert!(matches!(&web.chart, Reference::Repository { version: Some(it), .. } if it == "2"));
     let options = &web.options;
-    assert_eq!(
-        (options.timeout, options.wait),
-        (Duration::from_mins(2), false)
-    );
-    assert_eq!(
-        (options.drift, options.on_failure),
-        (DriftPolicy::Report, OnFailure::Keep)
-    );
+    assert_eq!(options.timeout, Duration::from_mins(2));
+    assert!(!options.wait);
+    assert_eq!(options.drift, DriftPolicy::Report);
+    assert_eq!(options.on_failure, OnFailure::Keep);
     let renderers = web.post_renderers.iter().map(|it| json!(it).to_string());
     assert_eq!(renderers.len(), 4);
     for (renderer, name) in renderers.zip(["a", "b", "c", "d"]) {
@@ -135,10 +124,8 @@ async fn vars_follow_their_order_and_are_computed_last() {
     };
     let mut base_vars = vars("base");
     base_vars["computed"] = json!("${{ vars.at.flag }}-${{ cluster.name }}");
-    let shown: Value = layers
-        .iter()
-        .map(|key| (*key, format!("${{{{ vars.at.{key} }}}}")))
-        .collect();
+    let template = |key| format!("${{{{ vars.at.{key} }}}}");
+    let shown: Value = layers.iter().map(|key| (*key, template(key))).collect();
     let base = json!({"vars": base_vars, "varsFrom": [{"file": "vars.yaml"}]});
     let own = json!({
         "extends": ["base"], "vars": vars("own"), "varsFrom": [{"file": "vars.yaml"}],
@@ -155,10 +142,8 @@ async fn vars_follow_their_order_and_are_computed_last() {
         ("prod.yaml", vars("clusterFile")),
     ]);
     let web = &resolved(&folder, &["at.flag=flag"], &[]).await.addons[0];
-    assert_eq!(
-        values(web).await,
-        layers.iter().map(|key| (*key, *key)).collect::<Value>()
-    );
+    let expected: Value = layers.iter().map(|key| (*key, *key)).collect();
+    assert_eq!(values(web).await, expected);
     assert_eq!(web.release_name, "flag-prod");
 }
 
@@ -170,21 +155,12 @@ async fn within_one_layer_files_come_first_and_the_patch_last() {
         "values": {"b": "values", "c": "values", "d": "values"},
         "valuesFrom": [{"file": "a.yaml", "template": false}, {"file": "absent.yaml", "optional": true}],
     }));
-    let folder = folder(&[
-        (
-            "blueprint.yaml",
-            json!({"components": {"addons": [{"name": "web", "chart": chart}]}}),
-        ),
-        (
-            "a.yaml",
-            json!({"a": "${{ file }}", "b": "file", "c": "file", "d": "file"}),
-        ),
-    ]);
+    let spec = json!({"components": {"addons": [{"name": "web", "chart": chart}]}});
+    let file = json!({"a": "${{ file }}", "b": "file", "c": "file", "d": "file"});
+    let folder = folder(&[("blueprint.yaml", spec), ("a.yaml", file)]);
     let expected = json!({"a": "${{ file }}", "b": "values", "c": "templated", "d": "patch"});
-    assert_eq!(
-        values(&resolved(&folder, &[], &[]).await.addons[0]).await,
-        expected
-    );
+    let desired = resolved(&folder, &[], &[]).await;
+    assert_eq!(values(&desired.addons[0]).await, expected);
 }
 
 #[tokio::test]
@@ -202,14 +178,9 @@ async fn a_later_layer_may_swap_the_source_and_paths_follow_their_file() {
         ("fork/Chart.yaml", json!({})),
     ]);
     let desired = resolved(&folder, &[], &[]).await;
-    assert_eq!(
-        desired.addons[0].chart,
-        Reference::Path(folder.path().join("fork"))
-    );
-    assert_eq!(
-        desired.addons[1].chart,
-        Reference::Path(folder.path().join("base/chart"))
-    );
+    let chart_at = |path| Reference::Path(folder.path().join(path));
+    assert_eq!(desired.addons[0].chart, chart_at("fork"));
+    assert_eq!(desired.addons[1].chart, chart_at("base/chart"));
 }
 
 #[tokio::test]
@@ -220,10 +191,8 @@ async fn a_disabled_addon_needs_none_of_its_variables() {
     });
     let folder = folder(&[("blueprint.yaml", json!({"components": {"addons": [addon]}}))]);
     let desired = resolved(&folder, &["wanted=false"], &[]).await;
-    assert_eq!(
-        (desired.addons.len(), &*desired.disabled[0].labels["of"]),
-        (0, "web")
-    );
+    assert!(desired.addons.is_empty());
+    assert_eq!(desired.disabled[0].labels["of"], "web");
 }
 
 #[tokio::test]

@@ -57,9 +57,8 @@ impl AddonValues {
     /// Like [`Self::layers`], but fails with the faults.
     pub async fn checked_layers(&self, cluster: Option<&Cluster>) -> Result<Layers> {
         let mut faults = Vec::new();
-        let layers = self
-            .layers(&mut ReadMode::Online(cluster), &mut faults)
-            .await;
+        let mut mode = ReadMode::Online(cluster);
+        let layers = self.layers(&mut mode, &mut faults).await;
         if faults.is_empty() {
             layers
         } else {

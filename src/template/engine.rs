@@ -112,11 +112,8 @@ impl io::Write for Sink<'_> {
 
 fn write_result(out: &mut Output, _: &mut State, value: &Value) -> Result<(), Error> {
     // Only an `if` without an `else` is undefined by the time it gets here.
-    let value = &if value.is_undefined() {
-        Value::from("")
-    } else {
-        value.clone()
-    };
+    let empty = Value::from("");
+    let value = if value.is_undefined() { &empty } else { value };
     let (node, mut secrets) = run::collecting_secrets(|| with_secrecy(value));
     let node = node?;
     let text = match node.text() {
@@ -125,12 +122,11 @@ fn write_result(out: &mut Output, _: &mut State, value: &Value) -> Result<(), Er
         _ => node_text(&node),
     };
     let is_secret = has_secret(&node);
-    with_frame(|frame| {
-        frame.yielding = Some(Yielded {
-            node,
-            text: text.clone(),
-        })
-    });
+    let yielded = Yielded {
+        node,
+        text: text.clone(),
+    };
+    with_frame(|frame| frame.yielding = Some(yielded));
     out.write_str(&text)?;
     let published = with_frame(|frame| match frame.yielding.take() {
         None => {

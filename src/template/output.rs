@@ -27,10 +27,8 @@ impl Chunk<'_> {
 
 /// Where a slice of `text` starts in it.
 pub(super) fn offset_in(text: &str, slice: *const u8) -> Option<usize> {
-    slice
-        .addr()
-        .checked_sub(text.as_ptr().addr())
-        .filter(|offset| *offset <= text.len())
+    let offset = slice.addr().checked_sub(text.as_ptr().addr())?;
+    (offset <= text.len()).then_some(offset)
 }
 
 /// What a scalar becomes: the value itself if it is one bare expression, and otherwise a string.

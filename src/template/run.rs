@@ -75,10 +75,8 @@ pub(super) fn publishing_secrets<T>(known: &Secrets, work: impl FnOnce() -> T) -
 pub(super) fn collecting_secrets<T>(work: impl FnOnce() -> T) -> (T, Vec<Arc<str>>) {
     let before = RUN.with_borrow(|run| run.secrets.len());
     let result = work();
-    (
-        result,
-        RUN.with_borrow_mut(|run| run.secrets.split_off(before)),
-    )
+    let secrets = RUN.with_borrow_mut(|run| run.secrets.split_off(before));
+    (result, secrets)
 }
 
 pub(super) fn found_secrets(secrets: impl IntoIterator<Item = Arc<str>>) {
@@ -116,11 +114,8 @@ pub(super) fn computing<T>(
     work: impl FnOnce() -> Result<T, Diagnostic>,
 ) -> Result<T, Diagnostic> {
     RUN.with_borrow_mut(|run| {
-        if let Some(first) = run
-            .computing
-            .iter()
-            .position(|other| Arc::ptr_eq(other, name))
-        {
+        let is_same = |other| Arc::ptr_eq(other, name);
+        if let Some(first) = run.computing.iter().position(is_same) {
             let cycle = run.computing[first..].join(" → ");
             return Err(Diagnostic::new(format!(
                 "vars form a cycle: {cycle} → {name}"

@@ -40,12 +40,8 @@ impl Secrecy {
                 .iter()
                 .any(|word| block.starts_with(word))
         });
-        let touches = |block: &str| {
-            block
-                .split("%}")
-                .skip(1)
-                .any(|after| after.trim_start().starts_with("${{"))
-        };
+        let starts_expression = |after: &str| after.trim_start().starts_with("${{");
+        let touches = |block: &str| block.split("%}").skip(1).any(starts_expression);
         Self {
             binds_names,
             binds_beside_expression: binds_names && blocks().any(touches),
@@ -93,19 +89,15 @@ impl Secrecy {
 
     /// Whether a scalar that the current expression yields is secret.
     pub fn covers(&self, text: &str) -> bool {
-        !self.public.contains_key(text)
-            && (!self.secrets.is_empty()
-                || !self.bound.is_empty()
-                || self.excused.iter().any(|read| text.contains(&*read.text)))
+        let is_excused = || self.excused.iter().any(|read| text.contains(&*read.text));
+        let has_read_any = !self.secrets.is_empty() || !self.bound.is_empty();
+        !self.public.contains_key(text) && (has_read_any || is_excused())
     }
 
     /// Whether a text is one of the last secrets read. Looking at all would be quadratic.
     pub fn has_read(&self, text: &str) -> bool {
-        self.secrets
-            .iter()
-            .rev()
-            .take(16)
-            .any(|read| &*read.text == text)
+        let mut latest = self.secrets.iter().rev().take(16);
+        latest.any(|read| &*read.text == text)
     }
 
     /// Ends an expression, and returns the secrets that it may have passed on.

@@ -65,10 +65,8 @@ impl Layers {
 
     /// Adds `templatedValues` as it stands in the file.
     pub fn add_templated(&mut self, scope: &Scope, text: &Node) -> Result<(), Diagnostic> {
-        scope
-            .render_documents(text)?
-            .into_iter()
-            .try_for_each(|document| self.merge(document))
+        let mut documents = scope.render_documents(text)?.into_iter();
+        documents.try_for_each(|document| self.merge(document))
     }
 
     /// Adds the `valuesPatch` list as it stands in the file.

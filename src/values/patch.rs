@@ -134,12 +134,9 @@ impl ValuesPointer {
     fn parse(text: Spanned<String>) -> Result<Self, Diagnostic> {
         let rest = text.strip_prefix('/');
         let Some(rest) = rest.filter(|it| it.matches('/').count() < MAX_DEPTH) else {
-            return Err(Diagnostic::new(format!(
-                "`{}` is not a JSON pointer to a value",
-                text.value
-            ))
-            .at(&text.span)
-            .hint("write it like `/ingress/hosts/0`, with `~1` for a slash inside a key"));
+            let message = format!("`{}` is not a JSON pointer to a value", text.value);
+            let hint = "write it like `/ingress/hosts/0`, with `~1` for a slash inside a key";
+            return Err(Diagnostic::new(message).at(&text.span).hint(hint));
         };
         Ok(Self {
             segments: rest.split('/').map(key_of).collect(),
@@ -148,11 +145,8 @@ impl ValuesPointer {
     }
 
     fn fault(&self, reason: impl std::fmt::Display) -> Diagnostic {
-        Diagnostic::new(format!(
-            "valuesPatch cannot use `{}`: {reason}",
-            self.text.value
-        ))
-        .at(&self.text.span)
+        let path = &self.text.value;
+        Diagnostic::new(format!("valuesPatch cannot use `{path}`: {reason}")).at(&self.text.span)
     }
 
     fn find<'t>(&self, root: &'t mut Tree) -> Result<&'t mut Tree, Diagnostic> {

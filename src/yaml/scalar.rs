@@ -47,11 +47,8 @@ impl Scalar {
 
     /// Text read as if it stood bare in a file: `3` is a number and `yes` is true.
     pub fn plain(text: &str) -> Self {
-        Self::new(
-            text,
-            Style::Plain,
-            Reading::of(text).unwrap_or(Reading::String),
-        )
+        let reading = Reading::of(text).unwrap_or(Reading::String);
+        Self::new(text, Style::Plain, reading)
     }
 
     /// The text as written, without quotes or escapes: `1.10` stays `1.10`.

@@ -60,14 +60,10 @@ fn merge_keys_apply_in_the_order_written() {
 #[test]
 fn the_way_a_file_was_saved_makes_no_difference() {
     let clean = read("a: 1\nb: |\n  x\n  z\n");
-    assert_eq!(
-        read("\u{feff}---\r\na: 1 # c\r\nb: |\r\n  x\r\n  z\r\n...\r\n"),
-        clean
-    );
-    assert_eq!(
-        read("---\n# nothing\n---\na: 0\na: 1\nb: |\n  x\n  z\n"),
-        clean
-    );
+    let windows = "\u{feff}---\r\na: 1 # c\r\nb: |\r\n  x\r\n  z\r\n...\r\n";
+    assert_eq!(read(windows), clean);
+    let untidy = "---\n# nothing\n---\na: 0\na: 1\nb: |\n  x\n  z\n";
+    assert_eq!(read(untidy), clean);
     assert_eq!(nodes("a: 1\nb: |\n  x\n  z").unwrap()[0].to_value(), clean);
     assert_eq!(parse_documents("b: |\n  x").unwrap(), [json!({"b": "x"})]);
 }
@@ -121,12 +117,8 @@ fn bombs_are_refused() {
         ("- ".repeat(20_000), "nests deeper"),
     ] {
         assert!(nodes(&text).unwrap_err().message().contains(reason));
-        assert!(
-            parse_documents(&text)
-                .unwrap_err()
-                .message()
-                .contains(reason)
-        );
+        let fault = parse_documents(&text).unwrap_err();
+        assert!(fault.message().contains(reason));
     }
 }
 
@@ -161,14 +153,10 @@ struct Typed {
 fn typed_reading_keeps_text_and_positions() {
     let typed = |text| from_node::<Typed>(&nodes(text).unwrap()[0]);
     let good = typed("addons:\nversion: 1.10\nvalues: {a: yes}").unwrap();
-    assert_eq!(
-        (good.version.as_str(), good.version.span.line()),
-        ("1.10", 2)
-    );
-    assert_eq!(
-        good.values.unwrap().get("a").unwrap().span.to_string(),
-        "f.yaml:3"
-    );
+    assert_eq!(good.version.as_str(), "1.10");
+    assert_eq!(good.version.span.line(), 2);
+    let values = good.values.unwrap();
+    assert_eq!(values.get("a").unwrap().span.to_string(), "f.yaml:3");
     assert!(good.addons.is_empty());
     assert_eq!(
         typed("version: 1\nadons: []").unwrap_err().to_string(),
@@ -245,11 +233,8 @@ fn mutated_text_gives_an_error_or_one_meaning() {
             (Err(one), Err(other)) => return fuzz::refused(one) || fuzz::refused(other),
             _ => panic!("only one reader accepts {text:?}"),
         };
-        assert_eq!(
-            nodes.iter().map(Node::to_value).collect::<Vec<_>>(),
-            values,
-            "{text:?}"
-        );
+        let from_nodes: Vec<_> = nodes.iter().map(Node::to_value).collect();
+        assert_eq!(from_nodes, values, "{text:?}");
         for (_, value) in nodes.iter().flat_map(Node::entries) {
             fuzz::refused(value.mismatch("another"));
             load_embedded(value, Duplicates::Error).map_or_else(fuzz::refused, |_| true);

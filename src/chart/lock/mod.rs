@@ -138,15 +138,11 @@ fn parse(source: &Arc<Source>) -> Result<BTreeMap<Remote, Locked>> {
         bail!(Diagnostic::new("it must hold one YAML document").hint(START_AFRESH));
     };
     // Looked at first, as another format may have other fields.
-    if let Some(format) = document
-        .get("format")
-        .filter(|format| format.to_value() != FORMAT)
-    {
-        bail!(
-            Diagnostic::new(format!("this bctl reads only format {FORMAT}"))
-                .at(&format.span)
-                .hint("use the newer bctl that wrote the file")
-        );
+    let stated = document.get("format");
+    if let Some(format) = stated.filter(|format| format.to_value() != FORMAT) {
+        let fault =
+            Diagnostic::new(format!("this bctl reads only format {FORMAT}")).at(&format.span);
+        bail!(fault.hint("use the newer bctl that wrote the file"));
     }
     let file: File = yaml::from_node(document).map_err(|error| error.hint(START_AFRESH))?;
     let charts = file.charts.into_iter().map(|entry| {

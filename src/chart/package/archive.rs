@@ -60,11 +60,8 @@ pub fn unpack(bytes: &[u8], budget: &mut Budget) -> Result<Files> {
 }
 
 fn inner_path(name: &str) -> Result<String> {
-    let parts: Vec<&str> = name
-        .split('/')
-        .skip(1)
-        .filter(|part| !matches!(*part, "" | "."))
-        .collect();
+    let is_named = |part: &&str| !matches!(*part, "" | ".");
+    let parts: Vec<&str> = name.split('/').skip(1).filter(is_named).collect();
     if name.starts_with('/') || parts.is_empty() || name.split('/').any(|part| part == "..") {
         bail!("its file {name:?} is outside the chart's folder");
     }
@@ -109,10 +106,8 @@ mod tests {
     #[test]
     fn what_is_packed_is_unpacked() {
         let files = Files::from([("long/".repeat(40) + "a.yaml", Arc::from(&b"a: 1"[..]))]);
-        assert_eq!(
-            unpack(&pack(&files).unwrap(), &mut Budget::default()).unwrap(),
-            files
-        );
+        let packed = pack(&files).unwrap();
+        assert_eq!(unpack(&packed, &mut Budget::default()).unwrap(), files);
     }
 
     #[test]

@@ -121,10 +121,8 @@ impl Contents {
                 continue;
             };
             if let Some((folder, inner)) = path.split_once('/') {
-                subcharts
-                    .entry(folder)
-                    .or_default()
-                    .insert(inner.to_owned(), Arc::clone(content));
+                let subchart = subcharts.entry(folder).or_default();
+                subchart.insert(inner.to_owned(), Arc::clone(content));
             } else if path.ends_with(".tgz") {
                 let unpacked =
                     archive::unpack(content, budget).with_context(|| format!("charts/{path}"))?;
@@ -197,13 +195,10 @@ impl Contents {
     }
 
     fn mentions(&self, finder: &Finder) -> bool {
-        let mut searched = (self.files.iter())
-            .filter(|(path, _)| path.starts_with("templates/") || *path == "values.yaml");
+        let is_searched = |path: &str| path.starts_with("templates/") || path == "values.yaml";
+        let mut searched = self.files.iter().filter(|(path, _)| is_searched(path));
         searched.any(|(_, content)| finder.find(content).is_some())
-            || self
-                .subcharts
-                .iter()
-                .any(|subchart| subchart.mentions(finder))
+            || self.subcharts.iter().any(|it| it.mentions(finder))
     }
 }
 
@@ -226,10 +221,8 @@ mod tests {
     }
 
     fn with_archive(mut outer: Files, inner: &Files) -> Files {
-        outer.insert(
-            "charts/inner.tgz".into(),
-            archive::pack(inner).unwrap().into(),
-        );
+        let packed = archive::pack(inner).unwrap();
+        outer.insert("charts/inner.tgz".into(), packed.into());
         outer
     }
 

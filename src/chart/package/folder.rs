@@ -26,11 +26,8 @@ pub fn read(root: &Path, budget: &mut Budget) -> Result<Files> {
         .into_iter();
     while let Some(entry) = walk.next() {
         let entry = entry?;
-        let name = entry
-            .path()
-            .strip_prefix(root)?
-            .to_string_lossy()
-            .into_owned();
+        let relative = entry.path().strip_prefix(root)?;
+        let name = relative.to_string_lossy().into_owned();
         let kind = entry.file_type();
         match (ignore.covers(&name, kind.is_dir()), kind.is_dir()) {
             (true, true) => walk.skip_current_dir(),
@@ -157,9 +154,7 @@ mod tests {
 
     #[test]
     fn a_bad_rule_is_named_by_its_line() {
-        assert_eq!(
-            Ignore::parse("a\n**/b").err().unwrap().to_string(),
-            ".helmignore:2"
-        );
+        let error = Ignore::parse("a\n**/b").err().unwrap();
+        assert_eq!(error.to_string(), ".helmignore:2");
     }
 }

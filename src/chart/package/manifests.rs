@@ -81,10 +81,8 @@ impl ManifestObjects {
             .into_iter()
             .find_map(|(program, verb)| Some((which::which(program).ok()?, verb)));
         let Some((program, verb)) = found else {
-            bail!(
-                Diagnostic::new(format!("cannot build {name}"))
-                    .hint("put kustomize or kubectl on PATH")
-            );
+            let fault = Diagnostic::new(format!("cannot build {name}"));
+            bail!(fault.hint("put kustomize or kubectl on PATH"));
         };
         let mut command = tokio::process::Command::new(&program);
         command
@@ -122,10 +120,8 @@ impl ManifestObjects {
             }
         }
         if objects.0.is_empty() {
-            bail!(
-                Diagnostic::new(format!("{name} holds no objects"))
-                    .hint("to remove what the addon installed, set `enabled: false`")
-            );
+            let fault = Diagnostic::new(format!("{name} holds no objects"));
+            bail!(fault.hint("to remove what the addon installed, set `enabled: false`"));
         }
         Ok(objects)
     }
@@ -137,17 +133,13 @@ impl ManifestObjects {
                 .try_for_each(|item| self.add(item));
         }
         if value["kind"] == "Kustomization" && value["metadata"]["name"].is_null() {
-            bail!(
-                Diagnostic::new("a kustomization is built only when `path` names its folder")
-                    .hint("give that folder an addon of its own")
-            );
+            let message = "a kustomization is built only when `path` names its folder";
+            bail!(Diagnostic::new(message).hint("give that folder an addon of its own"));
         }
         for field in ["apiVersion", "kind", "metadata.name"] {
             let text = field.split('.').fold(&value, |it, key| &it[key]).as_str();
-            ensure!(
-                text.is_some_and(|text| !text.is_empty()),
-                "a Kubernetes object needs `{field}`"
-            );
+            let is_given = text.is_some_and(|text| !text.is_empty());
+            ensure!(is_given, "a Kubernetes object needs `{field}`");
         }
         self.0.push(value);
         Ok(())
@@ -220,24 +212,16 @@ mod tests {
         ] {
             assert_eq!(read(text).unwrap().digest(), expected, "{text}");
         }
-        assert_ne!(
-            read(&PLAIN.replace(": a", ": b")).unwrap().digest(),
-            expected
-        );
+        let renamed = read(&PLAIN.replace(": a", ": b")).unwrap();
+        assert_ne!(renamed.digest(), expected);
     }
 
     #[test]
     fn what_is_not_an_object_is_refused_with_its_line() {
         let error = read(&format!("{PLAIN}---\nreplicas: 2\n")).unwrap_err();
-        assert_eq!(
-            format!("{error:#}"),
-            "m.yaml:6: a Kubernetes object needs `apiVersion`"
-        );
-        assert!(
-            read("# nothing\n")
-                .unwrap_err()
-                .to_string()
-                .contains("holds no objects")
-        );
+        let message = format!("{error:#}");
+        assert_eq!(message, "m.yaml:6: a Kubernetes object needs `apiVersion`");
+        let error = read("# nothing\n").unwrap_err();
+        assert!(error.to_string().contains("holds no objects"));
     }
 }

@@ -36,10 +36,8 @@ impl AddedRepositories {
             };
             ServerAuth { login: None, tls }
         });
-        if let Some(written) = [url, repo]
-            .into_iter()
-            .find(|one| one.origin() == url.origin() && !one.username().is_empty())
-        {
+        let holds_login = |one: &&Url| one.origin() == url.origin() && !one.username().is_empty();
+        if let Some(written) = [url, repo].into_iter().find(holds_login) {
             let password = written.password().unwrap_or_default();
             auth.login = Some((decode(written.username()), decode(password)));
         }

@@ -152,10 +152,8 @@ impl Http {
             .get((), async { AddedRepositories::read().map(Arc::new) });
         let auth = saved.await?.auth(url, get.repo);
         let route = Route::to(url, auth.tls);
-        let client = self
-            .clients
-            .get(route.clone(), async { build_client(&route) })
-            .await?;
+        let build = async { build_client(&route) };
+        let client = self.clients.get(route.clone(), build).await?;
 
         let mut bare = url.clone();
         let _ = (bare.set_username(""), bare.set_password(None));

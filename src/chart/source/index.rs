@@ -148,13 +148,9 @@ pub fn choose<'a>(
     if let Some((_, entry)) = found {
         return Ok(entry);
     }
-    let missing = Diagnostic::new(format!(
-        "no version of {} matches `{}`",
-        request.name, request.version
-    ));
-    let newest: Vec<&str> = (versions.iter().take(5))
-        .map(|(_, entry)| entry.version.as_str())
-        .collect();
+    let (name, version) = (&request.name, &request.version);
+    let missing = Diagnostic::new(format!("no version of {name} matches `{version}`"));
+    let newest = Vec::from_iter(versions.iter().take(5).map(|(_, it)| it.version.as_str()));
     match newest.as_slice() {
         [] => bail!(missing),
         newest => bail!(missing.hint(format!("the newest are {}", newest.join(", ")))),
@@ -199,10 +195,8 @@ fn find_sections(text: &str) -> Option<HashMap<String, ops::Range<usize>>> {
     let indent = lines.peek()?.indent;
     let mut sections = HashMap::new();
     while let Some(heading) = lines.next() {
-        let name = heading
-            .content()
-            .strip_suffix(':')
-            .or(heading.content().strip_suffix(": []"))?;
+        let content = heading.content();
+        let name = content.strip_suffix(':').or(content.strip_suffix(": []"))?;
         let name = name.trim_matches(['"', '\'']);
         let start = heading.start + heading.whole.len();
         let mut end = start;
@@ -335,10 +329,8 @@ generated: now
 
     #[test]
     fn a_web_page_is_not_an_index() {
-        let error = index("<html>Sign in</html>")
-            .versions("web")
-            .unwrap_err()
-            .to_string();
+        let login_page = index("<html>Sign in</html>");
+        let error = login_page.versions("web").unwrap_err().to_string();
         assert!(error.contains("not a chart repository's index"), "{error}");
     }
 }

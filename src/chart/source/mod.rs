@@ -182,10 +182,8 @@ impl Sources {
             let index = self.indexes.get(repo.clone(), index).await?;
             Ok(Arc::new(index.versions(&request.name)?))
         };
-        let versions = self
-            .versions
-            .get((repo.clone(), request.name.clone()), versions)
-            .await?;
+        let key = (repo.clone(), request.name.clone());
+        let versions = self.versions.get(key, versions).await?;
         index::choose(&versions, request).cloned()
     }
 
@@ -249,10 +247,8 @@ mod tests {
                 "https://b.example/a.tgz",
             ),
         ] {
-            assert_eq!(
-                inside(&repo.parse().unwrap(), relative).unwrap().as_str(),
-                expected
-            );
+            let resolved = inside(&repo.parse().unwrap(), relative).unwrap();
+            assert_eq!(resolved.as_str(), expected);
         }
     }
 }

@@ -46,10 +46,8 @@ impl Puller {
     /// Whether an address must stay out of Helm's arguments, which every user of the machine can read.
     pub fn is_private(&self, url: &Url) -> bool {
         let decoded = percent_decode_str(url.as_str()).decode_utf8_lossy();
-        has_login(url)
-            || url.query().is_some()
-            || self.helm.secrets().is_in(&decoded)
-            || self.helm.secrets().is_in(url.as_str())
+        let is_secret = |text: &str| self.helm.secrets().is_in(text);
+        has_login(url) || url.query().is_some() || is_secret(&decoded) || is_secret(url.as_str())
     }
 
     /// The archive of the newest version in range. `repo` is the request's, or its mirror.

@@ -27,10 +27,8 @@ pub(super) fn read(spec: &TrackedFields, addon: &mut AddonDraft) {
     // A cluster spells ten minutes `10m0s`.
     let tidy = humantime::parse_duration(timeout).map(duration_text);
     addon.set_option("timeout", tidy.as_deref().unwrap_or(timeout));
-    addon.set_option(
-        "onFailure",
-        if rolls_back(spec) { "rollback" } else { "keep" },
-    );
+    let on_failure = if rolls_back(spec) { "rollback" } else { "keep" };
+    addon.set_option("onFailure", on_failure);
     addon.set_option("crds", crds(spec));
     let drift = match spec.text("driftDetection.mode") {
         Some("enabled") => "repair",
@@ -53,12 +51,9 @@ pub(super) fn read(spec: &TrackedFields, addon: &mut AddonDraft) {
 }
 
 fn rolls_back(spec: &TrackedFields) -> bool {
-    let retries = spec
-        .peek("upgrade.remediation.retries")
-        .is_some_and(|it| it.to_value() != 0);
-    let remediates = spec
-        .flag("upgrade.remediation.remediateLastFailure")
-        .unwrap_or(retries);
+    let retries = spec.peek("upgrade.remediation.retries");
+    let remediates = spec.flag("upgrade.remediation.remediateLastFailure");
+    let remediates = remediates.unwrap_or(retries.is_some_and(|it| it.to_value() != 0));
     let strategy = "upgrade.remediation.strategy";
     if spec.peek(strategy).and_then(|it| it.text()) == Some("rollback") {
         spec.ignore(&[strategy]);

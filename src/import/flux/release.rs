@@ -96,20 +96,13 @@ fn release_name(given: Option<&str>, target_namespace: Option<&str>, name: &str)
 fn values(release: &InputObject, addon: &mut AddonDraft) {
     addon.chart.values = release.spec.value("values");
     // Flux looks beside the HelmRelease, and bctl in the addon's namespace.
-    let namespace = release
-        .namespace
-        .clone()
-        .filter(|it| Some(it) != addon.namespace.as_ref());
-    for source in release
-        .spec
-        .items("valuesFrom")
-        .iter()
-        .map(TrackedFields::new)
-    {
-        let holder = if source.text("kind") == Some("Secret") {
-            "secretKeyRef"
-        } else {
-            "configMapKeyRef"
+    let namespace = release.namespace.clone();
+    let namespace = namespace.filter(|it| Some(it) != addon.namespace.as_ref());
+    for source in release.spec.items("valuesFrom") {
+        let source = TrackedFields::new(source);
+        let holder = match source.text("kind") {
+            Some("Secret") => "secretKeyRef",
+            _ => "configMapKeyRef",
         };
         let key = json!({"name": source.text("name"), "namespace": namespace, "key": source.text("valuesKey")});
         let target = source.text("targetPath");
@@ -170,12 +163,10 @@ mod tests {
         assert_eq!(release_name(None, None, "web"), "web");
         assert_eq!(release_name(None, Some("apps"), "web"), "apps-web");
         assert_eq!(release_name(Some("own"), Some("apps"), "web"), "own");
+        let namespace = "a-very-lengthy-target-namespace";
+        let name = release_name(None, Some(namespace), "with-a-nice-object-name");
         assert_eq!(
-            release_name(
-                None,
-                Some("a-very-lengthy-target-namespace"),
-                "with-a-nice-object-name"
-            ),
+            name,
             "a-very-lengthy-target-namespace-with-a-n-97af5d7f41f3"
         );
     }

@@ -55,10 +55,8 @@ fn templated(holder: &InputObject, prefix: &str, objects: &InputObjects, addon: 
     addon.chart.version = version.filter(|version| version != "*");
     if let Some(repository) = referenced(holder, &path("sourceRef"), objects, addon) {
         repository.spec.ignore(&["type"]);
-        addon.chart.repo = repository
-            .spec
-            .text("url")
-            .map(|url| url.trim_end_matches('/').to_owned());
+        let url = repository.spec.text("url");
+        addon.chart.repo = url.map(|url| url.trim_end_matches('/').to_owned());
         leave_out(repository, addon);
     }
 }
@@ -83,17 +81,13 @@ fn referenced<'a>(
     addon: &mut AddonDraft,
 ) -> Option<&'a InputObject> {
     let reference = from.spec.get(path).map(TrackedFields::new);
-    let Some((reference, name)) = reference
-        .as_ref()
-        .and_then(|it| Some((it, it.text("name")?)))
-    else {
+    let name = reference.as_ref().and_then(|it| it.text("name"));
+    let (Some(reference), Some(name)) = (&reference, name) else {
         addon.todo("fill in `chart`: this HelmRelease names no source, so it may be only a patch");
         return None;
     };
-    let (kind, namespace) = (
-        reference.text("kind").unwrap_or("HelmRepository"),
-        reference.text("namespace"),
-    );
+    let kind = reference.text("kind").unwrap_or("HelmRepository");
+    let namespace = reference.text("namespace");
     let found = objects.find(from, kind, namespace, name);
     if found.is_none() {
         let id = from.id_of(namespace, name);
@@ -105,10 +99,8 @@ fn referenced<'a>(
 }
 
 fn leave_out(source: &InputObject, addon: &mut AddonDraft) {
-    let (spec, whose) = (
-        &source.spec,
-        format!("the {} `{}`", source.kind, source.name),
-    );
+    let spec = &source.spec;
+    let whose = format!("the {} `{}`", source.kind, source.name);
     spec.ignore(&["interval", "timeout"]);
     let is_private = spec.has("secretRef")
         | spec.has("certSecretRef")

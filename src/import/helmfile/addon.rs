@@ -136,11 +136,8 @@ impl HelmfileRelease<'_> {
         let rolls_back = is_on("atomic") | is_on("rollbackOnFailure");
         addon.set_option("wait", is_on("wait") | is_on("waitForJobs") | rolls_back);
         // Helm's own default is five minutes.
-        let seconds = self
-            .option("timeout")
-            .as_u64()
-            .filter(|it| *it > 0)
-            .unwrap_or(300);
+        let timeout = self.option("timeout").as_u64();
+        let seconds = timeout.filter(|it| *it > 0).unwrap_or(300);
         addon.set_option("timeout", duration_text(Duration::from_secs(seconds)));
         addon.set_option("onFailure", if rolls_back { "rollback" } else { "keep" });
         addon.set_option("crds", if is_on("skipCRDs") { "skip" } else { "create" });

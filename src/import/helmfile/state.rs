@@ -44,10 +44,8 @@ impl Helmfile {
         let fields = TrackedFields::new(document);
         fields.ignore(&IGNORED);
         let before = &document.span.source().text()[..document.span.range().start];
-        let mut preamble = before
-            .lines()
-            .rev()
-            .take_while(|line| !line.starts_with("---"));
+        let earlier = before.lines().rev();
+        let mut preamble = earlier.take_while(|line| !line.starts_with("---"));
         let announced = preamble.find_map(|line| line.strip_prefix(SOURCE));
         let file = home.join(announced.or(fields.text("filepath")).unwrap_or_default());
         Self {
@@ -82,11 +80,8 @@ impl Helmfile {
     }
 
     pub fn repository(&self, name: &str) -> Option<String> {
-        let mut all = self
-            .fields
-            .items("repositories")
-            .iter()
-            .map(TrackedFields::new);
+        let repositories = self.fields.items("repositories");
+        let mut all = repositories.iter().map(TrackedFields::new);
         let found = all.find(|repository| repository.text("name") == Some(name))?;
         let url = found.text("url")?.trim_end_matches('/');
         let scheme = if found.is_on("oci") && !url.contains("://") {
@@ -100,12 +95,8 @@ impl Helmfile {
     /// What was not carried over, once the releases have been read.
     pub fn notes(&self) -> Vec<Note> {
         let mut notes = Vec::new();
-        for repository in self
-            .fields
-            .items("repositories")
-            .iter()
-            .map(TrackedFields::new)
-        {
+        for repository in self.fields.items("repositories") {
+            let repository = TrackedFields::new(repository);
             repository.ignore(&["url", "oci"]);
             let whose = format!(
                 "bctl takes logins and TLS settings from `helm repo add` and `helm registry login`; of the repository `{}`, ",
@@ -128,11 +119,8 @@ fn relative(path: &Path, base: &Path) -> PathBuf {
             part => parts.push(part),
         }
     }
-    let shared = base
-        .components()
-        .zip(&parts)
-        .take_while(|(a, b)| a == *b)
-        .count();
+    let pairs = base.components().zip(&parts);
+    let shared = pairs.take_while(|(a, b)| a == *b).count();
     let up = base.components().skip(shared).map(|_| Component::ParentDir);
     let way: PathBuf = up.chain(parts.into_iter().skip(shared)).collect();
     if way.as_os_str().is_empty() {

@@ -79,10 +79,8 @@ fn merged(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<Value, Di
     let is_absent = |entry: &Node| path_of(entry).is_some_and(|path| is_absent(release, &path));
     let embedded = release.embedded.as_ref().map(|it| it.items("values"));
     let present = entries.iter().filter(|entry| !is_absent(entry)).count();
-    let mut embedded = embedded
-        .filter(|it| it.len() == present)
-        .unwrap_or_default()
-        .iter();
+    let embedded = embedded.filter(|it| it.len() == present);
+    let mut embedded = embedded.unwrap_or_default().iter();
 
     // `set` can change one item of a list, which the blueprint can only do if it has the list.
     let sets = ["set", "setString"].map(|key| release.fields.items(key));
@@ -172,10 +170,8 @@ fn remove_overridden(values: &mut Value, winner: &Node) {
 }
 
 fn prefixed(release: &HelmfileRelease, path: &str) -> String {
-    format!(
-        "{}{path}",
-        release.fields.text("valuesPathPrefix").unwrap_or_default()
-    )
+    let prefix = release.fields.text("valuesPathPrefix").unwrap_or_default();
+    format!("{prefix}{path}")
 }
 
 /// Whether the file is missing and helmfile was told to go on without it.

@@ -95,10 +95,8 @@ const TOKENS: [&str; 30] = [
 /// Returns whether the case got as far as a result.
 fn try_case(seed: u64) -> bool {
     let mut rng = Rng::with_seed(seed);
-    let (input, patches) = (
-        mutate(&[WEB, MANIFESTS].concat(), &TOKENS, &mut rng),
-        mutate(PATCHES, &TOKENS, &mut rng),
-    );
+    let input = mutate(&[WEB, MANIFESTS].concat(), &TOKENS, &mut rng);
+    let patches = mutate(PATCHES, &TOKENS, &mut rng);
     let case = format!("seed {seed}:\n{input}\n=====\n{patches}");
     if let Ok(output) = Job::new(Vec::new(), "apps").run(&input) {
         assert_eq!(output, input, "{case}");
@@ -124,14 +122,8 @@ fn try_case(seed: u64) -> bool {
     assert_eq!(reread.documents.len(), checked.documents.len(), "{case}");
     for (found, expected) in reread.documents.iter().zip(&checked.documents) {
         assert_eq!(found.value, expected.value, "{case}");
-        assert_eq!(
-            yaml::parse_documents(&expected.text)
-                .ok()
-                .and_then(|mut all| all.pop())
-                .as_ref(),
-            Some(&*expected.value),
-            "{case}"
-        );
+        let documents = yaml::parse_documents(&expected.text).unwrap_or_default();
+        assert_eq!(documents.last(), Some(&*expected.value), "{case}");
     }
     true
 }

@@ -1,6 +1,6 @@
 //! Helm's side of a job: roles, Lists, keep marks, and what Helm 4 does to the input.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{WEB, assert_says, job, objects, sent};
 use crate::object::Role;
@@ -19,15 +19,11 @@ fn keeper() -> Job {
 fn untouched_documents_pass_byte_for_byte() {
     let odd = "--- # odd\r\n{kind: A,  metadata: {name: 'on'}, mode: 0644}\r\n---\n# only a comment\n---\n";
     let unparsed = "---\napiVersion: v1\nkind: A\nmetadata: {name: b}\nspec: [never: {read\n";
-    let output =
-        job("{patches: [{target: {name: web}, patch: {a: b}}], images: [{name: x, newTag: y}]}")
-            .run(&[odd, LIST, WEB, unparsed].concat())
-            .unwrap();
-    let patched = output
-        .strip_prefix(&[odd, LIST].concat())
-        .unwrap()
-        .strip_suffix(unparsed)
-        .unwrap();
+    let job =
+        job("{patches: [{target: {name: web}, patch: {a: b}}], images: [{name: x, newTag: y}]}");
+    let output = job.run(&[odd, LIST, WEB, unparsed].concat()).unwrap();
+    let rest = output.strip_prefix(&[odd, LIST].concat()).unwrap();
+    let patched = rest.strip_suffix(unparsed).unwrap();
     assert!(patched.starts_with("---\n# Source: app/templates/web.yaml\n"));
     assert_eq!(objects(patched)[0]["a"], "b");
 }
@@ -35,51 +31,30 @@ fn untouched_documents_pass_byte_for_byte() {
 #[test]
 fn output_is_never_empty() {
     assert_eq!(keeper().run(" \n").unwrap(), "# no objects\n");
-    assert_eq!(
-        job("patches: [{target: {}, patch: {$patch: delete}}]")
-            .run(WEB)
-            .unwrap(),
-        "# no objects\n"
-    );
+    let delete_all = job("patches: [{target: {}, patch: {$patch: delete}}]");
+    assert_eq!(delete_all.run(WEB).unwrap(), "# no objects\n");
 }
 
 #[test]
 fn a_check_gives_each_object_its_role_and_text() {
-    let checked = keeper()
-        .check(
-            &[
-                CRD,
-                WEB,
-                "---\n# Source: app/templates/none.yaml\n",
-                LIST,
-                HOOK,
-            ]
-            .concat(),
-            Hooks::Patchable,
-        )
-        .unwrap();
-    let found: Vec<_> = checked
-        .documents
-        .iter()
-        .map(|one| (one.value["kind"].as_str().unwrap(), one.role))
-        .collect();
-    assert_eq!(
-        found,
-        [
-            ("CustomResourceDefinition", Role::Crd),
-            ("Deployment", Role::Resource),
-            ("Secret", Role::Resource),
-            ("Pod", Role::Resource),
-            ("PersistentVolumeClaim", Role::Hook),
-        ]
-    );
+    let empty = "---\n# Source: app/templates/none.yaml\n";
+    let rendered = [CRD, WEB, empty, LIST, HOOK].concat();
+    let checked = keeper().check(&rendered, Hooks::Patchable).unwrap();
+    let documents = checked.documents.iter();
+    let found =
+        Vec::from_iter(documents.map(|one| (one.value["kind"].as_str().unwrap(), one.role)));
+    let expected = [
+        ("CustomResourceDefinition", Role::Crd),
+        ("Deployment", Role::Resource),
+        ("Secret", Role::Resource),
+        ("Pod", Role::Resource),
+        ("PersistentVolumeClaim", Role::Hook),
+    ];
+    assert_eq!(found, expected);
     assert_eq!(checked.documents[1].text, WEB["---\n".len()..]);
-    assert!(
-        checked
-            .documents
-            .iter()
-            .all(|one| objects(&one.text) == [Value::clone(&one.value)])
-    );
+    for one in &checked.documents {
+        assert_eq!(objects(&one.text), [Value::clone(&one.value)]);
+    }
     assert!(
         checked.for_helm.is_none(),
         "neither a hook nor a file of crds/ is marked"
@@ -89,47 +64,29 @@ fn a_check_gives_each_object_its_role_and_text() {
 #[test]
 fn only_a_patch_that_names_its_kind_touches_crds() {
     let patched = |target: &str, rendered: &str| {
-        let checked = job(&format!("patches: [{{target: {target}, patch: {{a: b}}}}]"))
-            .check(rendered, Hooks::Patchable)?;
-        anyhow::Ok(
-            checked
-                .documents
-                .iter()
-                .map(|one| one.value["a"] == "b")
-                .collect::<Vec<_>>(),
-        )
+        let job = job(&format!("patches: [{{target: {target}, patch: {{a: b}}}}]"));
+        let documents = job.check(rendered, Hooks::Patchable)?.documents;
+        anyhow::Ok(Vec::from_iter(
+            documents.iter().map(|one| one.value["a"] == "b"),
+        ))
     };
     assert_eq!(patched("{}", &[CRD, WEB].concat()).unwrap(), [false, true]);
-    assert_eq!(
-        patched("{kind: CustomResourceDefinition}", &[CRD, WEB].concat()).unwrap(),
-        [true, false]
-    );
-    assert_says(
-        patched("{name: a}", CRD).unwrap_err(),
-        &["add `kind: CustomResourceDefinition`"],
-    );
+    let by_kind = patched("{kind: CustomResourceDefinition}", &[CRD, WEB].concat());
+    assert_eq!(by_kind.unwrap(), [true, false]);
+    let error = patched("{name: a}", CRD).unwrap_err();
+    assert_says(error, &["add `kind: CustomResourceDefinition`"]);
 }
 
 #[test]
 fn a_hook_on_helm_3_is_left_as_it_is() {
-    let (everything, rendered) = (
-        job("patches: [{target: {}, patch: {a: b}}]"),
-        [WEB, HOOK].concat(),
-    );
-    let hook = |hooks| {
-        everything
-            .check(&rendered, hooks)
-            .unwrap()
-            .documents
-            .remove(1)
-            .value
-    };
+    let everything = job("patches: [{target: {}, patch: {a: b}}]");
+    let rendered = [WEB, HOOK].concat();
+    let documents = |hooks| everything.check(&rendered, hooks).unwrap().documents;
+    let hook = |hooks| documents(hooks).remove(1).value;
     assert_eq!(hook(Hooks::Patchable)["a"], "b");
     assert_eq!(*hook(Hooks::Unpatchable), objects(HOOK)[0]);
-    assert_says(
-        everything.check(HOOK, Hooks::Unpatchable).unwrap_err(),
-        &["hook PersistentVolumeClaim/h", "Helm 3"],
-    );
+    let error = everything.check(HOOK, Hooks::Unpatchable).unwrap_err();
+    assert_says(error, &["hook PersistentVolumeClaim/h", "Helm 3"]);
 }
 
 #[test]
@@ -139,10 +96,8 @@ fn helms_own_run_tolerates_misses_and_still_knows_the_line() {
             .check(WEB, Hooks::Patchable);
     let for_helm = sent(&checked.unwrap().for_helm.unwrap());
     assert_eq!(for_helm.run(HOOK).unwrap(), HOOK);
-    assert_says(
-        for_helm.run(&WEB.replace("replicas", "x")).unwrap_err(),
-        &["patches.yaml:2"],
-    );
+    let error = for_helm.run(&WEB.replace("replicas", "x")).unwrap_err();
+    assert_says(error, &["patches.yaml:2"]);
 }
 
 #[test]
@@ -185,16 +140,10 @@ fn whatever_its_style_data_is_marked() {
             "kind: List\nitems: [{{apiVersion: v1, kind: Namespace, metadata: {{name: a, annotations: {{{MARK}}}}}}}]\n"
         ),
     ] {
-        let for_helm = keeper()
-            .check(&input, Hooks::Unpatchable)
-            .unwrap()
-            .for_helm
-            .unwrap();
-        assert_eq!(
-            objects(&for_helm.run(&input).unwrap()),
-            objects(&format!("{head} {{name: a, annotations: {{{MARK}}}}}")),
-            "{input}"
-        );
+        let checked = keeper().check(&input, Hooks::Unpatchable).unwrap();
+        let output = checked.for_helm.unwrap().run(&input).unwrap();
+        let expected = format!("{head} {{name: a, annotations: {{{MARK}}}}}");
+        assert_eq!(objects(&output), objects(&expected), "{input}");
     }
 }
 
@@ -227,31 +176,13 @@ fn patches_neither_see_nor_lose_helms_filename() {
 
 #[test]
 fn exactly_the_newlines_that_helm_4_cut_come_back() {
-    let rendered = [
-        config_map("a", "|"),
-        config_map("b", "|-"),
-        config_map("revision-1", "|"),
-        config_map("d", "|-"),
-    ];
-    let received = ["b", "a", "revision-2", "d"]
-        .map(|name| config_map(name, "").1)
-        .concat();
-    let checked = job("images: [{name: x, newTag: y}]")
-        .check(&rendered.map(|(text, _)| text).concat(), Hooks::Patchable);
-    let output = sent(&checked.unwrap().for_helm.unwrap())
-        .run(&received)
-        .unwrap();
-    let texts: Vec<_> = objects(&output)
-        .iter()
-        .map(|object| object["data"]["a/b"].clone())
-        .collect();
-    assert_eq!(
-        texts,
-        [
-            json!("text"),
-            json!("text\n"),
-            json!("text\n"),
-            json!("text")
-        ]
-    );
+    let rendered = [("a", "|"), ("b", "|-"), ("revision-1", "|"), ("d", "|-")];
+    let rendered = rendered.map(|(name, block)| config_map(name, block).0);
+    let received = ["b", "a", "revision-2", "d"].map(|name| config_map(name, "").1);
+    let job = job("images: [{name: x, newTag: y}]");
+    let checked = job.check(&rendered.concat(), Hooks::Patchable).unwrap();
+    let for_helm = sent(&checked.for_helm.unwrap());
+    let output = objects(&for_helm.run(&received.concat()).unwrap());
+    let texts = Vec::from_iter(output.iter().map(|object| &object["data"]["a/b"]));
+    assert_eq!(texts, ["text", "text\n", "text\n", "text"]);
 }

@@ -7,10 +7,8 @@ use super::{WEB, assert_says, job, objects, renderer};
 use crate::patch::Job;
 
 fn patched(patch: &str, input: &str) -> Result<Value> {
-    let output = job(&format!(
-        "patches: [{{target: {{name: web}}, patch: {patch}}}]"
-    ))
-    .run(input)?;
+    let patches = format!("patches: [{{target: {{name: web}}, patch: {patch}}}]");
+    let output = job(&patches).run(input)?;
     Ok(objects(&output).remove(0))
 }
 
@@ -24,30 +22,23 @@ fn container(fields: &str) -> Value {
 
 #[test]
 fn a_port_without_a_protocol_is_tcp() {
-    let (udp, tcp) = (
-        json!({"containerPort": 53, "protocol": "UDP"}),
-        json!({"containerPort": 53}),
-    );
+    let udp = json!({"containerPort": 53, "protocol": "UDP"});
+    let tcp = json!({"containerPort": 53});
+    let named = container("ports: [{containerPort: 53, name: t}]");
     assert_eq!(
-        container("ports: [{containerPort: 53, name: t}]")["ports"],
+        named["ports"],
         json!([udp, {"containerPort": 53, "name": "t"}])
     );
-    assert_eq!(
-        container("ports: [{containerPort: 53, protocol: TCP, $patch: delete}]")["ports"],
-        json!([udp])
-    );
-    assert_eq!(
-        container("ports: [{containerPort: 53, protocol: UDP, $patch: delete}]")["ports"],
-        json!([tcp])
-    );
+    let without_tcp = container("ports: [{containerPort: 53, protocol: TCP, $patch: delete}]");
+    assert_eq!(without_tcp["ports"], json!([udp]));
+    let without_udp = container("ports: [{containerPort: 53, protocol: UDP, $patch: delete}]");
+    assert_eq!(without_udp["ports"], json!([tcp]));
 }
 
 #[test]
 fn one_item_can_be_replaced() {
-    assert_eq!(
-        container("$patch: replace, image: x"),
-        json!({"name": "app", "image": "x"})
-    );
+    let replaced = container("$patch: replace, image: x");
+    assert_eq!(replaced, json!({"name": "app", "image": "x"}));
 }
 
 #[test]
@@ -72,24 +63,13 @@ fn repeated_keys_stay_unless_the_patch_names_them() {
 
 #[test]
 fn text_keeps_its_spelling() {
-    let object = patched(
-        "{metadata: {labels: {tier: null, v: 1.10}, annotations: {a: yes}}}",
-        WEB,
-    )
-    .unwrap();
-    assert_eq!(
-        object["metadata"],
-        json!({"name": "web", "labels": {"v": "1.10"}, "annotations": {"a": "yes"}})
-    );
-    assert_eq!(
-        container("env: [{name: A, value: 0644}]")["env"][0]["value"],
-        "0644"
-    );
-    let object = patched(
-        "[{op: add, path: /metadata/annotations/a~1b, value: 1.10}]",
-        WEB,
-    )
-    .unwrap();
+    let patch = "{metadata: {labels: {tier: null, v: 1.10}, annotations: {a: yes}}}";
+    let expected = json!({"name": "web", "labels": {"v": "1.10"}, "annotations": {"a": "yes"}});
+    assert_eq!(patched(patch, WEB).unwrap()["metadata"], expected);
+    let octal = container("env: [{name: A, value: 0644}]");
+    assert_eq!(octal["env"][0]["value"], "0644");
+    let patch = "[{op: add, path: /metadata/annotations/a~1b, value: 1.10}]";
+    let object = patched(patch, WEB).unwrap();
     assert_eq!(object["metadata"]["annotations"], json!({"a/b": "1.10"}));
 }
 
@@ -106,10 +86,8 @@ fn a_merge_that_cannot_be_done_says_where() {
             "`spec.template.spec.tolerations` has no merge key",
         ),
     ] {
-        assert_says(
-            pod(patch).unwrap_err(),
-            &["cannot patch Deployment/web", phrase, "patches.yaml:1"],
-        );
+        let phrases = ["cannot patch Deployment/web", phrase, "patches.yaml:1"];
+        assert_says(pod(patch).unwrap_err(), &phrases);
     }
 }
 
@@ -139,10 +117,8 @@ fn a_json_patch_that_cannot_be_done_says_why() {
         ),
         ("op: replace, path: '', value: 1", "leaves no `kind`"),
     ] {
-        assert_says(
-            patched(&format!("[{{{operation}}}]"), &input).unwrap_err(),
-            &[phrase, "Deployment/web"],
-        );
+        let error = patched(&format!("[{{{operation}}}]"), &input).unwrap_err();
+        assert_says(error, &[phrase, "Deployment/web"]);
     }
 }
 
@@ -179,15 +155,10 @@ patches:
 fn an_old_name_is_good_until_the_next_renderer() {
     let rename = "{target: {name: web}, patch: [{op: replace, path: /metadata/name, value: new}]}";
     let scale = "{target: {name: web}, patch: {spec: {replicas: 2}}}";
-    let object = &objects(
-        &job(&format!("patches: [{rename}, {scale}]"))
-            .run(WEB)
-            .unwrap(),
-    )[0];
-    assert_eq!(
-        (&object["metadata"]["name"], &object["spec"]["replicas"]),
-        (&json!("new"), &json!(2))
-    );
+    let output = job(&format!("patches: [{rename}, {scale}]")).run(WEB);
+    let object = &objects(&output.unwrap())[0];
+    assert_eq!(object["metadata"]["name"], json!("new"));
+    assert_eq!(object["spec"]["replicas"], json!(2));
     let apart = [rename, scale].map(|patch| renderer(&format!("patches: [{patch}]")).unwrap());
     assert_says(
         Job::new(apart.into(), "apps").run(WEB).unwrap_err(),

@@ -59,15 +59,11 @@ fn faults_have_a_line_and_a_way_out() {
             "unknown field `apiVersion`",
         ),
     ] {
-        assert_says(
-            renderer(&format!("patches:\n- {item}")).unwrap_err(),
-            &[phrase, "patches.yaml:2"],
-        );
+        let error = renderer(&format!("patches:\n- {item}")).unwrap_err();
+        assert_says(error, &[phrase, "patches.yaml:2"]);
     }
-    assert_says(
-        renderer("images: [{name: '', newTag: x}]").unwrap_err(),
-        &["needs the `name`"],
-    );
+    let error = renderer("images: [{name: '', newTag: x}]").unwrap_err();
+    assert_says(error, &["needs the `name`"]);
     let in_text = "patches:\n- target: {}\n  patch: |\n    a: b\n    $patch: x\n";
     assert_says(renderer(in_text).unwrap_err(), &["patches.yaml:5"]);
 }
@@ -76,16 +72,11 @@ fn faults_have_a_line_and_a_way_out() {
 fn the_form_of_a_patch_is_no_part_of_its_digest() {
     let digest = |text| renderer(text).unwrap().fingerprint();
     let structure = digest("patches: [{target: {kind: A}, patch: {a: 1}}]");
-    assert_eq!(
-        structure,
-        digest(
-            "\r\npatches:\r\n- patch: |\r\n    # why\r\n    a: 1\r\n  target: {kind: A, name: ''}\r\n"
-        )
-    );
-    assert_ne!(
-        structure,
-        digest("patches: [{target: {kind: A}, patch: {a: 2}}]")
-    );
+    let respelt =
+        "\r\npatches:\r\n- patch: |\r\n    # why\r\n    a: 1\r\n  target: {kind: A, name: ''}\r\n";
+    assert_eq!(structure, digest(respelt));
+    let changed = "patches: [{target: {kind: A}, patch: {a: 2}}]";
+    assert_ne!(structure, digest(changed));
 }
 
 /// A template engine whose one expression, `HERE`, yields text that would be YAML and a template again.
@@ -112,16 +103,9 @@ fn render(node: &Node) -> Result<Node, Diagnostic> {
 fn templates_run_once_on_parsed_patches() {
     let folder = tempfile::tempdir().unwrap();
     let named = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}";
-    fs::write(
-        folder.path().join("p.yaml"),
-        "\u{feff}---\r\nfile: HERE\r\n",
-    )
-    .unwrap();
-    fs::write(
-        folder.path().join("named.yaml"),
-        format!("{named}, listed: HERE}}"),
-    )
-    .unwrap();
+    let write = |name, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    write("p.yaml", "\u{feff}---\r\nfile: HERE\r\n");
+    write("named.yaml", &format!("{named}, listed: HERE}}"));
     let text = format!(
         r#"kustomize:
   patchesStrategicMerge: [named.yaml, "{named}, inline: HERE}}"]
@@ -130,10 +114,8 @@ fn templates_run_once_on_parsed_patches() {
     - {{target: {{}}, patch: "first: HERE\n---\nsecond: HERE"}}
     - {{target: {{}}, patch: {{structure: HERE}}}}"#
     );
-    let source = Source::new(
-        folder.path().join("blueprint.yaml").display().to_string(),
-        text,
-    );
+    let path = folder.path().join("blueprint.yaml");
+    let source = Source::new(path.display().to_string(), text);
     let written = &yaml::load(&source, Duplicates::Error).unwrap()[0];
     let renderer = Renderer::read_with(written, false, &render).unwrap();
     let object = &objects(&Job::new(vec![renderer], "apps").run(WEB).unwrap())[0];

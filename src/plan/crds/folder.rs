@@ -65,12 +65,11 @@ impl CrdPlan {
                     plan.note_state(&object.id, head.as_found())
                 }
                 Some(_) => match live_crds.facts.existing([object], Detail::Whole)?.first() {
-                    Some(Object { value: live, .. }) => plan.update(
-                        copy,
-                        live,
-                        live_crds.provenance(CrdHead(live), &addon.release(), from),
-                        addon,
-                    ),
+                    Some(Object { value: live, .. }) => {
+                        let provenance =
+                            live_crds.provenance(CrdHead(live), &addon.release(), from);
+                        plan.update(copy, live, provenance, addon);
+                    }
                     None => plan.create(copy),
                 },
             }
@@ -143,15 +142,10 @@ impl CrdPlan {
             return;
         }
         if !found.is_empty() || (!is_same_copy && (drops || provenance == Provenance::Own)) {
-            let (before, after) = (
-                Some(comparable(live, &target.value).into()),
-                Some(target.value.clone()),
-            );
-            self.changes.push(Change {
-                before,
-                after,
-                ..Change::bare(id.clone(), Role::Crd, Effect::Updated)
-            });
+            let mut change = Change::bare(id.clone(), Role::Crd, Effect::Updated);
+            change.before = Some(comparable(live, &target.value).into());
+            change.after = Some(target.value.clone());
+            self.changes.push(change);
         }
         self.drift
             .extend((!found.is_empty()).then(|| Drift::new(id, found)));

@@ -10,10 +10,8 @@ use crate::plan::{Facts, Step, all};
 
 /// Refuses a change that drops a stored version, or without `purge` a field that is in use. Notes other dropped fields.
 pub fn guard(facts: &Facts<'_>, step: &mut Step, purge: bool) -> Result<()> {
-    let changed = step
-        .changes
-        .iter()
-        .filter(|it| Crd::is(&it.id) && it.role != Role::Hook);
+    let crds = step.changes.iter().filter(|it| Crd::is(&it.id));
+    let changed = crds.filter(|it| it.role != Role::Hook);
     let changed = BTreeMap::from_iter(changed.filter_map(|it| Some((&it.id, it.after.as_ref()?))));
     let crds = facts.existing_by_id(changed.keys().copied(), Detail::Whole)?;
     let checks = crds.into_iter().map(|Object { id, value }| {

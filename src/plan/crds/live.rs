@@ -88,10 +88,8 @@ impl<'a> LiveCrds<'a> {
             Read::Absent => Vec::new(),
             Read::Unreadable(why) => bail!("cannot list the CRDs: {why}"),
         };
-        Ok(heads
-            .into_iter()
-            .map(|head| (Crd::id(CrdHead(head).name()), holder(head)))
-            .collect())
+        let with_holder = |head| (Crd::id(CrdHead(head).name()), holder(head));
+        Ok(heads.into_iter().map(with_holder).collect())
     }
 
     pub fn provenance(
@@ -105,19 +103,15 @@ impl<'a> LiveCrds<'a> {
             other == release || from.all().any(|it| it.release.name == *other)
         };
         // A rollback takes the labels back, and leaves the CRD.
-        let mut history = from
-            .all()
-            .flat_map(|it| it.release.revisions())
-            .filter_map(Revision::revision_labels);
+        let revisions = from.all().flat_map(|it| it.release.revisions());
+        let mut history = revisions.filter_map(Revision::revision_labels);
         let was_applied = history.any(|labels| match labels.crds.get(&name) {
             Some(CrdState::Applied(digest)) => applied.as_ref() == Some(digest),
             Some(CrdState::Unrecorded) => applied.is_some(),
             Some(CrdState::Found(_)) | None => false,
         });
-        let has_other_shippers = self
-            .shippers
-            .get(&name)
-            .is_some_and(|all| !all.iter().copied().all(is_own));
+        let shippers = self.shippers.get(&name);
+        let has_other_shippers = shippers.is_some_and(|all| !all.iter().copied().all(is_own));
         match holder(head.0) {
             Some(other) if !is_own(&other) => Provenance::Foreign,
             None if !was_applied && applied.is_some() => Provenance::Foreign,

@@ -29,42 +29,30 @@ pub fn extended_specs(
             return Ok(None);
         };
         let spec = &crd.value["spec"];
-        let is_changed = || {
-            !from
-                .objects()
-                .any(|it| it.id == crd.id && it.value["spec"] == *spec)
-        };
+        let is_same = |it: &Object| it.id == crd.id && it.value["spec"] == *spec;
+        let is_changed = || !from.objects().any(is_same);
         if live_crds.provenance(CrdHead(&head.value), release, from) == Provenance::Own
             && (holds_all(&head.value, HELM_MANAGER, &json!({"spec": outline(spec)}))
                 || is_changed())
         {
             return Ok(None);
         }
-        let (ours, live) = (
-            Crd(&crd.value),
-            live_crds.facts.existing([crd], Detail::Whole)?,
-        );
-        let theirs = live
-            .first()
-            .map(|it| Crd(&it.value))
-            .filter(|theirs| !ours.covers(*theirs));
+        let ours = Crd(&crd.value);
+        let live = live_crds.facts.existing([crd], Detail::Whole)?;
+        let theirs = live.first().map(|it| Crd(&it.value));
+        let theirs = theirs.filter(|theirs| !ours.covers(*theirs));
         Ok(theirs.map(|theirs| (crd.id.name.clone(), theirs.extended_by(ours))))
     };
-    let specs = all(rendered
-        .objects
-        .iter()
-        .filter(|it| Crd::is(&it.id))
-        .map(extended))?;
+    let crds = rendered.objects.iter().filter(|it| Crd::is(&it.id));
+    let specs = all(crds.map(extended))?;
     Ok(specs.into_iter().flatten().collect())
 }
 
 /// Where addons of one plan apply different copies of a CRD, gives them all one that has everything.
 pub fn unite_copies(steps: &mut [&mut Step]) {
     let mut united = BTreeMap::<ObjectId, CrdCopy>::new();
-    let copies = steps
-        .iter_mut()
-        .filter_map(|step| step.writes())
-        .flat_map(|(_, crds)| crds);
+    let writes = steps.iter_mut().filter_map(|step| step.writes());
+    let copies = writes.flat_map(|(_, crds)| crds);
     for copy in copies.filter(|it| Crd::is(&it.object.id)) {
         let ours = Crd(&copy.object.value);
         match united.get_mut(&copy.object.id) {
@@ -79,21 +67,16 @@ pub fn unite_copies(steps: &mut [&mut Step]) {
     for step in steps {
         let mut replaced = Vec::new();
         for copy in step.writes().into_iter().flat_map(|(_, crds)| crds) {
-            if let Some(best) = united
-                .get(&copy.object.id)
-                .filter(|best| best.object.value != copy.object.value)
-            {
+            let best = united.get(&copy.object.id);
+            if let Some(best) = best.filter(|best| best.object.value != copy.object.value) {
                 *copy = best.clone();
                 replaced.push(&best.object);
             }
         }
         for Object { id, value } in replaced {
             step.notes.push(only_extended(&id.name));
-            let shown = step
-                .changes
-                .iter_mut()
-                .filter(|it| it.id == *id)
-                .filter_map(|it| it.after.as_mut());
+            let changes = step.changes.iter_mut().filter(|it| it.id == *id);
+            let shown = changes.filter_map(|it| it.after.as_mut());
             shown.for_each(|after| Arc::make_mut(after)["spec"] = value["spec"].clone());
         }
     }

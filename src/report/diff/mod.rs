@@ -111,10 +111,8 @@ fn crd_lines(before: Option<&Value>, after: &Value) -> Vec<Phrase> {
     }
     let mut lines = hunks::between(Some(&old_outline), Some(&outline));
     let (old, new) = (Crd(before), Crd(after));
-    let fields = [
-        list("adds", &new.fields_not_in(old)),
-        list("drops", &old.fields_not_in(new)),
-    ];
+    let (added, dropped) = (new.fields_not_in(old), old.fields_not_in(new));
+    let fields = [list("adds", &added), list("drops", &dropped)];
     let fields = match Vec::from_iter(fields.into_iter().flatten()).join("; ") {
         none if none.is_empty() => "no field is added or dropped".to_owned(),
         some => some,

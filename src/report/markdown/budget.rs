@@ -106,11 +106,8 @@ pub fn fit(parts: &[Part]) -> String {
         }
     }
     let comment = shown.concat().trim_end().to_owned();
-    match parts
-        .iter()
-        .zip(&shown)
-        .all(|(part, text)| part.whole == *text)
-    {
+    let mut pairs = parts.iter().zip(&shown);
+    match pairs.all(|(part, text)| part.whole == *text) {
         true => comment + "\n",
         false => format!("{comment}\n\n{SHORTENED}"),
     }
@@ -132,11 +129,9 @@ mod tests {
 
     #[test]
     fn a_long_diff_does_not_crowd_out_a_short_one_or_a_row() {
-        let comment = fit(&[
-            listing(Rank::Diffs, "long", vec!["+ filler".into(); 50_000]),
-            listing(Rank::Diffs, "short", vec!["+ needle".into()]),
-            Part::text(Rank::Rows, "| row |\n"),
-        ]);
+        let long = listing(Rank::Diffs, "long", vec!["+ filler".into(); 50_000]);
+        let short = listing(Rank::Diffs, "short", vec!["+ needle".into()]);
+        let comment = fit(&[long, short, Part::text(Rank::Rows, "| row |\n")]);
         assert!((LIMIT - 100..LIMIT).contains(&comment.len()));
         for text in ["+ needle", "| row |", "more lines", SHORTENED] {
             assert!(comment.contains(text), "{text}");

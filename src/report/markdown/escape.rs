@@ -42,10 +42,8 @@ mod tests {
 
     #[test]
     fn markup_and_mentions_stay_text() {
-        assert_eq!(
-            escape("<b>|`@ops` [x](y) #1"),
-            "&#60;b&#62;&#124;<code>@&#8203;ops</code> &#91;x&#93;(y) #&#8203;1"
-        );
+        let expected = "&#60;b&#62;&#124;<code>@&#8203;ops</code> &#91;x&#93;(y) #&#8203;1";
+        assert_eq!(escape("<b>|`@ops` [x](y) #1"), expected);
         assert_eq!(escape("~ ~a~ `"), "~ &#126;a~ &#96;");
     }
 

@@ -35,22 +35,17 @@ fn add_table(table: &Table, parts: &mut Vec<Part>) {
     for warning in &table.warnings {
         head += &format!("> **Warning:** {}\n\n", short(warning));
     }
-    let context = table
-        .context
-        .iter()
-        .map(|it| format!("Context: {}", short(it)));
+    let context = table.context.as_deref().map(short);
+    let context = context.map(|it| format!("Context: {it}"));
     let id = table.plan_id.iter().map(|id| format!("PLAN_ID: `{id}`"));
     let particulars = Vec::from_iter(id.chain(context));
     if !particulars.is_empty() {
         head += &format!("{}\n\n", particulars.join(" · "));
     }
     parts.push(Part::text(Rank::Outline, head));
-    parts.extend(
-        table
-            .error
-            .iter()
-            .map(|it| error_listing("Error", &it.phrases())),
-    );
+    if let Some(error) = &table.error {
+        parts.push(error_listing("Error", &error.phrases()));
+    }
     if !table.rows.is_empty() {
         let rule = "|---".repeat(table.columns.len() + 1);
         let header = format!("| {} | Details |\n{rule}|\n", table.columns.join(" | "));
@@ -85,10 +80,8 @@ fn table_row(row: &Row) -> Part {
     } else {
         Rank::Rows
     };
-    Part::text(
-        rank,
-        format!("| {} | {} |\n", cells.join(" | "), details.join("<br>")),
-    )
+    let (cells, details) = (cells.join(" | "), details.join("<br>"));
+    Part::text(rank, format!("| {cells} | {details} |\n"))
 }
 
 /// What the row's cell has no room for.

@@ -35,10 +35,8 @@ pub fn of(step: &StepView) -> Option<AddonDiff> {
             (_, EffectView::Delete | EffectView::Purge) => "is deleted",
             (_, EffectView::Keep | EffectView::Leave) => "stays",
         };
-        lines.push(heading(format!(
-            "{} {what}",
-            change.name.seen_from(&step.namespace)
-        )));
+        let name = change.name.seen_from(&step.namespace);
+        lines.push(heading(format!("{name} {what}")));
         lines.extend(change.diff.lines.iter().cloned());
     }
     (!lines.is_empty()).then(|| AddonDiff {

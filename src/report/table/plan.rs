@@ -33,11 +33,10 @@ fn table(plan: &PlanView, is_applied: bool, verbose: bool) -> Table {
     };
     let namespaces = plan.namespaces.iter().map(|it| namespace(it, is_applied));
     let addons = plan.addons.iter().filter(is_notable);
+    let addon_rows = addons.map(|it| row(it, verbose));
     Table {
         columns: &["Action", "Addon", "Namespace", "Version"],
-        rows: namespaces
-            .chain(addons.map(|it| row(it, verbose)))
-            .collect(),
+        rows: namespaces.chain(addon_rows).collect(),
         summary: summary(plan, is_applied),
         ..Table::default()
     }
@@ -96,12 +95,8 @@ fn row(step: &StepView, verbose: bool) -> Row {
             row.remark = format!("{} failed; {}", noun(step), whereabouts(recovery));
             row.error = error.phrases();
             if let RecoveryView::Stranded { recovery_error } = recovery {
-                row.error.extend(
-                    recovery_error
-                        .clone()
-                        .led_by("then, on the way back: ")
-                        .phrases(),
-                );
+                let second = recovery_error.clone().led_by("then, on the way back: ");
+                row.error.extend(second.phrases());
             }
         }
     }
@@ -188,10 +183,8 @@ fn summary(plan: &PlanView, is_applied: bool) -> Phrase {
     }));
     if !plan.namespaces.is_empty() {
         let verb = if is_applied { "set up" } else { "to set up" };
-        parts.push(format!(
-            "{} {verb}",
-            count(plan.namespaces.len(), "namespace")
-        ));
+        let namespaces = count(plan.namespaces.len(), "namespace");
+        parts.push(format!("{namespaces} {verb}"));
     }
     let counts = parts.join(", ");
     match plan.has_changes {
@@ -225,10 +218,8 @@ fn hints(plan: &PlanView) -> Vec<String> {
         hints.push("run this again to pick up from here".into());
     }
     let done = plan.addons.iter().filter(|step| !step.is_undone());
-    if done
-        .flat_map(|step| &step.changes)
-        .any(|it| it.effect == EffectView::Keep)
-    {
+    let mut changes = done.flat_map(|step| &step.changes);
+    if changes.any(|it| it.effect == EffectView::Keep) {
         hints.push(super::KEPT_HINT.into());
     }
     hints
@@ -296,16 +287,11 @@ mod tests {
     fn a_failure_says_where_it_left_the_addon() {
         let failed = |name, recovery| {
             let error = ErrorText(vec![("first error".into(), Vec::new())]);
-            step(
-                name,
-                ActionKind::Move,
-                Some(OutcomeView::Failed { error, recovery }),
-            )
+            let outcome = OutcomeView::Failed { error, recovery };
+            step(name, ActionKind::Move, Some(outcome))
         };
-        let (releases, recovery_error) = (
-            vec!["old/a".into()],
-            ErrorText(vec![("second error".into(), Vec::new())]),
-        );
+        let releases = vec!["old/a".into()];
+        let recovery_error = ErrorText(vec![("second error".into(), Vec::new())]);
         let plan = plan(vec![
             failed("a", RecoveryView::Restored { releases }),
             failed("b", RecoveryView::Stranded { recovery_error }),
@@ -324,10 +310,8 @@ mod tests {
     #[test]
     fn waiting_is_no_change() {
         let done = |action| step("a", action, Some(OutcomeView::Done));
-        let table = applied(
-            &plan(vec![done(ActionKind::Wait), done(ActionKind::Unchanged)]),
-            false,
-        );
+        let steps = vec![done(ActionKind::Wait), done(ActionKind::Unchanged)];
+        let table = applied(&plan(steps), false);
         assert!(table.rows.is_empty());
         assert_eq!(table.summary.text, "No changes: 2 unchanged");
     }

@@ -77,15 +77,13 @@ fn row(status: &StatusView, verbose: bool) -> Row {
 fn kept_row(kept: &KeptView) -> Row {
     let dash = || Tone::Faint.of("-");
     let names = Vec::from_iter(kept.objects.iter().map(|it| it.seen_from(&kept.namespace)));
+    let (addon, namespace) = (
+        Tone::Strong.of(&kept.addon),
+        Tone::Plain.of(&kept.namespace),
+    );
+    let state = Tone::Guide.of("kept");
     Row {
-        cells: vec![
-            Tone::Strong.of(&kept.addon),
-            Tone::Plain.of(&kept.namespace),
-            dash(),
-            dash(),
-            Tone::Guide.of("kept"),
-            dash(),
-        ],
+        cells: vec![addon, namespace, dash(), dash(), state, dash()],
         facts: vec![Tone::Guide.of(names.join(", "))],
         ..Row::default()
     }

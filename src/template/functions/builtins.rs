@@ -74,8 +74,7 @@ fn is_too_wide(argument: &Value) -> bool {
     let named = argument
         .get_attr("indent")
         .ok()
-        .and_then(|indent| indent.as_usize());
-    named
-        .or(argument.as_usize())
-        .is_some_and(|indent| indent > MAX_JSON_INDENT)
+        .and_then(|it| it.as_usize());
+    let indent = named.or(argument.as_usize());
+    indent.is_some_and(|indent| indent > MAX_JSON_INDENT)
 }

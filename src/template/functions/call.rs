@@ -59,11 +59,8 @@ impl Call<'_> {
     }
 
     fn items(&self, value: &Value) -> Result<Vec<Value>, Error> {
-        value
-            .try_iter()?
-            .checked()
-            .map(|item| self.state.consume_fuel(1).and(item))
-            .collect()
+        let pay_for = |item| self.state.consume_fuel(1).and(item);
+        value.try_iter()?.checked().map(pay_for).collect()
     }
 
     /// Pays for text before it is made.

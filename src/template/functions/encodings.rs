@@ -40,10 +40,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     ("fromYaml(_)", |call| {
         let documents = yaml::parse_documents(&parseable(call)?);
-        let first = documents
-            .map_err(|error| call.fault(error.message()))?
-            .into_iter()
-            .next();
+        let documents = documents.map_err(|error| call.fault(error.message()))?;
+        let first = documents.into_iter().next();
         let value = first.unwrap_or_default();
         // Aliases can make the result far larger than the text.
         call.charge(value.to_string().len() * 16)?;

@@ -70,10 +70,8 @@ impl Signature {
     }
 
     fn parameters(self) -> impl Iterator<Item = &'static str> {
-        self.text[self.name.len()..]
-            .trim_matches(['(', ')'])
-            .split(", ")
-            .filter(|name| *name != "...")
+        let list = self.text[self.name.len()..].trim_matches(['(', ')']);
+        list.split(", ").filter(|name| *name != "...")
     }
 
     fn subject(self, count: usize) -> usize {

@@ -173,9 +173,6 @@ fn words(text: &str) -> Vec<String> {
         spaced.extend(c.to_lowercase());
         previous = c;
     }
-    spaced
-        .split([' ', '-', '_'])
-        .filter(|word| !word.is_empty())
-        .map(str::to_owned)
-        .collect()
+    let words = spaced.split([' ', '-', '_']).filter(|it| !it.is_empty());
+    words.map(str::to_owned).collect()
 }

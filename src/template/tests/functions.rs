@@ -156,10 +156,8 @@ fn functions_work_as_calls_and_as_filters() {
 #[test]
 fn every_function_is_tested_and_documented() {
     let words = |text: &'static str| text.split(|c: char| !c.is_alphanumeric());
-    let tested = cases()
-        .into_iter()
-        .map(|case| case.0)
-        .chain(FAULTS.iter().map(|case| case.0));
+    let working = cases().into_iter().map(|case| case.0);
+    let tested = working.chain(FAULTS.iter().map(|case| case.0));
     let tested: BTreeSet<_> = tested.flat_map(words).collect();
     let documented = include_str!("../../../docs/values.md");
     for name in function_names() {

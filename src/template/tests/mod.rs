@@ -44,8 +44,6 @@ pub fn expression(scope: &Scope, expression: &str) -> Result<Node, Diagnostic> {
 }
 
 fn rendered(scope: &Scope, text: &str) -> Value {
-    scope
-        .render(&node(text))
-        .unwrap_or_else(|fault| panic!("{fault}"))
-        .to_value()
+    let result = scope.render(&node(text));
+    result.unwrap_or_else(|fault| panic!("{fault}")).to_value()
 }

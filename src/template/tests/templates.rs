@@ -47,10 +47,8 @@ fn only_a_bare_expression_keeps_its_type() {
         assert_eq!(rendered(&scope, &text)["a"], expected, "{text}");
         assert_eq!(templated(&scope, &text).unwrap()["a"], expected, "{text}");
     }
-    assert_eq!(
-        expression(&scope, "vars.version").unwrap().text(),
-        Some("1.10")
-    );
+    let version = expression(&scope, "vars.version").unwrap();
+    assert_eq!(version.text(), Some("1.10"));
 }
 
 #[test]
@@ -58,14 +56,10 @@ fn other_tools_braces_pass_through() {
     let scope = scope(&[VARS]);
     let theirs =
         "{{ $labels.pod }} {{ .Release.Name }} {{cluster}} ${DS} ${#a[@]} {% x %} {# y #} $$ }}";
-    assert_eq!(
-        rendered(&scope, &format!("'{theirs} ${{{{ 1 }}}}'")),
-        format!("{theirs} 1")
-    );
-    assert_eq!(
-        rendered(&scope, "${% raw %}${{ a }} {{ vars.x }}${% endraw %}"),
-        "${{ a }} {{ vars.x }}"
-    );
+    let mixed = rendered(&scope, &format!("'{theirs} ${{{{ 1 }}}}'"));
+    assert_eq!(mixed, format!("{theirs} 1"));
+    let raw = rendered(&scope, "${% raw %}${{ a }} {{ vars.x }}${% endraw %}");
+    assert_eq!(raw, "${{ a }} {{ vars.x }}");
     assert_eq!(rendered(&scope, "${{ '${{' }}${%/* a comment */%}"), "${{");
 }
 
@@ -109,21 +103,19 @@ ${% for key, value in vars.map.items() %}
 ${{ key }}: ${{ value }}
 ${% endfor %}
 loud: ${{ greeting | upper }}";
-    assert_eq!(
-        templated(&scope(&[VARS]), text).unwrap(),
-        json!({"replicas": 3, "hosts": [{"name": "a.prod", "at": 1}, {"name": "b.prod", "at": 2}], "k": "v", "loud": "HI 3"})
-    );
+    let expected = json!({
+        "replicas": 3, "hosts": [{"name": "a.prod", "at": 1}, {"name": "b.prod", "at": 2}],
+        "k": "v", "loud": "HI 3",
+    });
+    assert_eq!(templated(&scope(&[VARS]), text).unwrap(), expected);
 }
 
 #[test]
 fn faults_in_templated_values_point_at_their_line() {
     let line = |last: &str| {
         let text = format!("${{% for i in range(5) %}}\nk${{{{ i }}}}: 1\n${{% endfor %}}\n{last}");
-        templated(&scope(&[]), &text)
-            .unwrap_err()
-            .span()
-            .unwrap()
-            .line()
+        let fault = templated(&scope(&[]), &text).unwrap_err();
+        fault.span().unwrap().line()
     };
     assert_eq!(line("a: b: c"), 5);
     assert_eq!(line("a: ${{ vars.nope }}"), 5);
@@ -134,14 +126,13 @@ fn faults_in_templated_values_point_at_their_line() {
 fn vars_merge_before_they_are_computed() {
     let base = "lb:\n  kind: rr\n  size: 1\n  name: ${{ cluster.name }}-${{ vars.lb.kind }}\nnotes:\n  ${{ vars.lb.kind }}/size: ${{ vars.lb.size }}\nunused: ${{ fail('no') }}";
     let scope = scope(&[base, "lb: {kind: least}"]);
+    let lb = rendered(&scope, "${{ vars.lb }}");
     assert_eq!(
-        rendered(&scope, "${{ vars.lb }}"),
+        lb,
         json!({"kind": "least", "size": 1, "name": "prod-least"})
     );
-    assert_eq!(
-        rendered(&scope, "${{ vars.notes }}"),
-        json!({"least/size": 1})
-    );
+    let notes = rendered(&scope, "${{ vars.notes }}");
+    assert_eq!(notes, json!({"least/size": 1}));
     assert_eq!(rendered(&scope, "${{ vars.notes['least/size'] }}"), 1);
     assert_eq!(scope.check_vars().len(), 1);
 }
@@ -166,10 +157,8 @@ fn what_is_undefined_is_named() {
         ("'x' | trunc 3", "functions take brackets"),
     ] {
         let fault = fault(VARS, &format!("a: 1\nb: ${{{{ {expression} }}}}"));
-        assert!(
-            fault.contains(message) && fault.contains("f.yaml:2"),
-            "{fault}"
-        );
+        assert!(fault.contains(message), "{fault}");
+        assert!(fault.contains("f.yaml:2"), "{fault}");
     }
     let scope = scope(&[VARS]);
     let swallowed: Vec<_> = [
@@ -237,10 +226,8 @@ fn a_missing_dollar_is_an_error() {
 
 #[test]
 fn cycles_are_named() {
-    let cycle = fault(
-        "a: ${{ vars.b.c }}\nb:\n  c: x${{ vars.a }}",
-        "${{ vars.a | default(1) }}",
-    );
+    let vars = "a: ${{ vars.b.c }}\nb:\n  c: x${{ vars.a }}";
+    let cycle = fault(vars, "${{ vars.a | default(1) }}");
     assert!(cycle.contains("vars.a → vars.b.c → vars.a"), "{cycle}");
     assert!(fault("a: ${{ vars }}", "${{ vars.a }}").contains("cycle"));
     assert!(fault("a: ${{ addon.name }}", "${{ vars.a }}").contains("not in vars"));

@@ -88,10 +88,8 @@ fn try_case(rng: &mut Rng) -> Result<(), Diagnostic> {
             assert!(merged.value.pointer(path).is_some(), "{path}");
         }
         for setting in merged.settings(Some(&defaults)) {
-            assert_eq!(
-                merged.value.pointer(setting.path.pointer().as_str()),
-                Some(&setting.origin.value)
-            );
+            let found = merged.value.pointer(setting.path.pointer().as_str());
+            assert_eq!(found, Some(&setting.origin.value));
         }
     }
     Ok(())

@@ -123,20 +123,19 @@ fn a_patch_that_cannot_apply_says_why() {
         ),
     ] {
         let fault = patched(operations).unwrap_err().to_string();
-        assert!(
-            fault.contains(message) && fault.contains("f.yaml:1"),
-            "{fault}"
-        );
+        assert!(fault.contains(message), "{fault}");
+        assert!(fault.contains("f.yaml:1"), "{fault}");
     }
 }
 
 #[test]
 fn set_is_spelt_as_for_helm() {
     let chart = "values: {l: [{a: 1}, 2], m: 1}\nset1: l[0].b=true\nset2: m.a\\.b=1.10\nset3: z=007\nset4: k={1,x}\nset5: e=a=b,c\nset6: w[1]=-3";
-    assert_eq!(
-        merged(chart).unwrap().value,
-        json!({"l": [{"a": 1, "b": true}, 2], "m": {"a.b": "1.10"}, "z": "007", "k": [1, "x"], "e": "a=b,c", "w": [null, -3]})
-    );
+    let expected = json!({
+        "l": [{"a": 1, "b": true}, 2], "m": {"a.b": "1.10"}, "z": "007", "k": [1, "x"],
+        "e": "a=b,c", "w": [null, -3],
+    });
+    assert_eq!(merged(chart).unwrap().value, expected);
     for bad in ["", "a..b", "a.", "a[x]", "a[0]b", "[0]", "a[99999999]"] {
         assert!(KeyPath::parse(bad).is_err(), "{bad}");
     }
@@ -151,10 +150,8 @@ fn the_fingerprint_follows_meaning_alone() {
             .to_string()
     };
     let plain = print("values: {a: 1, b: {c: true}}");
-    assert_eq!(
-        print("values: |\n  b: {c: yes} # why\nset: a=1\nvaluesPatch: []"),
-        plain
-    );
+    let respelt = "values: |\n  b: {c: yes} # why\nset: a=1\nvaluesPatch: []";
+    assert_eq!(print(respelt), plain);
     assert_ne!(print("values: {a: '1', b: {c: true}}"), plain);
     assert_ne!(
         print("valuesPatch: [{op: remove, path: /a}]"),
@@ -170,23 +167,20 @@ fn each_setting_knows_what_it_overrode() {
         .chain(&setting.overrode)
         .map(|origin| (origin.value.clone(), origin.span.as_ref().map(Span::line)))
         .collect();
-    assert_eq!(
-        story,
-        [
-            (json!(null), Some(6)),
-            (json!(3), Some(4)),
-            (json!(2), Some(1)),
-            (json!(1), None)
-        ]
-    );
+    let expected = [
+        (json!(null), Some(6)),
+        (json!(3), Some(4)),
+        (json!(2), Some(1)),
+        (json!(1), None),
+    ];
+    assert_eq!(story, expected);
 }
 
 #[test]
 fn near_misses_are_keys_that_the_chart_does_not_know() {
-    let merged = merged(
-        "values: {replicaCont: 2, probe: {perid: 1}, labels: {any: 1}, arg: 1, unrelated: 1}",
-    )
-    .unwrap();
+    let chart =
+        "values: {replicaCont: 2, probe: {perid: 1}, labels: {any: 1}, arg: 1, unrelated: 1}";
+    let merged = merged(chart).unwrap();
     let warnings = merged.likely_typos(&defaults(), |word| word == "arg");
     let messages: Vec<_> = warnings.iter().map(Diagnostic::message).collect();
     assert_eq!(

@@ -18,10 +18,8 @@ fn hidden(scope: &Scope, chart: &str) -> Value {
 
 #[test]
 fn secrecy_follows_vars_and_filters_however_short_the_value() {
-    let scope = with_secrets(
-        "db: {pin: 7, word: qz}",
-        "db: {host: h}\nurl: ${{ vars.db.word }}@h\nshown: ${{ vars.db.word | public }}",
-    );
+    let computed = "db: {host: h}\nurl: ${{ vars.db.word }}@h\nshown: ${{ vars.db.word | public }}";
+    let scope = with_secrets("db: {pin: 7, word: qz}", computed);
     for (text, secret) in [
         ("vars.db.pin", true),
         ("vars.db.pin + 1", true),
@@ -52,11 +50,8 @@ fn secrecy_follows_vars_and_filters_however_short_the_value() {
         ("vars.db | public | toJson", false),
         ("vars.db.host if vars.db.pin else 'k'", false),
     ] {
-        assert_eq!(
-            expression(&scope, text).unwrap().span.is_secret(),
-            secret,
-            "{text}"
-        );
+        let result = expression(&scope, text).unwrap();
+        assert_eq!(result.span.is_secret(), secret, "{text}");
     }
 }
 
@@ -121,8 +116,6 @@ fn a_secret_that_an_error_quotes_is_known() {
 #[test]
 fn a_patch_carries_secrecy_along() {
     let chart = "values:\n  a: ['${{ 1 | secret }}']\nvaluesPatch:\n- {op: add, path: /a/0, value: 0}\n- {op: copy, from: /a, path: /b}";
-    assert_eq!(
-        hidden(&scope(&[]), chart),
-        json!({"a": [0, HIDDEN], "b": [0, HIDDEN]})
-    );
+    let expected = json!({"a": [0, HIDDEN], "b": [0, HIDDEN]});
+    assert_eq!(hidden(&scope(&[]), chart), expected);
 }
