@@ -3,16 +3,21 @@
 mod action;
 mod crds;
 mod event;
+mod hooks;
 mod lock;
+mod operation;
 mod recover;
 mod run;
 mod runner;
 mod safeguard;
 mod schedule;
+mod verify;
 mod wait;
+mod webhooks;
 
 use std::collections::HashMap;
 use std::num::NonZero;
+use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::LocalBoxFuture;
@@ -25,8 +30,11 @@ use crate::cluster::Cluster;
 use crate::helm::Helm;
 use crate::object::ObjectId;
 use crate::plan::kept::KeptReview;
-use crate::plan::{Predecessors, Safeguards, Step, Transition};
+use crate::plan::{
+    LiveValues, Predecessors, RenderedRelease, Rollout, Safeguards, Step, Transition,
+};
 use crate::release::{Edit, Owner, Records};
+use crate::render::Rendered;
 
 /// Makes changes to one cluster.
 pub struct Executor<'a> {
@@ -52,6 +60,13 @@ pub trait Replan {
         from: &'a Predecessors,
         removals: &'a [Step],
     ) -> LocalBoxFuture<'a, Result<Step>>;
+    /// The objects of a step whose rendering was not final.
+    fn rendering<'a>(
+        &'a self,
+        step: &'a Step,
+        new: &'a RenderedRelease,
+    ) -> LocalBoxFuture<'a, Result<Arc<Rendered>>>;
+    fn live_values<'a>(&'a self, rollout: Rollout<'a>) -> LocalBoxFuture<'a, Result<LiveValues>>;
     fn safeguards<'a>(
         &'a self,
         transition: Transition<'a>,

@@ -1,16 +1,15 @@
 //! Clears what a dead or failed Helm left, without uninstalling anything.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use futures::future::try_join_all;
+
 use jiff::Timestamp;
 use tokio::time::Instant;
 
 use super::runner::StepRunner;
 use crate::error::Diagnostic;
-use crate::object::{Crd, Detail, HELM_MANAGER, Object, ReleaseName, holder, leftovers};
+use crate::object::ReleaseName;
 use crate::release::{RawPayload, Release, RevisionFlag, Status};
 use crate::retry::Backoff;
 
@@ -38,7 +37,7 @@ impl StepRunner<'_> {
                 continue;
             };
             if Instant::now() >= deadline {
-                bail!(Diagnostic::new(format!("revision {number} is {status}, and a Helm that bctl did not start may still be at work on it")).hint(format!("if it is still so in {}, the next apply takes that Helm for dead and recovers", humantime::format_duration(Duration::from_secs(grace.as_secs() + 1)))));
+                bail!(Diagnostic::new(format!("revision {number} is {status}, and a Helm that bctl did not start may still be at work on it")).hint(format!("if it is still so in {}, `bctl apply` takes that Helm for dead and recovers", humantime::format_duration(Duration::from_secs(grace.as_secs() + 1)))));
             }
             self.say(&format!(
                 "waiting for someone else's Helm: revision {number} is {status}"
@@ -72,73 +71,26 @@ impl StepRunner<'_> {
         } else {
             Status::Failed
         };
-        let description = format!("Interrupted while {}", latest.status);
-        let abandon = |payload: &mut RawPayload| {
-            payload.set_status(status, &description);
+        self.set_status(
+            &release.name,
+            latest.number,
+            status,
+            &format!("Interrupted while {}", latest.status),
+        )
+        .await
+    }
+
+    pub(super) async fn set_status(
+        &self,
+        name: &ReleaseName,
+        revision: u32,
+        status: Status,
+        description: &str,
+    ) -> Result<()> {
+        let set = |payload: &mut RawPayload| {
+            payload.set_status(status, description);
             Ok(())
         };
-        self.records
-            .edit(&release.name, latest.number, abandon)
-            .await
-    }
-
-    /// Removes the objects and fields that only failed revisions made, since Helm compares with the last deployed one.
-    /// Returns whether there was any such revision.
-    pub(super) async fn sweep(&self, before: &Release, objects: &[Object]) -> Result<bool> {
-        if before.latest.status == Status::Deployed {
-            return Ok(false);
-        }
-        // Helm may have pruned old revisions meanwhile.
-        let now = self.existing(self.release).await?;
-        for revision in before.standing().filter(|old| {
-            old.status != Status::Deployed && now.revisions().any(|it| it.number == old.number)
-        }) {
-            let abandoned = self
-                .records
-                .payload(self.release, revision.number)
-                .await?
-                .objects;
-            let orphans = Vec::from_iter(
-                abandoned
-                    .iter()
-                    .filter(|old| objects.iter().all(|it| it.id != old.id))
-                    .cloned(),
-            );
-            let deleted = self.safeguard(self.release, &orphans, &[]).await?.deleted;
-            // An object that Helm failed on because it was someone else's has no holder.
-            let ours = deleted.iter().filter(|it| holder(&it.value).is_some());
-            try_join_all(ours.map(|it| self.cluster.delete(&it.id))).await?;
-            self.unset_leftovers(&abandoned, objects).await?;
-        }
-        Ok(true)
-    }
-
-    /// Removes the fields that only the `abandoned` manifests set, of which Helm knew nothing when it applied `wanted`.
-    pub(super) async fn unset_leftovers(
-        &self,
-        abandoned: &[Object],
-        wanted: &[Object],
-    ) -> Result<()> {
-        let wanted: HashMap<_, _> = wanted.iter().map(|it| (&it.id, &it.value)).collect();
-        // A field of a CRD may hold data.
-        let is_changed = |old: &&Object| {
-            !Crd::is(&old.id) && wanted.get(&old.id).is_some_and(|new| **new != old.value)
-        };
-        let snapshot = self
-            .cluster
-            .read(abandoned.iter().filter(is_changed), Detail::Whole)
-            .await?;
-        for object in abandoned.iter().filter(is_changed) {
-            if let Some(live) = snapshot.get(&object.id).known(&object.id)? {
-                self.cluster
-                    .unset(
-                        &object.id,
-                        &leftovers(object, wanted[&object.id], &live),
-                        HELM_MANAGER,
-                    )
-                    .await?;
-            }
-        }
-        Ok(())
+        self.records.edit(name, revision, set).await
     }
 }

@@ -97,7 +97,8 @@ impl Executor<'_> {
             }
             self.act(replanned.as_ref().unwrap_or(step)).await
         };
-        let outcome = result.await.map_or_else(Outcome::from, |()| Outcome::Done);
+        let mut outcome = result.await.map_or_else(Outcome::from, |()| Outcome::Done);
+        self.add_way_out(&mut outcome).await;
         if !is_silent {
             (self.events)(Event::Finished {
                 step: replanned.as_ref().unwrap_or(step),

@@ -1,17 +1,20 @@
 //! What all actions share while they work on one addon.
 
-use crate::retry::retry;
-use anyhow::{Context, Error, Result};
+use std::sync::Arc;
+
+use anyhow::{Context, Error, Result, bail};
+use futures::future::try_join_all;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::webhooks::Webhook;
 use super::{Event, Executor, Interrupted};
 use crate::blueprint::Options;
 use crate::helm::{HelmError, HelmFlags};
 use crate::object::{Object, ObjectId, ReleaseName};
-use crate::plan::{Change, Step, Transition};
-use crate::release::Release;
-use crate::retry::{Backoff, Retry};
+use crate::plan::{Change, LiveValues, Rollout, Step, Transition};
+use crate::release::{Payload, Release, Revision, StoredRelease};
+use crate::retry::{Backoff, Retry, retry};
 
 /// The work on one addon.
 #[derive(Clone, Copy)]
@@ -54,6 +57,24 @@ impl<'a> Executor<'a> {
         }
     }
 
+    /// A kubectl command for this cluster, to be pasted into a shell.
+    pub(super) fn kubectl(&self, arguments: &str) -> String {
+        let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+        let access = self.cluster.access();
+        let file = access
+            .kubeconfig
+            .iter()
+            .map(|it| format!(" --kubeconfig {}", quoted(&it.to_string_lossy())));
+        let context = access
+            .context
+            .iter()
+            .map(|it| format!(" --context {}", quoted(it)));
+        format!(
+            "kubectl {arguments}{}",
+            String::from_iter(file.chain(context))
+        )
+    }
+
     pub(super) fn runner_for(
         &'a self,
         addon: &'a str,
@@ -87,6 +108,60 @@ impl StepRunner<'_> {
             spared: self.spared,
         }
     }
+
+    /// The objects as Helm is to apply them. An object that cannot be read may have values to keep, so that fails,
+    /// unless what Helm is about to apply may be what makes it readable.
+    pub async fn live_values(
+        &self,
+        from: &[Arc<Payload>],
+        to: &[Object],
+        is_rollback: bool,
+    ) -> Result<LiveValues> {
+        let (namespace, options) = (&self.release.namespace, self.options);
+        let live = self
+            .replan
+            .live_values(Rollout {
+                namespace,
+                options,
+                from,
+                to,
+                is_rollback,
+            })
+            .await?;
+        let is_earlier = |id: &ObjectId| {
+            from.iter()
+                .flat_map(|it| &it.objects)
+                .any(|it| it.id == *id)
+        };
+        match live
+            .unreadable
+            .iter()
+            .find(|(id, why)| is_earlier(id) && Webhook::blamed_in(why).is_none())
+        {
+            Some((id, why)) => bail!("cannot read {id}: {why}"),
+            None => Ok(live),
+        }
+    }
+
+    /// The revision that Helm starts from, and then those that were tried since.
+    pub async fn standing_payloads(
+        &self,
+        release: &Release,
+        known: Option<&StoredRelease>,
+    ) -> Result<Vec<Arc<Payload>>> {
+        let payload = async |revision: &Revision| match known
+            .filter(|it| it.release.base().number == revision.number)
+        {
+            Some(known) => Ok(known.payload.clone()),
+            None => self
+                .records
+                .payload(&release.name, revision.number)
+                .await
+                .map(Arc::new),
+        };
+        try_join_all(release.base_and_standing().map(payload)).await
+    }
+
     pub fn say(&self, doing: &str) {
         (self.events)(Event::Progress {
             release: self.release,

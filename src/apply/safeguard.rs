@@ -178,7 +178,7 @@ impl StepRunner<'_> {
             let mut value = match edit {
                 Edit::Drop => return Edit::Drop,
                 Edit::Leave => Value::clone(&object.value),
-                Edit::Replace(value) => value,
+                Edit::Replace(value) | Edit::Carry { applied: value, .. } => value,
             };
             let Some(resource) = apis.preferred(&object.id.group, &object.id.kind) else {
                 return Edit::Drop;

@@ -1,128 +1,268 @@
 //! Waits until an addon is ready or its objects are gone, and says what holds that up.
 
+use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
+use futures::future::join_all;
 use tokio::time::{Instant, sleep};
 
-use super::Interrupted;
+use super::hooks::HookPhase;
 use super::runner::StepRunner;
+use super::{Event, Interrupted};
+use crate::cluster::Snapshot;
 use crate::error::Diagnostic;
 use crate::helm::HelmError;
-use crate::object::{Detail, Health, Live, Object, ObjectId};
-use crate::release::{Payload, RevisionFlag};
+use crate::object::{Detail, Health, Live, Object, ObjectId, hooks_for, stalled_since};
+use crate::observe::health::{judged, unmet};
+use crate::release::{Payload, RevisionFlag, Status};
 use crate::retry::Backoff;
 
 /// Most waits end sooner than this, and need no explaining.
 const EXPLAIN_EVERY: Duration = Duration::from_secs(2);
+/// How long a StatefulSet's old pod may be unready for no stated reason before it counts as stuck.
+const SLOW_START: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Awaited {
+    Workloads,
+    Hook,
+}
+
+/// Someone else's Helm has acted on the release meanwhile.
+#[derive(Debug, thiserror::Error)]
+#[error("someone else changed the release while revision {0} was waited for")]
+pub struct Superseded(u32);
 
 impl StepRunner<'_> {
-    /// Waits for workloads, `waitFor` and the chart's tests, and records the revision as ready.
-    pub(super) async fn await_ready(&self, revision: u32, payload: &Payload) -> Result<()> {
-        let options = self.options;
-        let has_workloads = options.wait && payload.objects.iter().any(Health::applies_to);
-        if !self.waits && (has_workloads || options.test || !options.wait_for.is_empty()) {
-            return Ok(());
-        }
-        let deadline = self.deadline();
-        if has_workloads {
-            self.await_workloads(&payload.objects, deadline).await?;
-        }
-        self.await_conditions(deadline).await?;
-        if options.test {
-            let _slot = self.slots.take(1).await?;
-            self.say("testing");
-            let test = self.retry(async || {
-                self.helm
-                    .test(self.release, options.timeout, self.stop)
-                    .await
-            });
-            self.explaining(&payload.hooks, test)
-                .await
-                .map_err(|error| {
-                    if self.stop.is_cancelled() {
-                        Interrupted.into()
+    /// Waits for the objects, runs the hooks that are owed after them, waits for `waitFor` and the chart's tests, and
+    /// records the revision as ready.
+    pub(super) async fn await_ready(
+        &self,
+        revision: u32,
+        payload: &Payload,
+        owed: Option<&HookPhase>,
+    ) -> Result<()> {
+        let (options, deadline) = (self.options, self.deadline());
+        let workloads = judged(
+            if options.wait { &payload.objects } else { &[] },
+            options,
+            &self.release.namespace,
+        );
+        let has_waits = !workloads.is_empty() || options.test || !options.wait_for.is_empty();
+        let wait = async {
+            if self.waits {
+                self.await_objects(workloads, Awaited::Workloads, deadline)
+                    .await?;
+            }
+            if let Some(owed) = owed {
+                self.check_unrivalled(revision).await?;
+                self.run_hooks(owed, Some(revision)).await?;
+                self.records
+                    .label(self.release, revision, [owed.flag().undone()])
+                    .await?;
+            }
+            if self.waits {
+                self.await_conditions(
+                    &payload.objects,
+                    if owed.is_some() {
+                        self.deadline()
                     } else {
-                        error
-                    }
-                })?;
+                        deadline
+                    },
+                )
+                .await?;
+                self.test(payload).await?;
+            }
+            anyhow::Ok(())
+        };
+        let result = wait.await;
+        if has_waits || owed.is_some() {
+            self.check_unrivalled(revision).await?;
         }
-        self.records
-            .label(
-                self.release,
-                revision,
-                [
-                    RevisionFlag::Ready.at(revision),
-                    RevisionFlag::Failed.undone(),
-                ],
-            )
-            .await
+        if result.is_err() || (has_waits && !self.waits) {
+            return result;
+        }
+        let flags = [
+            RevisionFlag::Ready.at(revision),
+            RevisionFlag::Failed.undone(),
+        ];
+        self.records.label(self.release, revision, flags).await
     }
 
-    pub(super) async fn await_workloads(
+    /// What was seen to be ready may be another revision's doing.
+    async fn check_unrivalled(&self, revision: u32) -> Result<()> {
+        let latest = self
+            .records
+            .release(self.release)
+            .await?
+            .map(|it| it.latest);
+        if latest.is_some_and(|it| it.number == revision && it.status == Status::Deployed) {
+            return Ok(());
+        }
+        self.records
+            .label(self.release, revision, [RevisionFlag::Failed.at(revision)])
+            .await?;
+        bail!(Superseded(revision))
+    }
+
+    async fn test(&self, payload: &Payload) -> Result<()> {
+        if !self.options.test {
+            return Ok(());
+        }
+        let _slot = self.slots.take(1).await?;
+        self.say("testing");
+        self.clear_hook_leftovers(hooks_for(&payload.hooks, "test"))
+            .await?;
+        let test = self.retry(async || {
+            self.helm
+                .test(self.release, self.options.timeout, self.stop)
+                .await
+        });
+        match self.explaining(&payload.hooks, test).await {
+            Err(_) if self.stop.is_cancelled() => bail!(Interrupted),
+            result => result,
+        }
+    }
+
+    pub(super) async fn await_objects(
         &self,
-        objects: &[Object],
+        mut pending: Vec<&Object>,
+        awaited: Awaited,
         deadline: Instant,
     ) -> Result<()> {
-        let mut pending: Vec<_> = objects
-            .iter()
-            .filter(|object| Health::applies_to(object))
-            .collect();
-        let (mut backoff, mut explain_at) = (Backoff::polling(), Instant::now() + EXPLAIN_EVERY);
-        loop {
+        let (start, mut backoff) = (Instant::now(), Backoff::polling());
+        let (mut explain_at, mut old_stalls, mut replaced) =
+            (start + EXPLAIN_EVERY, HashMap::new(), BTreeSet::new());
+        while !pending.is_empty() {
             let snapshot = self
                 .cluster
                 .read(pending.iter().copied(), Detail::Whole)
                 .await?;
-            let health = |object: &Object| Health::of(&object.id, &snapshot.get(&object.id));
-            pending.retain(|object| health(object) != Health::Ready);
-            if pending.is_empty() {
-                return Ok(());
+            let (mut unready, mut has_failed) = (Vec::new(), false);
+            for object in pending {
+                let live = snapshot.get(&object.id);
+                let health = match awaited {
+                    Awaited::Hook if object.is("", "Pod") => Health::of_hook(&object.id, &live),
+                    _ => self.cluster.health(object, &live).await,
+                };
+                // A progress deadline that had passed at the first look is that of an earlier rollout.
+                let stall = if let Live::Present(live) = &live {
+                    stalled_since(live).cloned()
+                } else {
+                    None
+                };
+                let is_old_stall = *old_stalls.entry(&object.id).or_insert(stall.clone()) == stall
+                    && stall.is_some();
+                has_failed |= matches!(health, Health::Failed(_)) && !is_old_stall;
+                unready.extend((health != Health::Ready).then_some(object));
             }
-            let troubles = self.cluster.troubles(pending.iter().copied(), &snapshot);
-            if pending
-                .iter()
-                .any(|object| matches!(health(object), Health::Failed(_)))
-            {
-                bail!("it cannot become ready\n{}", troubles.await.join("\n"));
+            pending = unready;
+            if pending.is_empty() {
+                break;
+            } else if has_failed {
+                bail!(
+                    "it cannot become ready\n{}",
+                    self.failures(&pending, &snapshot).await
+                );
             } else if Instant::now() >= deadline {
                 bail!(
                     "not ready after {}\n{}",
                     self.timeout(),
-                    troubles.await.join("\n")
+                    self.failures(&pending, &snapshot).await
                 );
             } else if Instant::now() >= explain_at {
-                self.say_first(&troubles.await);
+                self.say_first(
+                    &self
+                        .cluster
+                        .troubles(pending.iter().copied(), &snapshot)
+                        .await,
+                );
+                self.replace_stuck_pods(
+                    &pending,
+                    &snapshot,
+                    start.elapsed() >= SLOW_START,
+                    &mut replaced,
+                )
+                .await;
                 explain_at = Instant::now() + EXPLAIN_EVERY;
             }
             self.pause(&mut backoff).await?;
         }
+        Ok(())
     }
 
-    async fn await_conditions(&self, deadline: Instant) -> Result<()> {
-        for wanted in &self.options.wait_for {
-            let (namespace, mut backoff) = (
-                wanted
-                    .namespace
-                    .as_deref()
-                    .unwrap_or(&self.release.namespace),
-                Backoff::polling(),
-            );
-            while let Some(unmet) = self
+    /// Each pod is deleted once at most.
+    async fn replace_stuck_pods(
+        &self,
+        objects: &[&Object],
+        snapshot: &Snapshot,
+        is_overdue: bool,
+        replaced: &mut BTreeSet<ObjectId>,
+    ) {
+        for Object { id, .. } in objects.iter().filter(|it| it.is("apps", "StatefulSet")) {
+            let Live::Present(set) = snapshot.get(id) else {
+                continue;
+            };
+            for pod in self
                 .cluster
-                .unmet(
-                    &wanted.kind,
-                    namespace,
-                    &wanted.name,
-                    wanted.condition.as_deref(),
-                )
+                .stuck_pods(id, &set, is_overdue)
                 .await
+                .into_iter()
+                .filter(|it| replaced.insert(it.clone()))
+            {
+                self.say(&format!(
+                    "replacing {pod}, which is stuck on another revision"
+                ));
+                if let Err(error) = self.cluster.delete(&pod).await {
+                    let command = self.kubectl(&format!("delete {}", pod.for_kubectl()));
+                    let warning = &format!("{error:#}; it holds up {id} until `{command}`");
+                    (self.events)(Event::Warned {
+                        addon: self.addon,
+                        warning,
+                    });
+                }
+            }
+        }
+    }
+
+    /// Why each object is not ready, with the end of its failing container's log.
+    async fn failures(&self, objects: &[&Object], snapshot: &Snapshot) -> String {
+        let failure = async |object: &&Object| {
+            let mut lines = self.cluster.troubles([*object], snapshot).await;
+            if let (false, Live::Present(live)) = (lines.is_empty(), snapshot.get(&object.id)) {
+                lines.extend(
+                    self.cluster
+                        .failing_log(&object.id, &live, self.helm.secrets())
+                        .await,
+                );
+            }
+            lines
+        };
+        join_all(objects.iter().map(failure))
+            .await
+            .concat()
+            .join("\n")
+    }
+
+    async fn await_conditions(&self, objects: &[Object], deadline: Instant) -> Result<()> {
+        let mut backoff = Backoff::polling();
+        // One that has held need not hold any longer.
+        for wanted in &self.options.wait_for {
+            while let unmet @ [_, ..] = &unmet(
+                self.cluster,
+                wanted,
+                objects,
+                self.options,
+                &self.release.namespace,
+            )
+            .await[..]
             {
                 if Instant::now() >= deadline {
-                    bail!("not ready after {}\n{unmet}", self.timeout());
+                    bail!("not ready after {}\n{}", self.timeout(), unmet.join("\n"));
                 }
-                self.say_first(&[unmet]);
+                self.say_first(unmet);
                 self.pause(&mut backoff).await?;
             }
         }
@@ -141,10 +281,12 @@ impl StepRunner<'_> {
                         "{id} is still being deleted after {}",
                         self.timeout()
                     ));
-                    Some(fault.hint(format!(
-                        "it waits for the finalizers {}",
-                        live["metadata"]["finalizers"]
-                    )))
+                    let release = self.kubectl(&format!(
+                        r#"patch {} --type merge -p '{{"metadata":{{"finalizers":null}}}}'"#,
+                        id.for_kubectl()
+                    ));
+                    let finalizers = &live["metadata"]["finalizers"];
+                    Some(fault.hint(format!("it waits for the finalizers {finalizers}; if their controller is gone for good, `{release}` skips its clean-up")))
                 }
                 Live::Unreadable(why) => Some(Diagnostic::new(format!(
                     "cannot tell whether {id} is gone: {why}"
@@ -176,7 +318,9 @@ impl StepRunner<'_> {
         let watch = async {
             loop {
                 sleep(EXPLAIN_EVERY).await;
-                self.say_first(&self.troubles_of_present(&watched).await);
+                if let Some((present, snapshot)) = self.present(&watched).await {
+                    self.say_first(&self.cluster.troubles(present, &snapshot).await);
+                }
             }
         };
         let error = tokio::select! {
@@ -186,27 +330,30 @@ impl StepRunner<'_> {
             },
             never = watch => match never as Infallible {},
         };
-        match self.troubles_of_present(&watched).await.as_slice() {
-            _ if HelmError::is(&error, HelmError::is_transient) => Err(error),
-            [] => Err(error),
-            troubles => Err(anyhow!("{error}\n{}", troubles.join("\n"))),
+        if HelmError::is(&error, HelmError::is_transient) {
+            return Err(error);
+        }
+        let Some((present, snapshot)) = self.present(&watched).await else {
+            return Err(error);
+        };
+        match &*self.failures(&present, &snapshot).await {
+            "" => Err(error),
+            failures => Err(anyhow!("{error}\n{failures}")),
         }
     }
 
     /// What Helm has yet to create is no trouble.
-    async fn troubles_of_present(&self, objects: &[&Object]) -> Vec<String> {
-        let Ok(snapshot) = self
+    async fn present<'o>(&self, objects: &[&'o Object]) -> Option<(Vec<&'o Object>, Snapshot)> {
+        let snapshot = self
             .cluster
             .read(objects.iter().copied(), Detail::Whole)
             .await
-        else {
-            return Vec::new();
-        };
+            .ok()?;
         let present = objects
             .iter()
             .copied()
-            .filter(|object| matches!(snapshot.get(&object.id), Live::Present(_)));
-        self.cluster.troubles(present, &snapshot).await
+            .filter(|it| matches!(snapshot.get(&it.id), Live::Present(_)));
+        Some((present.collect(), snapshot))
     }
 
     fn say_first(&self, troubles: &[String]) {

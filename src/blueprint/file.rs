@@ -1,20 +1,20 @@
 //! Reads one blueprint file strictly, and finds as many of its faults as it can.
 
 use std::collections::HashMap;
-use std::iter;
+
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
 use super::empty_file::{NO_ADDONS, empty_spec, stray_addons, stray_extends};
 use super::format::{BlueprintFile, Metadata, Spec};
-use super::mirantis::{self, Converted};
+use super::mirantis;
 use super::part::AddonPart;
 use super::place::{self, Place};
 use super::{AddonEntry, ClusterEntry, schema, tree};
 use crate::error::{Diagnostic, Source, Span};
 use crate::redact::Secrets;
-use crate::values::Assignment;
+
 use crate::yaml::{Duplicates, Node, from_node, load};
 
 /// One file, apart from those that it extends.
@@ -42,9 +42,9 @@ pub fn read(source: &Arc<Source>, secrets: &Secrets, faults: &mut Faults) -> Opt
     let general = &mut faults.general;
     let mut root = root(source).map_err(|fault| general.push(fault)).ok()?;
     let stray = stray_addons(&root).or_else(|| stray_extends(&root));
-    let mut converted = Converted::default();
+    let mut provider = None;
     if mirantis::is_mirantis(&root) {
-        converted = mirantis::convert(&mut root, secrets, general);
+        provider = mirantis::convert(&mut root, secrets, general);
     }
     let known = general.len();
     let fields = root.entries().iter();
@@ -65,9 +65,8 @@ pub fn read(source: &Arc<Source>, secrets: &Secrets, faults: &mut Faults) -> Opt
     let defaults = defaults.and_then(|part| read_part(&part.node, &place::DEFAULTS, general));
 
     let listed = spec.components.take().and_then(|parts| parts.addons);
-    let sets = converted.sets.into_iter().chain(iter::repeat(Vec::new()));
-    let addons: Vec<_> = (listed.iter().flatten().zip(sets))
-        .filter_map(|(addon, set)| read_addon(&addon.node, set, &mut faults.in_addons))
+    let addons: Vec<_> = (listed.iter().flatten())
+        .filter_map(|addon| read_addon(&addon.node, &mut faults.in_addons))
         .collect();
     let names = addons.iter().map(|addon| (addon.name.clone(), &addon.span));
     faults.in_addons.extend(repeats("addons", names));
@@ -75,7 +74,7 @@ pub fn read(source: &Arc<Source>, secrets: &Secrets, faults: &mut Faults) -> Opt
     Some(File {
         metadata,
         spec,
-        provider: converted.provider,
+        provider,
         defaults,
         addons,
         lists_addons: components.map(|_| listed.is_some()),
@@ -106,16 +105,10 @@ fn repeats<'a>(what: &str, names: impl Iterator<Item = (String, &'a Span)>) -> V
         .collect()
 }
 
-fn read_addon(
-    node: &Node,
-    set: Vec<Assignment>,
-    faults: &mut Vec<Diagnostic>,
-) -> Option<AddonEntry> {
+fn read_addon(node: &Node, faults: &mut Vec<Diagnostic>) -> Option<AddonEntry> {
     let known = faults.len();
     let mut part = read_part(node, &place::ADDON, faults)?;
-    if let Some(chart) = &mut part.chart {
-        chart.set = set;
-    }
+
     let overrides = (part.overrides.take().iter().flatten())
         .filter_map(|part| read_part(&part.node, &place::OVERRIDE, faults))
         .map(Arc::new)

@@ -68,6 +68,7 @@ fn entries(options: &Options) -> Vec<(&'static str, Value)> {
         protect: _,
         drift: _,
         ignore_drift: _,
+        ignore_health: _,
     } = options;
     let timeout = json!({"secs": timeout.as_secs(), "nanos": timeout.subsec_nanos()});
     let on_failure = match on_failure {
@@ -99,8 +100,15 @@ fn of_wait_for(wait_for: &WaitFor) -> Value {
         name,
         namespace,
         condition,
+        path,
+        value,
     } = wait_for;
-    json!({"kind": kind, "name": name, "namespace": namespace, "condition": condition})
+    let mut fields =
+        json!({"kind": kind, "name": name, "namespace": namespace, "condition": condition});
+    if path.is_some() {
+        fields["field"] = json!([path, value]);
+    }
+    fields
 }
 
 #[cfg(test)]

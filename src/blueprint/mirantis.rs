@@ -1,7 +1,6 @@
 //! Turns a Mirantis blueprint into one of ours. Keys that are not Mirantis's pass through, to be
 //! read as strictly as in any other file.
 
-use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,17 +10,8 @@ use super::{ClusterEntry, environment};
 use crate::error::Diagnostic;
 use crate::patch::unfold;
 use crate::redact::Secrets;
-use crate::values::Assignment;
-use crate::yaml::{Duplicates, Node, from_node, load_embedded, to_readable};
 
-/// What a Mirantis blueprint says that our format has no key for.
-#[derive(Default)]
-pub struct Converted {
-    /// How `spec.kubernetes` says the cluster is reached.
-    pub provider: Option<ClusterEntry>,
-    /// Each addon's `chart.set`, in order.
-    pub sets: Vec<Vec<Assignment>>,
-}
+use crate::yaml::{Duplicates, Node, from_node, load_embedded, to_readable};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -47,7 +37,12 @@ pub fn is_mirantis(root: &Node) -> bool {
 }
 
 /// Rewrites the document in place. Positions are kept, so later faults point into the real file.
-pub fn convert(root: &mut Node, secrets: &Secrets, faults: &mut Vec<Diagnostic>) -> Converted {
+/// Returns how `spec.kubernetes` says the cluster is reached, for which our format has no key.
+pub fn convert(
+    root: &mut Node,
+    secrets: &Secrets,
+    faults: &mut Vec<Diagnostic>,
+) -> Option<ClusterEntry> {
     put(root, "apiVersion", Node::string("bctl/v1", &root.span));
     edit(root, "metadata", |metadata| {
         // The namespace of the operator's own object is no place for the run lock.
@@ -57,7 +52,7 @@ pub fn convert(root: &mut Node, secrets: &Secrets, faults: &mut Vec<Diagnostic>)
         *metadata = environment::expand(metadata, None, faults);
     });
     let name = root.get("metadata").and_then(|it| it.get("name")).cloned();
-    let (mut provider, mut sets) = (None, Vec::new());
+    let mut provider = None;
     edit(root, "spec", |spec| {
         let kubernetes = take(spec, "kubernetes").filter(|section| !section.is_null());
         if let Some(resources) = take(spec, "resources") {
@@ -70,9 +65,10 @@ pub fn convert(root: &mut Node, secrets: &Secrets, faults: &mut Vec<Diagnostic>)
                 faults.extend(core.entries().iter().filter_map(refuse_core));
             }
             if let Some(addons) = components.get("addons").filter(|addons| addons.is_list()) {
-                let converted: Vec<_>;
-                let convert = |it: &Node| addon(it.clone(), secrets, faults);
-                (converted, sets) = addons.items().iter().map(convert).unzip();
+                let converted = addons
+                    .items()
+                    .iter()
+                    .map(|it| addon(it.clone(), secrets, faults));
                 put(components, "addons", Node::list(converted, &addons.span));
             }
         });
@@ -85,7 +81,7 @@ pub fn convert(root: &mut Node, secrets: &Secrets, faults: &mut Vec<Diagnostic>)
             }
         }
     });
-    Converted { provider, sets }
+    provider
 }
 
 /// Edits the map under a key. Anything else there is left for the strict reading to report.
@@ -116,12 +112,7 @@ fn read_provider(
     })
 }
 
-/// The converted addon, and its `chart.set`.
-fn addon(
-    mut addon: Node,
-    secrets: &Secrets,
-    faults: &mut Vec<Diagnostic>,
-) -> (Node, Vec<Assignment>) {
+fn addon(mut addon: Node, secrets: &Secrets, faults: &mut Vec<Diagnostic>) -> Node {
     let mut moved = Vec::new();
     let (mut values, mut set) = (None, None);
     edit(&mut addon, "chart", |chart| {
@@ -164,15 +155,16 @@ fn addon(
     if let Some(values) = values.and_then(|it| expand(parse_values(&it))) {
         edit(&mut addon, "chart", |chart| put(chart, "values", values));
     }
+    if let Some(set) = set.and_then(|it| expand(Ok(it))) {
+        edit(&mut addon, "chart", |chart| put(chart, "set", set));
+    }
     if let Some(dry_run) = take(&mut addon, "dryRun")
         && dry_run.to_value() != false
     {
         let fault = Diagnostic::new("`dryRun` can only be false").at(&dry_run.span);
         faults.push(fault.hint("`bctl plan` shows what would change, and changes nothing"));
     }
-    let set = set.map(|set| assignments(&environment::expand(&set, Some(secrets), faults)));
-    let set = set.and_then(|set| set.map_err(|fault| faults.push(fault)).ok());
-    (addon, set.unwrap_or_default())
+    addon
 }
 
 fn parse_patches(renderers: &Node) -> Result<Node, Diagnostic> {
@@ -190,15 +182,6 @@ fn parse_values(values: &Node) -> Result<Node, Diagnostic> {
         [only] => Ok(only.clone()),
         [_, second, ..] => Err(Diagnostic::new("`values` is one YAML document").at(&second.span)),
     }
-}
-
-fn assignments(set: &Node) -> Result<Vec<Assignment>, Diagnostic> {
-    let entries: IndexMap<String, Node> = from_node(set)?;
-    let assignment = |(path, value): (&String, &Node)| match value.text() {
-        Some(text) => Assignment::new(path, text, &value.span),
-        None => Err(value.mismatch("a string or a number")),
-    };
-    entries.iter().map(assignment).collect()
 }
 
 fn refuse_core((name, component): &(Node, Node)) -> Option<Diagnostic> {
@@ -265,7 +248,7 @@ mod tests {
     use crate::error::Source;
     use crate::yaml::load;
 
-    fn converted(spec: &str) -> (Value, Converted) {
+    fn converted(spec: &str) -> (Value, Option<ClusterEntry>) {
         let text = format!("apiVersion: a.mirantis.com/v1\nmetadata: {{name: edge}}\nspec: {spec}");
         let source = Source::new("site/blueprint.yaml", text);
         let mut root = load(&source, Duplicates::Error).unwrap().remove(0);
@@ -279,7 +262,7 @@ mod tests {
     fn the_provider_says_how_the_cluster_is_reached() {
         let reach = |section: &str| {
             let spec = format!("{{kubernetes: {section}}}");
-            let it = converted(&spec).1.provider.unwrap();
+            let it = converted(&spec).1.unwrap();
             json!([it.kube_context, it.kubeconfig, it.needs_explicit_access])
         };
         assert_eq!(reach("{provider: kind}"), json!(["kind-edge", null, false]));

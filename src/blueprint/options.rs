@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::names::{FieldPointer, Valid};
-use crate::object::{Object, key_of};
+use crate::object::{Object, Strictness, key_of};
 use crate::patch::Target;
 
 /// The options of one addon, with `defaults` and `overrides` applied.
@@ -19,7 +19,10 @@ pub struct Options {
     /// How long it may take.
     pub timeout: Duration,
     /// More objects to wait for.
+    #[serde(skip)]
     pub wait_for: Vec<WaitFor>,
+    /// Objects that need not be ready.
+    pub ignore_health: Vec<IgnoreHealth>,
     /// What becomes of a failed upgrade.
     pub on_failure: OnFailure,
     /// What is done with the chart's `crds/` folder.
@@ -48,6 +51,7 @@ impl Default for Options {
             wait: true,
             timeout: Duration::from_mins(5),
             wait_for: Vec::new(),
+            ignore_health: Vec::new(),
             on_failure: OnFailure::Rollback,
             crds: CrdPolicy::Upgrade,
             drift: DriftPolicy::Repair,
@@ -62,18 +66,65 @@ impl Default for Options {
     }
 }
 
-/// An object that must be ready before the addon counts as done.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+impl Options {
+    /// Whether `ignoreHealth` leaves the object to be judged.
+    pub fn judges_health_of(&self, object: &Object, namespace: &str) -> bool {
+        !self
+            .ignore_health
+            .iter()
+            .any(|it| it.target.matches(&object.value, namespace))
+    }
+}
+
+/// Objects that must be ready before the addon counts as done.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, remote = "Self")]
 pub struct WaitFor {
     /// The object's kind, such as `Certificate`.
     pub kind: String,
-    /// The object's name.
-    pub name: String,
+    /// The object's name. Default: each of the addon's objects of that kind.
+    pub name: Option<String>,
     /// The object's namespace. Default: the addon's.
     pub namespace: Option<String>,
     /// The status condition that must be true, such as `Ready`. Default: the kind's usual readiness.
     pub condition: Option<String>,
+    /// A field that must be set, as a JSON pointer such as `/status/phase`.
+    #[serde(default, deserialize_with = "optional_pointer")]
+    #[schemars(with = "Option<String>")]
+    pub path: Option<PointerBuf>,
+    /// The value that the field at `path` must have.
+    #[schemars(extend("type" = ["string", "number", "boolean", "null"]))]
+    pub value: Option<String>,
+}
+
+impl<'de> Deserialize<'de> for WaitFor {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Self::deserialize(deserializer)? {
+            Self {
+                path: None,
+                value: Some(_),
+                ..
+            } => Err(de::Error::custom(
+                "`value` needs a `path`, such as `/status/phase`",
+            )),
+            Self {
+                path: Some(_),
+                condition: Some(_),
+                ..
+            } => Err(de::Error::custom(
+                "give `condition` and `path` an item of `waitFor` each",
+            )),
+            wait_for => Ok(wait_for),
+        }
+    }
+}
+
+/// Objects that need not be ready for the addon to be.
+#[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct IgnoreHealth {
+    /// The objects, chosen as for a patch.
+    pub target: Target,
 }
 
 /// What becomes of a failed upgrade.
@@ -104,10 +155,25 @@ pub enum CrdPolicy {
 pub enum DriftPolicy {
     /// Put the stored object back.
     Repair,
+    /// The same, even for a field that a controller or an admission webhook set.
+    Enforce,
     /// Show the difference and leave it.
     Report,
     /// Do not look.
     Ignore,
+}
+
+impl DriftPolicy {
+    pub fn repairs(self) -> bool {
+        matches!(self, Self::Repair | Self::Enforce)
+    }
+
+    pub fn strictness(self) -> Strictness {
+        match self {
+            Self::Enforce => Strictness::Enforcing,
+            _ => Strictness::Lenient,
+        }
+    }
 }
 
 /// Fields that may differ from the release without counting as drift.
@@ -143,10 +209,17 @@ pub fn exempt_places<'a>(
 
 fn pointers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PointerBuf>, D::Error> {
     let pointers = Vec::<Valid<FieldPointer>>::deserialize(deserializer)?;
-    Ok(pointers
-        .iter()
-        .map(|it| PointerBuf::from_tokens(it.split('/').skip(1).map(key_of)))
-        .collect())
+    Ok(pointers.iter().map(|it| pointer(it)).collect())
+}
+
+fn optional_pointer<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<PointerBuf>, D::Error> {
+    Ok(Option::<Valid<FieldPointer>>::deserialize(deserializer)?.map(|it| pointer(&it)))
+}
+
+fn pointer(text: &str) -> PointerBuf {
+    PointerBuf::from_tokens(text.split('/').skip(1).map(key_of))
 }
 
 /// A length of time with its unit, such as `90s`, `10m` or `1h30m`.

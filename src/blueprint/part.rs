@@ -11,13 +11,15 @@ use super::field::{AnyMap, Field, Unevaluated};
 use super::names::{
     ChartName, ChartVersion, HelmReleaseName, Identifier, Labels, Line, NamespaceName, Url, Valid,
 };
-use super::options::{CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Timeout, WaitFor};
+use super::options::{
+    CrdPolicy, DriftPolicy, IgnoreDrift, IgnoreHealth, OnFailure, Timeout, WaitFor,
+};
 use super::place;
 use super::source::ValuesSources;
 use crate::error::Diagnostic;
 use crate::object::Selector;
 use crate::patch::spec::PostRenderer;
-use crate::values::{Assignment, PatchOperation};
+use crate::values::PatchOperation;
 use crate::yaml::{Node, Spanned};
 
 /// What one place says about an addon.
@@ -66,6 +68,9 @@ pub struct AddonPart {
     /// More objects to wait for.
     #[serde(default)]
     pub wait_for: Field<Vec<WaitFor>>,
+    /// Objects that need not be ready.
+    #[serde(default)]
+    pub ignore_health: Field<Vec<IgnoreHealth>>,
     /// What becomes of a failed upgrade. Default: `rollback`.
     #[serde(default)]
     pub on_failure: Field<OnFailure>,
@@ -151,9 +156,9 @@ pub struct ChartSpec {
     /// RFC 6902 operations on all the values so far, the chart's defaults included.
     #[serde(default)]
     pub values_patch: Field<Vec<PatchOperation>>,
-    /// What a Mirantis blueprint has in `set`.
-    #[serde(skip)]
-    pub set: Vec<Assignment>,
+    /// Single values by their paths, over `values`. They are read as by Helm's `--set`, so a whole number stays one.
+    #[schemars(with = "Option<AnyMap>")]
+    pub set: Option<Node>,
 }
 
 /// Plain Kubernetes objects: one of `path`, `url` and `objects`.
@@ -230,6 +235,7 @@ impl AddonPart {
             self.wait.fault(),
             self.timeout.fault(),
             self.wait_for.fault(),
+            self.ignore_health.fault(),
             self.on_failure.fault(),
             self.crds.fault(),
             self.drift.fault(),

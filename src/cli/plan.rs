@@ -19,7 +19,7 @@ use crate::plan::{Intent, Removal};
 pub struct PlanArgs {
     #[command(flatten)]
     choices: PlanFlags,
-    /// Exit with 2 if apply would change something
+    /// Exit with 2 if apply would change something, or there is drift that it would only report
     #[arg(long)]
     detailed_exitcode: bool,
     #[command(flatten)]
@@ -41,6 +41,9 @@ pub struct PlanFlags {
     /// Render and compare even the addons whose inputs have not changed
     #[arg(long)]
     rerender: bool,
+    /// Give this addon new passwords in place of those that its chart generated; may be repeated
+    #[arg(long, value_name = "ADDON", value_delimiter = ',')]
+    regenerate: Vec<String>,
 }
 
 impl PlanFlags {
@@ -50,6 +53,7 @@ impl PlanFlags {
             no_prune,
             purge,
             rerender,
+            ref regenerate,
         } = *self;
         let removal = if no_prune {
             Removal::Nothing
@@ -62,6 +66,7 @@ impl PlanFlags {
             adopt,
             purge,
             rerender,
+            regenerate: regenerate.clone(),
             ..Intent::default()
         }
     }
@@ -92,7 +97,7 @@ pub async fn show(
         let plan = progress
             .during(&session.site, "planning", session.plan(&intent))
             .await?;
-        has_changes.set(has_changes.get() || plan.has_changes());
+        has_changes.set(has_changes.get() || plan.finds_differences());
         printer.plan(&plan);
         Ok(true)
     });

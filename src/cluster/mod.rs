@@ -6,6 +6,7 @@ mod diagnose;
 mod discovery;
 mod lease;
 mod live;
+mod logs;
 mod request;
 mod write;
 

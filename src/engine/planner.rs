@@ -1,6 +1,7 @@
 //! Plans again, for an apply that is under way.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::LocalBoxFuture;
@@ -11,10 +12,12 @@ use crate::apply::Replan;
 use crate::object::ObjectId;
 use crate::plan::kept::{KeptReview, review};
 use crate::plan::{
-    Intent, Predecessors, Safeguards, Step, Transition, all, decide_deferred, rollback_edits,
-    safeguards,
+    Intent, LiveValues, Predecessors, RenderedRelease, Rollout, Safeguards, Step, Transition, all,
+    decide_deferred, final_rendering, live_values, rollback_edits, safeguards,
 };
+use crate::redact::learn_data;
 use crate::release::Edit;
+use crate::render::Rendered;
 
 pub struct Replanner<'a> {
     pub session: &'a Session,
@@ -39,6 +42,29 @@ impl Replan for Replanner<'_> {
             redact(vec![&mut step], intent.diffs, session.secrets());
             Ok(step)
         })
+    }
+
+    fn rendering<'a>(
+        &'a self,
+        step: &'a Step,
+        new: &'a RenderedRelease,
+    ) -> LocalBoxFuture<'a, Result<Arc<Rendered>>> {
+        let Self { session, intent } = self;
+        Box::pin(async move {
+            session.cluster.refresh_apis().await?;
+            let rendered = session
+                .answer(|facts| final_rendering(session.goal(intent), facts, step, new))
+                .await?;
+            learn_data(&Vec::from_iter(rendered.all()), session.secrets());
+            Ok(rendered)
+        })
+    }
+
+    fn live_values<'a>(&'a self, rollout: Rollout<'a>) -> LocalBoxFuture<'a, Result<LiveValues>> {
+        Box::pin(
+            self.session
+                .answer(move |facts| live_values(facts, rollout)),
+        )
     }
 
     fn safeguards<'a>(

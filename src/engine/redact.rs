@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::observe::Observed;
 use crate::plan::{Change, Diffs, Reason, Step};
-use crate::redact::{Allowed, DiffRedactor, Name, Redaction, Secrets};
+use crate::redact::{Allowed, DiffRedactor, Name, Redaction, Secrets, learn_data};
 use crate::release::{StoredRelease, learn_secrets};
 
 /// All secrets are learnt first, since one addon's may land in another's objects.
@@ -41,6 +41,10 @@ pub fn redact(steps: Vec<&mut Step>, diffs: Diffs, secrets: &Secrets) {
 }
 
 fn learn_stored(step: &Step, secrets: &Secrets) -> Vec<Redaction> {
+    // A password that was kept is the live one, which no rendering had.
+    if let Some(new) = step.new_release().filter(|it| it.keeps_live_values) {
+        learn_data(&Vec::from_iter(new.rendered.all()), secrets);
+    }
     // An addon that is waited for may show events, and they quote its objects.
     if !step.kind().is_busy() && step.drift.is_empty() {
         return Vec::new();

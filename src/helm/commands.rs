@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::Helm;
 use super::process::Invocation;
 use super::version::Major;
-use crate::object::ReleaseName;
+use crate::object::{ReleaseName, str_of};
 
 /// A local chart and the values for it.
 #[derive(Debug, Clone, Copy)]
@@ -17,6 +17,8 @@ pub struct Package<'a> {
     pub chart: &'a Path,
     /// As `yaml::to_helm_json` writes them. They travel on stdin.
     pub values: &'a str,
+    /// `PATH=NUMBER`, for `--set`.
+    pub whole_numbers: &'a [String],
 }
 
 /// What `helm template` knows of the cluster.
@@ -60,8 +62,7 @@ pub struct Deploy<'a> {
     pub labels: Vec<(String, Option<String>)>,
     /// The job for `bctl post-render`, as JSON.
     pub post_render: Option<&'a str>,
-    /// Wait for workloads before the hooks that follow them.
-    pub wait: bool,
+
     /// Check against the OpenAPI schema in Helm, which triples its cost.
     pub validate: bool,
     pub stop: Option<&'a CancellationToken>,
@@ -98,6 +99,34 @@ impl Helm {
         call.run(self).await
     }
 
+    /// Like [`Self::template`] without `crds/`, but as the release's next revision. A template is always revision 1.
+    pub async fn template_next_revision(
+        &self,
+        release: &ReleaseName,
+        package: Package<'_>,
+    ) -> Result<String> {
+        let mut call = with_package("upgrade", release, package);
+        call.writes = false;
+        for flag in [
+            "--dry-run=server",
+            "--reset-values",
+            "--disable-openapi-validation",
+            "--output=json",
+        ] {
+            call.arg(flag);
+        }
+        let next: serde_json::Value = serde_json::from_str(&call.run(self).await?)?;
+        let hooks = next["hooks"].as_array().into_iter().flatten();
+        let hooks = hooks.map(|it| {
+            format!(
+                "---\n# Source: {}\n{}\n",
+                str_of(&it["path"]),
+                str_of(&it["manifest"])
+            )
+        });
+        Ok(str_of(&next["manifest"]).to_owned() + &String::from_iter(hooks))
+    }
+
     /// Installs or upgrades. `crds/` is left to the caller. Returns the API server's warnings.
     pub async fn deploy(&self, release: &ReleaseName, deploy: Deploy<'_>) -> Result<Vec<String>> {
         let major = self.version().await?.major;
@@ -113,15 +142,7 @@ impl Helm {
             "--reset-values"
         })
         .arg("--skip-crds")
-        .arg_if(!deploy.validate, "--disable-openapi-validation")
-        .arg_if(
-            deploy.wait,
-            if major == Major::Four {
-                "--wait=legacy"
-            } else {
-                "--wait"
-            },
-        );
+        .arg_if(!deploy.validate, "--disable-openapi-validation");
         let labels: Vec<_> = deploy
             .labels
             .iter()
@@ -212,6 +233,9 @@ fn on_release<'a>(verb: &str, release: &ReleaseName) -> Invocation<'a> {
 fn with_package<'a>(verb: &str, release: &ReleaseName, package: Package<'a>) -> Invocation<'a> {
     let mut call = on_release(verb, release);
     call.arg(package.chart).arg("--values=-");
+    for number in package.whole_numbers {
+        call.flag("set", number);
+    }
     call.stdin = package.values;
     call
 }

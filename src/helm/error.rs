@@ -15,6 +15,7 @@ const TRANSIENT_FAULTS: &[&str] = &[
     "cluster unreachable",
     "connection refused",
     "connection reset by peer",
+    "conversion webhook for",
     "ensure CRDs are installed first",
     "etcdserver:",
     "failed calling webhook",

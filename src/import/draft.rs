@@ -96,6 +96,8 @@ pub(super) struct ChartDraft {
     pub version: Option<String>,
     pub values_from: Vec<Value>,
     pub values: Value,
+    /// The whole numbers that the other tool gave to `--set`.
+    pub set: Map<String, Value>,
 }
 
 impl ChartDraft {

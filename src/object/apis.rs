@@ -28,6 +28,12 @@ impl Resource {
         }
     }
 
+    /// Whether `Certificate`, `certificates` or `Certificate.cert-manager.io` means it, as to kubectl.
+    pub fn is_called(&self, word: &str) -> bool {
+        let (name, group) = word.split_once('.').unwrap_or((word, &self.group));
+        (self.kind.eq_ignore_ascii_case(name) || self.plural == name) && self.group == group
+    }
+
     pub fn path(&self, namespace: Option<&str>, name: &str) -> String {
         format!("{}/{}", self.collection(namespace), segment(name))
     }
@@ -109,15 +115,8 @@ impl Apis {
             .find(|resource| resource.group == group)
     }
 
-    /// Finds `Certificate`, `certificates` or `Certificate.cert-manager.io`, as kubectl would.
     pub fn named(&self, word: &str) -> Option<&Resource> {
-        let (name, group) = word
-            .split_once('.')
-            .map_or((word, None), |(name, group)| (name, Some(group)));
-        self.resources().find(|resource| {
-            (resource.kind.eq_ignore_ascii_case(name) || resource.plural == name)
-                && group.is_none_or(|group| resource.group == group)
-        })
+        self.resources().find(|it| it.is_called(word))
     }
 
     pub fn is_stale(&self, api_version: &str) -> bool {

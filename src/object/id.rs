@@ -32,6 +32,13 @@ impl ObjectId {
         Self::new("", "Namespace", None, name)
     }
 
+    /// The arguments by which kubectl finds it.
+    pub fn for_kubectl(&self) -> String {
+        let kind = [&*self.kind, &self.group].join(".").to_lowercase();
+        let namespace = String::from_iter(self.namespace.iter().map(|it| format!(" -n {it}")));
+        format!("{}/{}{namespace}", kind.trim_end_matches('.'), self.name)
+    }
+
     pub fn is_namespace(&self) -> bool {
         self.group.is_empty() && self.kind == "Namespace"
     }

@@ -1,8 +1,9 @@
 //! Holds a live object against the fields that its manifest sets.
 
-use json_patch::jsonptr::{Pointer, PointerBuf};
+use json_patch::jsonptr::PointerBuf;
 use serde_json::Value;
 
+use super::managed_fields::{FieldWriter, writer_of};
 use super::schema::merge_keys;
 use super::{Object, quantity};
 
@@ -39,57 +40,100 @@ pub struct Difference {
     pub place: PointerBuf,
     /// The pointer in the live object, whose lists may be in another order. For a lost item, that of its list.
     pub live_place: PointerBuf,
+    /// Who gave it its live value.
+    pub writer: Option<FieldWriter>,
+}
+
+impl Difference {
+    fn at(trail: &[Segment<'_>], wanted: &Value, found: Option<&Value>, live: &Value) -> Self {
+        let at = places(trail);
+        let mut difference = Self {
+            field: at.field,
+            wanted: wanted.clone(),
+            live: found.cloned(),
+            place: at.place,
+            live_place: at.live_place,
+            writer: None,
+        };
+        difference.writer = writer_of(live, &difference);
+        difference
+    }
+
+    /// Whether a whole item is gone from a list that has keys.
+    pub fn is_lost_item(&self) -> bool {
+        self.place.count() != self.live_place.count()
+    }
+
+    /// Whether anyone but Helm gave it its live value.
+    pub fn is_foreign(&self) -> bool {
+        self.writer.as_ref().is_some_and(|it| !it.is_helm())
+    }
 }
 
 /// Defaults, added fields and other spellings of the same value do not count.
 pub fn differences(object: &Object, live: &Value) -> Vec<Difference> {
-    let mut found = Vec::new();
-    let comparison = Comparison::new(object);
-    comparison.visit(
-        &object.value,
-        Some(live),
-        &mut Vec::new(),
-        &mut |trail, wanted, live| {
-            if !comparison.is_same(trail, wanted, live) {
-                let Places {
-                    field,
-                    place,
-                    live_place,
-                } = places(trail);
-                found.push(Difference {
-                    field,
-                    wanted: wanted.clone(),
-                    live: live.cloned(),
-                    place,
-                    live_place,
-                });
-            }
-        },
-    );
+    let (comparison, mut found) = (Comparison::new(object), Vec::new());
+    let mut compare = |trail: &[Segment<'_>], wanted: &Value, twin: Option<&Value>| {
+        if !comparison.is_same(trail, wanted, twin) {
+            found.push(Difference::at(trail, wanted, twin, live));
+        }
+    };
+    comparison.visit(&object.value, Some(live), &mut Vec::new(), &mut compare);
     found
 }
 
+/// The lists and maps that a manifest ships empty or null, and that someone else has filled. They are no
+/// differences, but applying the manifest could empty them.
+pub fn filled(object: &Object, live: &Value) -> Vec<Difference> {
+    let mut found = Vec::new();
+    let mut compare = |trail: &[Segment<'_>], wanted: &Value, twin: Option<&Value>| {
+        // Labels and annotations are shared, and nothing empties them.
+        if is_hollow(wanted)
+            && !twin.is_none_or(is_hollow)
+            && keys_of(trail).all(|it| it != "metadata")
+        {
+            found.push(Difference::at(trail, wanted, twin, live));
+        }
+    };
+    Comparison::new(object).visit(&object.value, Some(live), &mut Vec::new(), &mut compare);
+    found.retain(Difference::is_foreign);
+    found
+}
+
+/// Null, or a list or map with nothing in it.
+pub(super) fn is_hollow(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        _ => value.is_null(),
+    }
+}
+
 /// The pointers in `live` to what `abandoned` added and `wanted` does not set, last first, ready for removal.
-pub fn leftovers(abandoned: &Object, wanted: &Value, live: &Value) -> Vec<PointerBuf> {
+/// What a controller also holds is left to it.
+pub fn leftovers(abandoned: &Object, wanted: &Value, whole: &Value) -> Vec<PointerBuf> {
     let comparison = Comparison::new(abandoned);
     let mut unset = Vec::new();
     comparison.visit(
         &abandoned.value,
         Some(wanted),
         &mut Vec::new(),
-        &mut |trail, _, twin| {
-            unset.extend(twin.is_none().then(|| places(trail).place));
+        &mut |trail, value, twin| {
+            unset.extend((twin.is_none() && !value.is_null()).then(|| places(trail).place));
         },
     );
     let mut found = Vec::new();
     comparison.visit(
         &abandoned.value,
-        Some(live),
+        Some(whole),
         &mut Vec::new(),
         &mut |trail, value, live| {
+            let writer = || Difference::at(trail, value, live, whole).writer;
             let outermost =
                 (1..=trail.len()).find(|depth| unset.contains(&places(&trail[..*depth]).place));
-            if let Some(depth) = outermost.filter(|_| live == Some(value)) {
+            if let Some(depth) = outermost.filter(|_| live == Some(value))
+                && !writer().is_some_and(|it| it.is_controller())
+            {
                 // Others have entries in such a map too, as Helm has among the annotations.
                 let is_shared =
                     matches!(trail[depth - 1], Segment::Key(key) if TEXT_MAPS.contains(&key));
@@ -99,17 +143,19 @@ pub fn leftovers(abandoned: &Object, wanted: &Value, live: &Value) -> Vec<Pointe
             }
         },
     );
+    // The server would fill the field in again from its deprecated twin.
+    let accounts = found
+        .iter()
+        .filter_map(|it| PointerBuf::parse(it.as_str().strip_suffix("Name")?).ok());
+    let accounts = accounts.filter(|it| {
+        it.as_str().ends_with("/spec/serviceAccount")
+            && it.resolve(whole).is_ok()
+            && it.resolve(wanted).is_err()
+    });
+    found.extend(Vec::from_iter(accounts));
     found.sort_by(|a, b| (b.len(), b).cmp(&(a.len(), a)));
     found.dedup();
     found
-}
-
-/// Whether a field is left out of drift: by the user's rules, or because a controller fills it in.
-pub fn is_exempt(object: &Object, exempt: &[&Pointer], place: &Pointer) -> bool {
-    let is_under = |outer| place.starts_with(Pointer::from_static(outer));
-    exempt.iter().any(|outer| place.starts_with(outer))
-        || (place.as_str().ends_with("/caBundle") && !is_under("/data"))
-        || (is_under("/rules") && object.value["aggregationRule"].is_object())
 }
 
 #[derive(Clone, Copy)]
@@ -147,8 +193,7 @@ impl<'a> Comparison<'a> {
     ) {
         let mut children = Vec::new();
         match (wanted, live.filter(|live| !live.is_null())) {
-            (Value::Null, _) => {}
-            (Value::Object(fields), Some(Value::Object(live))) => {
+            (Value::Object(fields), Some(Value::Object(live))) if !fields.is_empty() => {
                 let set = fields.iter().filter(|(key, _)| !is_servers(trail, key));
                 children.extend(set.map(|(key, field)| (Segment::Key(key), field, live.get(key))));
             }
@@ -198,6 +243,7 @@ impl<'a> Comparison<'a> {
         let is_typed = self.is_built_in && !is_users_text;
         match (wanted, live) {
             (_, None) => is_empty(keys_of(trail).last().unwrap_or_default(), wanted, is_typed),
+            (Value::Null, _) | (Value::Object(_), Some(Value::Object(_))) => true,
             (Value::Array(items), Some(Value::Array(_))) => items.is_empty(),
             (Value::Number(a), Some(Value::Number(b))) if a.as_f64() == b.as_f64() => true,
             // The server fills these in.

@@ -2,15 +2,90 @@
 
 use serde_json::{Map, Value};
 
-use super::Difference;
+use super::{Difference, HELM_MANAGER};
+
+const FLUX_MANAGER: &str = "helm-controller";
+/// How the managers begin through which people edit objects. The last three are what the server calls a browser, a
+/// client with no name, and whoever wrote before it kept track.
+const BY_HAND: [&str; 10] = [
+    "kubectl",
+    "k9s",
+    "oc-",
+    "kubecolor",
+    "dashboard",
+    "headlamp",
+    "node-fetch",
+    "Mozilla",
+    "unknown",
+    "before-first-apply",
+];
+
+/// The field manager that last wrote a field.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FieldWriter {
+    pub manager: String,
+    /// When it last changed any field of the object.
+    pub time: Option<String>,
+}
+
+impl FieldWriter {
+    pub fn is_helm(&self) -> bool {
+        self.manager == HELM_MANAGER
+    }
+
+    /// Whether it is neither a person's tool, nor a Helm or a bctl.
+    pub fn is_controller(&self) -> bool {
+        !matches!(&*self.manager, HELM_MANAGER | FLUX_MANAGER | "bctl" | "oc")
+            && !BY_HAND.iter().any(|it| self.manager.starts_with(it))
+    }
+}
+
+/// Of those who share a field, a controller counts first, and Helm last.
+pub(super) fn writer_of(live: &Value, difference: &Difference) -> Option<FieldWriter> {
+    let writer = |entry: &Value| {
+        Some(FieldWriter {
+            manager: entry["manager"].as_str()?.into(),
+            time: entry["time"].as_str().map(String::from),
+        })
+    };
+    let holders = entries(live)
+        .filter(|it| !difference.is_lost_item() && covers(&it["fieldsV1"], live, difference));
+    holders
+        .filter_map(writer)
+        .max_by_key(|it| (it.is_controller(), !it.is_helm()))
+}
+
+/// The object's `managedFields` with Flux's given to Helm, if Flux has any. A field that both hold would
+/// outlast the chart version that drops it.
+pub fn flux_handed_to_helm(live: &Value) -> Option<Vec<Value>> {
+    let (flux, mut all): (Vec<_>, Vec<_>) = entries(live)
+        .cloned()
+        .partition(|it| it["manager"] == FLUX_MANAGER);
+    flux.first()?;
+    for mut entry in flux {
+        entry["manager"] = HELM_MANAGER.into();
+        let keys = ["manager", "operation", "apiVersion", "subresource"];
+        match all
+            .iter_mut()
+            .find(|it| keys.iter().all(|key| it[key] == entry[key]))
+        {
+            Some(helms) => json_patch::merge(&mut helms["fieldsV1"], &entry["fieldsV1"]),
+            None => all.push(entry),
+        }
+    }
+    Some(all)
+}
+
+fn entries(live: &Value) -> impl Iterator<Item = &Value> {
+    live["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten()
+}
 
 /// The field sets that a manager holds on a live object.
 pub fn owned_fields<'a>(live: &'a Value, manager: &'a str) -> impl Iterator<Item = &'a Value> {
-    let entries = live["metadata"]["managedFields"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    entries
+    entries(live)
         .filter(move |entry| entry["manager"] == manager)
         .map(|entry| &entry["fieldsV1"])
 }
@@ -44,23 +119,18 @@ pub fn holds_all(live: &Value, manager: &str, outline: &Value) -> bool {
     holds(&Vec::from_iter(owned_fields(live, manager)), outline)
 }
 
-/// Whether a field has differed ever since `manager` wrote it, so that the server or a webhook made it so.
-pub fn is_as_written(live: &Value, manager: &str, difference: &Difference) -> bool {
-    let is_lost_item = difference.place.count() != difference.live_place.count();
-    let entries = live["metadata"]["managedFields"].as_array();
-    let mut holders = entries
-        .into_iter()
-        .flatten()
-        .filter(|entry| covers(&entry["fieldsV1"], live, difference))
-        .peekable();
+/// Whether a field has differed ever since Helm wrote it, so that the server or a webhook made it so.
+pub fn is_as_written(live: &Value, difference: &Difference) -> bool {
     let is_untouched = live["metadata"]["generation"] == 1
         && difference.place.as_str().starts_with("/spec/")
-        && owned_fields(live, manager).any(|set| set.get("f:spec").is_some());
+        && owned_fields(live, HELM_MANAGER).any(|set| set.get("f:spec").is_some());
     // Nobody holds what the server allocates, such as the cluster IP that an empty string asks for.
-    let is_accounted_for =
-        holders.peek().is_some() || (difference.wanted == "" && difference.live.is_some());
+    let is_allocated = difference.wanted == "" && difference.live.is_some();
     is_untouched
-        || (!is_lost_item && is_accounted_for && holders.all(|it| it["manager"] == manager))
+        || difference
+            .writer
+            .as_ref()
+            .map_or(is_allocated, FieldWriter::is_helm)
 }
 
 fn covers(mut set: &Value, mut live: &Value, difference: &Difference) -> bool {
@@ -115,7 +185,7 @@ mod tests {
             "spec": {"containers": [{"name": "proxy"}, {"name": "app", "image": "mirror/a", "workingDir": "/b"}]},
         });
         let mut found = differences(&Object::new(wanted, "ns", &Apis::default()).unwrap(), &live);
-        found.retain(|difference| !is_as_written(&live, "helm", difference));
+        found.retain(|difference| !is_as_written(&live, difference));
         assert_eq!(
             Vec::from_iter(found.iter().map(|it| &it.field["spec.containers".len()..])),
             ["[app].workingDir", "[app].args", "[lost]"]

@@ -9,6 +9,7 @@ mod id;
 mod keep;
 mod list;
 mod live_diff;
+mod live_values;
 pub mod managed_fields;
 mod ownership;
 mod pointer;
@@ -22,19 +23,21 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use base64::prelude::*;
 use serde_json::{Value, json};
 
 pub use apis::{Api, Apis, Resource};
 pub use crd::Crd;
 pub use diff::differing;
-pub use hook::{HOOK, Role, hook_events};
+pub use hook::{DeletePolicy, HOOK, Role, hook_events, hooks_for};
 pub use id::{Head, ObjectId, some_of};
 pub use keep::{KEEP, KEEP_MANAGER, KeepMark, holds_data};
 pub use list::{flatten, is_list};
-pub use live_diff::{Difference, differences, is_exempt, leftovers};
+pub use live_diff::{Difference, differences, filled, leftovers};
+pub use live_values::{AUTOSCALERS, Exemption, REPLICAS, Strictness, exemption_notes};
 pub use ownership::{HELM_MANAGER, ReleaseName, holder, ownership};
 pub use pointer::{Fields, key_of, set_at, text_of, walk};
-pub use readiness::{Health, condition, str_of, true_condition};
+pub use readiness::{Health, condition, stalled_since, str_of, true_condition};
 pub use schema::Schema;
 pub use selector::Selector;
 pub use volumes::{CLAIM, StatefulSet, is_claim, is_volume};
@@ -120,6 +123,20 @@ impl Object {
 
     pub fn has_finalizers(&self) -> bool {
         self.value["metadata"]["finalizers"][0].is_string()
+    }
+
+    /// A copy as the server stores it: with a Secret's `stringData` in its `data`.
+    pub fn with_encoded_data(&self) -> Self {
+        let Some(texts) = self.value["stringData"]
+            .as_object()
+            .filter(|_| self.is_secret())
+        else {
+            return self.clone();
+        };
+        let encoded = texts
+            .iter()
+            .map(|(key, text)| (key, BASE64_STANDARD.encode(str_of(text))));
+        self.merged(&json!({"data": Value::from_iter(encoded), "stringData": null}))
     }
 
     /// A copy with a JSON merge patch applied.

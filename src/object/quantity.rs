@@ -22,6 +22,11 @@ pub fn are_equal(a: &Value, b: &Value) -> bool {
         .is_some_and(|(a, b)| (a - b).abs() <= a.abs() * 1e-12)
 }
 
+/// Whether both are quantities, and the first is more.
+pub fn exceeds(a: &Value, b: &Value) -> bool {
+    amount(a).zip(amount(b)).is_some_and(|(a, b)| a > b)
+}
+
 fn amount(value: &Value) -> Option<f64> {
     let Value::String(text) = value else {
         return value.as_f64();

@@ -1,5 +1,6 @@
-//! Whether a workload or Job is ready.
+//! Whether a workload, a Job or a custom resource is ready.
 
+use json_patch::jsonptr::Pointer;
 use serde_json::Value;
 
 use super::{Live, Object, ObjectId};
@@ -62,6 +63,34 @@ impl Health {
         }
     }
 
+    /// By a field, which must have this value, or with none any value at all.
+    pub fn by_field(live: &Value, path: &Pointer, wanted: Option<&str>) -> Self {
+        let found = live.pointer(path.as_str()).filter(|it| !it.is_null());
+        let text = found.map(|it| it.as_str().map_or_else(|| it.to_string(), String::from));
+        match (text, wanted) {
+            (None, _) => Self::Progressing(format!("it has no {path} yet")),
+            (Some(text), Some(wanted)) if text != wanted && live["kind"] == "Secret" => {
+                Self::Progressing(format!("{path} has another value"))
+            }
+            (Some(text), Some(wanted)) if text != wanted => {
+                Self::Progressing(format!("{path} is {text}, not {wanted}"))
+            }
+            _ => Self::Ready,
+        }
+    }
+
+    /// For a hook, whose pod must have ended.
+    pub fn of_hook(id: &ObjectId, live: &Live) -> Self {
+        match (Self::of(id, live), live) {
+            (Self::Ready, Live::Present(live))
+                if id.kind == "Pod" && live["status"]["phase"] != "Succeeded" =>
+            {
+                Self::Progressing("it has not finished".into())
+            }
+            (health, _) => health,
+        }
+    }
+
     /// What is lacking, unless it is ready.
     pub fn complaint(&self) -> Option<&str> {
         match self {
@@ -81,8 +110,37 @@ fn rule(id: &ObjectId) -> Option<fn(&Value) -> Health> {
         }
         ("batch", "Job") => job,
         ("", "Pod") => pod,
+        _ if id.is_custom() => custom_resource,
         _ => return None,
     })
+}
+
+/// One that says nothing of itself is ready.
+fn custom_resource(live: &Value) -> Health {
+    if let Some(stalled) = true_condition(live, "Stalled") {
+        return Health::Progressing(
+            format!("it is stalled {}", str_of(&stalled["message"]))
+                .trim_end()
+                .into(),
+        );
+    }
+    // Some operators write the generation as text, and some a hash in its place.
+    let seen = &live["status"]["observedGeneration"];
+    let seen = seen.as_i64().or_else(|| seen.as_str()?.parse().ok());
+    if seen.is_some_and(|seen| seen < count(&live["metadata"]["generation"])) {
+        return Health::Progressing("its controller has not seen the change yet".into());
+    }
+    match condition(live, "Ready") {
+        Some(_) => Health::by_condition(live, "Ready"),
+        None => Health::Ready,
+    }
+}
+
+/// When a Deployment passed its progress deadline. It goes on saying so after a change, until its pod counts move.
+pub fn stalled_since(live: &Value) -> Option<&Value> {
+    let stalled =
+        condition(live, "Progressing").filter(|it| it["reason"] == "ProgressDeadlineExceeded")?;
+    Some(&stalled["lastUpdateTime"])
 }
 
 fn deployment(live: &Value) -> Health {
@@ -122,7 +180,18 @@ fn daemon_set(live: &Value) -> Health {
         &live["status"],
         count(&live["status"]["desiredNumberScheduled"]),
     );
+    // One dead node must not fail every apply.
+    let unavailable = &live["spec"]["updateStrategy"]["rollingUpdate"]["maxUnavailable"];
+    let percent = unavailable
+        .as_str()
+        .and_then(|it| it.strip_suffix('%')?.parse::<i64>().ok());
+    let unavailable = percent.map_or(count(unavailable), |percent| (wanted * percent + 99) / 100);
     match enough(&status["numberAvailable"], wanted, "ready") {
+        Health::Progressing(_)
+            if count(&status["numberAvailable"]) >= (wanted - unavailable).max(1) =>
+        {
+            enough(&status["updatedNumberScheduled"], wanted, "updated")
+        }
         Health::Ready if live["spec"]["updateStrategy"]["type"] != "OnDelete" => {
             enough(&status["updatedNumberScheduled"], wanted, "updated")
         }
@@ -216,6 +285,52 @@ mod tests {
         };
         assert_eq!(of(2), Health::Ready);
         assert_eq!(of(0), Health::Progressing("1 of 3 pods are updated".into()));
+    }
+
+    #[test]
+    fn a_daemon_set_may_lack_its_max_unavailable_once_all_pods_are_updated() {
+        for (unavailable, [desired, updated, available], is_ready) in [
+            (json!(1), [3, 3, 2], true),
+            (json!(1), [3, 1, 2], false),
+            (json!(1), [3, 3, 1], false),
+            (json!(1), [1, 1, 0], false),
+            (json!("25%"), [5, 5, 3], true),
+            (json!("100%"), [5, 5, 0], false),
+            (json!(1), [0, 0, 0], true),
+        ] {
+            let spec =
+                json!({"updateStrategy": {"rollingUpdate": {"maxUnavailable": unavailable}}});
+            let status = json!({
+                "observedGeneration": 2, "desiredNumberScheduled": desired,
+                "updatedNumberScheduled": updated, "numberAvailable": available,
+            });
+            assert_eq!(
+                health("apps/v1", "DaemonSet", spec, status.clone()) == Health::Ready,
+                is_ready,
+                "{status}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_custom_resource_is_ready_unless_it_says_otherwise() {
+        let saying = |name, status| json!({"conditions": [{"type": name, "status": status}]});
+        for (status, is_ready) in [
+            (json!(null), true),
+            (saying("Ready", "True"), true),
+            (saying("Synced", "False"), true),
+            (json!({"observedGeneration": "7d9f6c"}), true),
+            (saying("Ready", "False"), false),
+            (saying("Stalled", "True"), false),
+            (json!({"observedGeneration": 1}), false),
+            (json!({"observedGeneration": "1"}), false),
+        ] {
+            assert_eq!(
+                health("a.test/v1", "Db", json!({}), status.clone()) == Health::Ready,
+                is_ready,
+                "{status}"
+            );
+        }
     }
 
     #[test]

@@ -15,7 +15,8 @@ use crate::blueprint::{IgnoreDrift, exempt_places};
 use crate::cluster::{Cluster, Snapshot};
 use crate::object::managed_fields::{holds_all, outline};
 use crate::object::{
-    Crd, Detail, HELM_MANAGER, Health, Live, Object, ObjectId, ReleaseName, differences, holder,
+    Crd, Detail, HELM_MANAGER, Health, Live, Object, ObjectId, ReleaseName, Strictness,
+    differences, holder,
 };
 use crate::release::Payload;
 
@@ -25,6 +26,7 @@ pub struct DriftSubject {
     pub release: ReleaseName,
     pub payload: Arc<Payload>,
     pub ignore: Vec<IgnoreDrift>,
+    pub strictness: Strictness,
 }
 
 /// Reads all the subjects' objects together and compares them here. The server is asked only about what differs.
@@ -111,15 +113,13 @@ fn candidates(
                 .push(format!("{} was not checked for drift: {why}", object.id)),
             Live::Present(live)
                 if holder(&live).is_some_and(|holder| holder != subject.release) => {}
-            Live::Present(live) => candidates.extend(DriftCandidate::new(
-                object,
-                &subject.release,
-                Some(live),
-                &exempt,
-            )),
-            Live::Absent => {
-                candidates.extend(DriftCandidate::new(object, &subject.release, None, &exempt))
+            Live::Present(live) if !Object::is_terminating(&live) => {
+                let candidate = DriftCandidate::of_present(object, subject, live, &exempt);
+                findings.notes.extend(candidate.notes());
+                candidates.extend(candidate.stands().then_some(candidate));
             }
+            Live::Present(_) => candidates.push(DriftCandidate::of_missing(object, subject, true)),
+            Live::Absent => candidates.push(DriftCandidate::of_missing(object, subject, false)),
         }
     }
     (candidates, findings)

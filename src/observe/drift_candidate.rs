@@ -1,17 +1,15 @@
 //! Confirms that an object which differs from its manifest has drifted, and finds what puts it right.
 
-use base64::prelude::*;
 use json_patch::jsonptr::Pointer;
 use serde_json::{Value, json};
 
+use super::DriftSubject;
 use crate::cluster::{ApiError, Cluster};
 use crate::object::managed_fields::is_as_written;
 use crate::object::{
-    Crd, Detail, Difference, HELM_MANAGER, Object, ObjectId, Read, ReleaseName, differences,
-    is_exempt, ownership, set_at,
+    AUTOSCALERS, Crd, Detail, Difference, Exemption, HELM_MANAGER, Object, ObjectId, REPLICAS,
+    Read, differences, exemption_notes, filled, ownership, set_at,
 };
-
-const REPLICAS: &Pointer = Pointer::from_static("/spec/replicas");
 
 /// One object that is not as released.
 #[derive(Debug, Clone)]
@@ -59,6 +57,31 @@ pub struct DriftFindings {
     pub evidence: Vec<Value>,
     /// What could not be read, and why.
     pub unchecked: Vec<String>,
+    /// The fields that are left to controllers and webhooks.
+    pub notes: Vec<String>,
+}
+
+impl DriftFindings {
+    /// Takes out the differences that `stays` picks, and has the repairs leave those fields as they are.
+    pub fn leave(
+        &mut self,
+        stays: impl Fn(&ObjectId, &Difference) -> bool,
+    ) -> Vec<(ObjectId, Difference)> {
+        let mut all = Vec::new();
+        self.drift.retain_mut(|drift| {
+            let left = Vec::from_iter(drift.differences.extract_if(.., |it| stays(&drift.id, it)));
+            if let Some(Repair { object, patch }) = &mut drift.repair {
+                object.take_live_values(&left);
+                for (patch, it) in patch.iter_mut().zip([&left]) {
+                    it.iter().for_each(|it| set_at(patch, &it.place, None));
+                }
+            }
+            let remains = left.is_empty() || !drift.differences.is_empty();
+            all.extend(left.into_iter().map(|it| (drift.id.clone(), it)));
+            remains
+        });
+        all
+    }
 }
 
 /// A difference seen locally, which the server has yet to confirm.
@@ -67,45 +90,80 @@ pub struct DriftCandidate {
     live: Option<Value>,
     is_terminating: bool,
     differences: Vec<Difference>,
+    exempt: Vec<(Exemption, Difference)>,
 }
 
 impl DriftCandidate {
-    /// `None` if the live object is as the manifest sets it, apart from what is exempt.
-    pub fn new(
-        object: &Object,
-        release: &ReleaseName,
-        live: Option<Value>,
-        exempt: &[&Pointer],
-    ) -> Option<Self> {
-        let mut repair = as_applied(object, release);
-        let is_terminating = live.as_ref().is_some_and(Object::is_terminating);
-        let live = live.filter(|_| !is_terminating);
-        // What others added to a CRD is no drift, and objects may use it.
-        if let Some((ours, theirs)) = Crd::of(object).zip(live.as_ref().map(Crd))
-            && !ours.covers(theirs)
-        {
-            repair.value_mut()["spec"]["versions"] = theirs.extended_by(ours)["versions"].take();
-        }
-        let mut candidate = Self {
-            repair,
-            live,
+    pub fn of_missing(object: &Object, subject: &DriftSubject, is_terminating: bool) -> Self {
+        Self {
+            repair: object
+                .with_encoded_data()
+                .merged(&ownership(&subject.release)),
+            live: None,
             is_terminating,
             differences: Vec::new(),
-        };
-        candidate.compare();
-        // A map goes with its last key, which may be an exempt one.
+            exempt: Vec::new(),
+        }
+    }
+
+    pub fn of_present(
+        object: &Object,
+        subject: &DriftSubject,
+        live: Value,
+        ignored: &[&Pointer],
+    ) -> Self {
+        let mut candidate = Self::of_missing(object, subject, false);
+        let repair = &mut candidate.repair;
+        // What others added to a CRD is no drift, and objects may use it.
+        if let Some(ours) = Crd::of(object).filter(|ours| !ours.covers(Crd(&live))) {
+            repair.value_mut()["spec"]["versions"] =
+                Crd(&live).extended_by(ours)["versions"].take();
+        }
+        // Helm was given an autoscaler's replicas, and the server would reset them if a repair left them out.
+        let has_replicas = |it: &Object| it.value.pointer(REPLICAS.as_str()).is_some();
+        if !has_replicas(object) && has_replicas(subject.payload.as_applied(object)) {
+            repair.value_mut()["spec"]["replicas"] = live["spec"]["replicas"].clone();
+        }
+        let mut found = differences(repair, &live);
+        // A map goes with its last key, which may be an ignored one.
         let is_gone = |place: &&&Pointer| {
-            let mut gone = candidate.differences.iter().filter(|it| it.live.is_none());
+            let mut gone = found.iter().filter(|it| it.live.is_none());
             gone.any(|it| place.starts_with(&it.place) && **place != it.place)
         };
-        let gone = Vec::from_iter(exempt.iter().filter(is_gone));
+        let gone = Vec::from_iter(ignored.iter().filter(is_gone));
         if !gone.is_empty() {
             gone.into_iter()
-                .for_each(|place| set_at(candidate.repair.value_mut(), place, None));
-            candidate.compare();
+                .for_each(|place| set_at(repair.value_mut(), place, None));
+            found = differences(repair, &live);
         }
-        candidate.exempt(|place| is_exempt(object, exempt, place));
-        candidate.stands().then_some(candidate)
+        for difference in found {
+            match Exemption::of(repair, &live, &difference, ignored)
+                .filter(|it| subject.strictness.allows(it))
+            {
+                Some(exemption) => candidate.exempt.push((exemption, difference)),
+                None => candidate.differences.push(difference),
+            }
+        }
+        if !candidate.differences.is_empty() {
+            candidate.exempt.extend(
+                filled(repair, &live)
+                    .into_iter()
+                    .map(|it| (Exemption::Filled, it)),
+            );
+        }
+        candidate.live = Some(live);
+        candidate
+    }
+
+    /// The other exemptions are the user's own, or plain to see.
+    pub fn notes(&self) -> Vec<String> {
+        let is_notable = |it: &&(Exemption, Difference)| {
+            matches!(it.0, Exemption::Controller(_) | Exemption::Admission)
+        };
+        exemption_notes(
+            &self.repair.id,
+            &Vec::from_iter(self.exempt.iter().filter(is_notable).cloned()),
+        )
     }
 
     pub async fn confirm(mut self, cluster: &Cluster) -> DriftFindings {
@@ -119,9 +177,13 @@ impl DriftCandidate {
                 ));
             }
             if !matches!(autoscaler, Read::Absent) {
-                self.exempt(|place| place == REPLICAS);
+                let replicas = self.differences.extract_if(.., |it| it.place == REPLICAS);
+                self.exempt
+                    .extend(replicas.map(|it| (Exemption::Autoscaled, it)));
             }
         }
+        self.repair
+            .take_live_values(self.exempt.iter().map(|(_, it)| it));
         if !self.stands() {
             return findings;
         }
@@ -146,22 +208,8 @@ impl DriftCandidate {
         findings
     }
 
-    fn stands(&self) -> bool {
+    pub fn stands(&self) -> bool {
         self.live.is_none() || !self.differences.is_empty()
-    }
-
-    fn compare(&mut self) {
-        if let Some(live) = &self.live {
-            self.differences = differences(&self.repair, live);
-        }
-    }
-
-    /// Drops differences, and has the repair carry their live values: leaving a field out would reset it.
-    fn exempt(&mut self, is_exempt: impl Fn(&Pointer) -> bool) {
-        let exempt = Vec::from_iter(self.differences.extract_if(.., |it| is_exempt(&it.place)));
-        for Difference { place, live, .. } in exempt.into_iter().rev() {
-            set_at(self.repair.value_mut(), &place, live);
-        }
     }
 }
 
@@ -184,7 +232,7 @@ async fn dry_run(
     }
     let Ok(repaired) = repaired else {
         // An account that may only read gets no dry run.
-        found.retain(|it| !is_as_written(live, HELM_MANAGER, it));
+        found.retain(|it| !is_as_written(live, it));
         return None;
     };
     let left = differences(repair, &repaired);
@@ -212,38 +260,17 @@ fn merge_patch(wanted: &Value, at: &Pointer, differences: &[Difference]) -> Valu
     fields.iter().filter_map(part).collect()
 }
 
-/// The stored object with what Helm and the server add: the holder, and a Secret's text as data.
-fn as_applied(object: &Object, release: &ReleaseName) -> Object {
-    let mut patch = ownership(release);
-    if object.is_secret() {
-        for (key, text) in object.value["stringData"].as_object().into_iter().flatten() {
-            patch["data"][key] = BASE64_STANDARD
-                .encode(text.as_str().unwrap_or_default())
-                .into();
-        }
-        patch["stringData"] = Value::Null;
-    }
-    object.merged(&patch)
-}
-
 async fn autoscaler_of(cluster: &Cluster, id: &ObjectId) -> Read<()> {
     let look = async {
         let apis = cluster.apis().await?;
-        let kinds = [
-            ("autoscaling", "HorizontalPodAutoscaler"),
-            ("keda.sh", "ScaledObject"),
-        ];
-        for resource in kinds
+        for resource in AUTOSCALERS
             .into_iter()
             .filter_map(|(group, kind)| apis.preferred(group, kind))
         {
             let scalers = cluster
                 .objects_of(resource, id.namespace.as_deref(), Detail::Whole)
                 .await?;
-            let mut targets = scalers.iter().map(|it| &it.value["spec"]["scaleTargetRef"]);
-            if targets.any(|it| {
-                it["name"] == *id.name && it["kind"].as_str().unwrap_or("Deployment") == id.kind
-            }) {
+            if scalers.iter().any(|it| it.scales(id)) {
                 return Ok(Read::Present(()));
             }
         }

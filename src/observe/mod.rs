@@ -2,6 +2,7 @@
 
 mod drift;
 mod drift_candidate;
+pub mod health;
 mod observer;
 
 use std::collections::{BTreeSet, HashMap, HashSet};

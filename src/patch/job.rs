@@ -88,6 +88,13 @@ impl Job {
         }
     }
 
+    /// For a rendering that lacks `crds/`, after one that had it was checked.
+    pub fn allowing_misses(mut self) -> Self {
+        let steps = self.renderers.iter_mut().flat_map(|it| &mut it.steps);
+        steps.for_each(|step| step.optional = true);
+        self
+    }
+
     /// Also marks what holds data, so that Helm never deletes it.
     pub fn keep_data(self) -> Self {
         Self {

@@ -42,9 +42,24 @@ impl<'a> Manifest<'a> {
             return Ok(vec![Self::new(Some(text), value, true)]);
         }
         let is_in_hook_list = annotation(&value, HOOK).is_some();
-        let item = |item| Self {
-            is_in_hook_list,
-            ..Self::new(None, item, true)
+        let of_list = value["metadata"]["annotations"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let as_hook = Map::from_iter(
+            of_list
+                .filter(|(key, _)| key.starts_with(HOOK))
+                .map(|(key, it)| (key.clone(), it.clone())),
+        );
+        let item = |mut item| {
+            // Taken out of its List, an item must still say when it runs.
+            if is_in_hook_list && let Some(own) = annotations_mut(&mut item) {
+                own.extend(as_hook.clone());
+            }
+            Self {
+                is_in_hook_list,
+                ..Self::new(None, item, true)
+            }
         };
         Ok(flatten(value).into_iter().map(item).collect())
     }

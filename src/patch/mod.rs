@@ -24,6 +24,7 @@ mod target;
 
 pub use images::images_of;
 pub use job::{Checked, Hooks, Job};
+pub use planned::RENDERED;
 pub use renderer::{Renderer, unfold};
 pub use stream::Document;
 pub use target::Target;

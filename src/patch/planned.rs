@@ -11,6 +11,9 @@ use super::Document;
 use super::manifest::{Manifest, parse};
 use crate::object::{ObjectId, Role};
 
+/// Starts the comment that says what the chart rendered, in a document that has live values. It is part of what is stored.
+pub const RENDERED: &str = "# bctl.io/rendered-v1: ";
+
 /// A [`Document`] on its way to the post-renderer.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct PlannedDocument {
@@ -54,8 +57,12 @@ pub(super) fn replace<'a>(
             return Ok(format!("---\n{}", planned.text).into());
         };
         let wanted = parse(&planned.text)?;
-        twin.edit(|value| Ok(std::mem::replace(value, wanted) != *value))?;
-        let (text, _) = twin.finish(original)?;
+        let comment = planned
+            .text
+            .split_inclusive('\n')
+            .find(|line| line.starts_with(RENDERED));
+        twin.edit(|value| Ok(std::mem::replace(value, wanted) != *value || comment.is_some()))?;
+        let (text, _) = twin.finish(comment.unwrap_or(original))?;
         // Helm's first document has no separator.
         Ok(if text.starts_with("---") {
             text

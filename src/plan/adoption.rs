@@ -118,9 +118,10 @@ fn adoption(
     let refusal = |what: String| {
         Diagnostic::new(format!("{id} {what}")).hint("take it over with --adopt, or delete it")
     };
+    let mut old_hooks = subject.from.all().flat_map(|it| &it.payload.hooks);
     match &from {
         None => ensure!(
-            may_adopt || Crd::is(id) || id.is_namespace(),
+            may_adopt || old_hooks.any(|it| it.id == *id) || Crd::is(id) || id.is_namespace(),
             refusal("exists and belongs to no release".into())
         ),
         Some(holder) if *holder == subject.addon.release() => return Ok(None),

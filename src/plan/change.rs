@@ -6,8 +6,10 @@ use std::sync::Arc;
 use json_patch::jsonptr::PointerBuf;
 use serde_json::{Value, json};
 
-use crate::object::{KEEP, Object, ObjectId, ReleaseName, Role, differing, holds_data, set_at};
-use crate::redact::{GENERATED, GENERATED_ANEW};
+use crate::object::{
+    Fields, KEEP, Object, ObjectId, ReleaseName, Role, differing, holds_data, set_at,
+};
+use crate::redact::{GENERATED, GENERATED_ANEW, GENERATED_KEPT};
 use crate::render::Generated;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -75,13 +77,19 @@ impl Change {
     }
 
     /// Shows what differs on every render as such.
-    pub(super) fn mark(&mut self, generated: &Generated) {
-        let anew = if self.before.is_some() {
-            GENERATED_ANEW
-        } else {
-            GENERATED
-        };
+    pub(super) fn mark(&mut self, generated: &Generated, kept: &Fields) {
+        let changed = self.places();
         for place in generated.fields.of(&self.id) {
+            let anew = match kept.of(&self.id).any(|it| it == place) {
+                _ if !changed
+                    .iter()
+                    .any(|it| it.starts_with(place) || place.starts_with(it)) =>
+                {
+                    GENERATED
+                }
+                true => GENERATED_KEPT,
+                false => GENERATED_ANEW,
+            };
             for (side, text) in self
                 .before
                 .iter_mut()

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::blueprint::IgnoreDrift;
-use crate::object::{Apis, CLAIM, Crd, Detail, Object, ObjectId, Read, ReleaseName};
+use crate::blueprint::Options;
+use crate::object::{AUTOSCALERS, Apis, CLAIM, Crd, Detail, Object, ObjectId, Read, ReleaseName};
 use crate::observe::{DriftFindings, DriftSubject, ListQuery, Observed, Queries};
 use crate::release::{Digest, KeptRecord, Payload, Release, Revision, Salt, StoredRelease};
 use crate::render::{
     AddonRenderings, Cached, Inspection, PreparedChart, RenderInputs, RenderJob, RenderOptions,
-    Rendered, Renderings,
+    Rendered, Renderings, Repeat,
 };
 use crate::resolve::Addon;
 
@@ -112,11 +112,16 @@ impl<'a> Facts<'a> {
     }
 
     /// The same inputs rendered once more.
-    pub fn repeated(&self, addon: &Addon, first: &Rendered) -> Result<Cached<Rendered>> {
+    pub fn repeated(
+        &self,
+        addon: &Addon,
+        first: &Rendered,
+        when: Repeat,
+    ) -> Result<Cached<Rendered>> {
         self.rendered(
             addon,
             &RenderOptions {
-                is_repeat: true,
+                repeat: Some(when),
                 ..first.options.clone()
             },
         )
@@ -173,7 +178,7 @@ impl<'a> Facts<'a> {
 
     /// The objects of the revision that Helm upgrades from, and those that only failed ones added.
     pub fn standing_objects(&self, release: &Release) -> Result<Vec<Object>> {
-        let revisions = [release.base()].into_iter().chain(release.standing());
+        let revisions = release.base_and_standing();
         let payloads = all(revisions.map(|it| self.payload(release, it)))?;
         Ok(Payload::objects_of(payloads.iter().map(Arc::as_ref)))
     }
@@ -202,17 +207,14 @@ impl<'a> Facts<'a> {
         })
     }
 
-    pub fn drift(
-        &self,
-        stored: &StoredRelease,
-        ignore: &[IgnoreDrift],
-    ) -> Result<&'a DriftFindings> {
+    pub fn drift(&self, stored: &StoredRelease, options: &Options) -> Result<&'a DriftFindings> {
         let release = &stored.release.name;
         self.known(self.observed.drift.get(release), |needs| {
             let subject = DriftSubject {
                 release: release.clone(),
                 payload: stored.payload.clone(),
-                ignore: ignore.to_vec(),
+                ignore: options.ignore_drift.clone(),
+                strictness: options.drift.strictness(),
             };
             needs.queries.drift.insert(release.clone(), subject);
         })
@@ -292,10 +294,36 @@ impl<'a> Facts<'a> {
         })
     }
 
-    fn list(&self, query: ListQuery) -> Result<&'a [Object]> {
-        match self.known(self.observed.lists.get(&query), |needs| {
+    pub fn autoscalers(&self, namespace: Option<&str>) -> Result<Read<Vec<&'a Object>>> {
+        let kinds = AUTOSCALERS
+            .iter()
+            .filter_map(|(group, kind)| self.apis.preferred(group, kind));
+        let lists = all(kinds.map(|resource| {
+            self.listing(&ListQuery {
+                resource: resource.clone(),
+                namespace: namespace.map(String::from),
+                detail: Detail::Whole,
+            })
+        }))?;
+        let mut autoscalers = Vec::new();
+        for list in lists {
+            match list {
+                Read::Present(objects) => autoscalers.extend(objects),
+                Read::Unreadable(why) => return Ok(Read::Unreadable(why.clone())),
+                Read::Absent => {}
+            }
+        }
+        Ok(Read::Present(autoscalers))
+    }
+
+    fn listing(&self, query: &ListQuery) -> Result<&'a Read<Vec<Object>>> {
+        self.known(self.observed.lists.get(query), |needs| {
             needs.queries.lists.extend([query.clone()])
-        })? {
+        })
+    }
+
+    fn list(&self, query: ListQuery) -> Result<&'a [Object]> {
+        match self.listing(&query)? {
             Read::Present(objects) => Ok(objects),
             Read::Absent => Ok(&[]),
             Read::Unreadable(why) => bail!("cannot list {}: {why}", query.resource.plural),

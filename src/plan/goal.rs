@@ -34,6 +34,8 @@ pub struct Intent {
     pub accepts_hazards: bool,
     /// Render and compare even where the inputs are as last applied.
     pub rerender: bool,
+    /// The addons that get new passwords.
+    pub regenerate: Vec<String>,
     pub diffs: Diffs,
 }
 
@@ -71,7 +73,7 @@ impl<'a> Goal<'a> {
         }
     }
 
-    pub fn selected(self) -> impl Iterator<Item = &'a Addon> {
+    pub fn selected(self) -> impl Iterator<Item = &'a Addon> + Clone {
         self.wanted()
             .iter()
             .filter(move |addon| self.selects(addon))

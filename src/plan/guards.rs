@@ -5,10 +5,13 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::pairing::{Overlap, Pair, Pairing};
-use super::{Action, ActionKind, Effect, Goal, Intent, Reason, Step};
+use super::{Action, ActionKind, Effect, Goal, Intent, Predecessors, Reason, Step};
+use crate::blueprint::Options;
 use crate::chart::NO_VERSION;
 use crate::error::Diagnostic;
-use crate::object::{Object, ObjectId, StatefulSet, is_claim, is_volume};
+use crate::object::{
+    DeletePolicy, Object, ObjectId, StatefulSet, holds_data, hooks_for, is_claim, is_volume,
+};
 use crate::release::{Owner, Release, StoredRelease};
 use crate::render::{Inspection, PreparedChart};
 use crate::resolve::Addon;
@@ -46,6 +49,48 @@ pub fn protected<'s>(steps: impl IntoIterator<Item = &'s Step>, owner: &Owner) -
     };
     let uninstalled = steps.into_iter().flat_map(Step::uninstalled);
     uninstalled.filter_map(refusal).collect()
+}
+
+pub fn unknown_regenerations(goal: Goal<'_>) -> Vec<Diagnostic> {
+    let names = || goal.selected().map(|it| it.name.as_str());
+    let unknown = goal
+        .intent
+        .regenerate
+        .iter()
+        .filter(|wanted| names().all(|name| name != *wanted));
+    unknown
+        .map(|name| crate::blueprint::unknown("selected addon", name, names()))
+        .collect()
+}
+
+/// A hook is deleted before it is made, whatever marks it has.
+pub fn data_becoming_a_hook(
+    options: &Options,
+    from: &Predecessors,
+    hooks: &[Object],
+) -> Result<()> {
+    let is_deleted = |it: &&Object| {
+        [DeletePolicy::BeforeCreation, DeletePolicy::Succeeded]
+            .iter()
+            .any(|policy| policy.is_on(it))
+    };
+    let running = [
+        hooks_for(hooks, "pre-upgrade"),
+        hooks_for(hooks, "post-upgrade"),
+    ]
+    .concat();
+    let mut deleted = running
+        .into_iter()
+        .filter(is_deleted)
+        .filter(|it| options.chart_hooks && holds_data(&it.id));
+    if let Some(Object { id, .. }) = deleted.find(|hook| from.objects().any(|it| it.id == hook.id))
+    {
+        let fault = Diagnostic::new(format!(
+            "{id} holds data, and would be deleted since it has become a hook"
+        ));
+        bail!(fault.hint("keep it an ordinary object, or set `chartHooks: false`"));
+    }
+    Ok(())
 }
 
 pub fn server_side(addon: &Addon, chart: &PreparedChart) -> Result<()> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::addon::{PlanContext, Subject};
 use super::{Action, ActionKind, Facts, NamespaceChange, Step, all};
-use crate::blueprint::DriftPolicy;
+
 use crate::chart::Reference;
 use crate::object::{Detail, ObjectId, Read};
 use crate::release::{Digest, Salt, StoredRelease};
@@ -103,7 +103,8 @@ fn wanted(
         addon.options.fingerprint(),
         addon.options.protect,
         addon.depends_on,
-        (addon.options.drift == DriftPolicy::Repair).then_some(&step.evidence),
+        addon.options.drift.repairs().then_some(&step.evidence),
+        step.reasons.contains(&super::Reason::Regenerate),
     ]))
 }
 

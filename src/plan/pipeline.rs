@@ -35,6 +35,11 @@ impl Plan {
         !self.namespaces.is_empty() || self.steps().any(|step| step.kind().is_change())
     }
 
+    /// Whether the cluster differs from the blueprint, even if only by drift that is reported and not repaired.
+    pub fn finds_differences(&self) -> bool {
+        self.has_changes() || self.steps().any(|step| !step.drift.is_empty())
+    }
+
     /// Whether apply would uninstall a release, as a move does too, or give up data.
     pub fn needs_confirmation(&self) -> bool {
         let is_drastic = |step: &Step| {
@@ -61,6 +66,7 @@ pub fn decide(goal: Goal<'_>, facts: &Facts<'_>) -> Result<Plan> {
     let (releases, kept) = (facts.releases()?, kept?);
     let (pairing, namespaces, _) = (pairing::pair(goal, releases, kept)?, namespaces?, inputs?);
     Diagnostics::check(guards::not_ours(goal, &pairing))?;
+    Diagnostics::check(guards::unknown_regenerations(goal))?;
     let cx = &PlanContext::new(goal, facts)?;
 
     // Each release's step, as if it were alone.

@@ -21,6 +21,7 @@ pub enum Reason {
     /// The chart renders otherwise once this addon's CRDs are served.
     PendingApis(String),
     Rerender,
+    Regenerate,
     /// A CRD from `crds/` may have been changed or deleted.
     CrdsTouched,
     /// Its values are read from an object that a dependency writes.
@@ -60,6 +61,7 @@ impl fmt::Display for Reason {
             Self::ApisChanged => write!(f, "the cluster's version or APIs changed"),
             Self::PendingApis(addon) => write!(f, "renders differently with the APIs of {addon}"),
             Self::Rerender => write!(f, "renders differently now"),
+            Self::Regenerate => write!(f, "new passwords"),
             Self::CrdsTouched => write!(f, "a CRD was changed or deleted"),
             Self::SourceChanging => {
                 write!(f, "its values come from an object that a dependency writes")

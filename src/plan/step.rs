@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Change, Effect, Reason};
 use crate::blueprint::Options;
-use crate::object::{Object, ObjectId, ReleaseName};
+use crate::object::{Difference, Object, ObjectId, ReleaseName};
 use crate::observe::Drift;
 use crate::release::{CrdCopy, OwnerLabels, RevisionLabels, StoredRelease};
 use crate::render::{Inspection, Rendered};
@@ -25,6 +25,8 @@ pub struct Step {
     pub changes: Vec<Change>,
     /// Repaired by the step, unless the addon only reports drift.
     pub drift: Vec<Drift>,
+    /// Generated Secret values that someone has replaced. Helm's records get the new ones, so that nothing brings back the old.
+    pub rotated: Vec<(ObjectId, Difference)>,
     /// What a reviewer should know.
     pub notes: Vec<String>,
     /// Why it needs `--yes` even in a pipeline.
@@ -107,6 +109,11 @@ pub struct RenderedRelease {
     pub rendered: Arc<Rendered>,
     /// Whether Helm is given exactly these objects. If not, the chart reads something that changes before Helm runs.
     pub is_final: bool,
+    /// Whether Helm's own rendering would lose a password or another live value.
+    pub keeps_live_values: bool,
+    /// Whether the hooks that Helm would run differ from the rendering's.
+    pub has_own_hooks: bool,
+    pub is_autoscaled: bool,
     pub owner_labels: OwnerLabels,
     pub labels: RevisionLabels,
     /// From `crds/`, those that must be applied.
@@ -197,6 +204,7 @@ impl Step {
             reasons,
             changes: Vec::new(),
             drift: Vec::new(),
+            rotated: Vec::new(),
             notes: Vec::new(),
             hazard: None,
             terminating: Vec::new(),
@@ -286,6 +294,17 @@ impl Step {
             .into_iter()
             .filter(goes)
             .filter(|old| !old.release.is_uninstalled())
+    }
+
+    /// Helm overwrites drift whatever the addon's `drift` says.
+    pub fn repairs_drift(&self) -> bool {
+        match &self.action {
+            Action::Install(_) | Action::Upgrade(_) | Action::Move(_) | Action::Deferred { .. } => {
+                true
+            }
+            Action::Remove { .. } | Action::Purge | Action::Keep(_) | Action::Suspended(_) => false,
+            _ => self.options.drift.repairs(),
+        }
     }
 
     pub fn known_after(&self) -> &[String] {

@@ -12,6 +12,8 @@ use crate::object::{Difference, ObjectId, differing, set_at, text_of};
 /// Stands for a value that differs on every render.
 pub const GENERATED: &str = "(generated)";
 pub const GENERATED_ANEW: &str = "(generated anew)";
+/// For a field that changes, although the password in it is the live one.
+pub const GENERATED_KEPT: &str = "(changed, with the live password)";
 
 /// What is known of the secrets in one addon's objects.
 pub struct DiffRedactor<'a> {
@@ -42,7 +44,7 @@ impl DiffRedactor<'_> {
         for side in before.iter_mut().chain(&mut after) {
             for place in &places {
                 let text = side.pointer(place.as_str()).and_then(Value::as_str);
-                if !matches!(text, Some(GENERATED | GENERATED_ANEW)) {
+                if !matches!(text, Some(GENERATED | GENERATED_ANEW | GENERATED_KEPT)) {
                     set_at(side, place, Some(HIDDEN.into()));
                 }
             }
@@ -96,7 +98,9 @@ impl DiffRedactor<'_> {
             let at = &difference.place;
             let mut scrubbed = difference.wanted.clone();
             scrubber.hide(&mut scrubbed, at, &|place, _| public.covers(id, place));
-            let is_data = id.is_secret() && at.as_str().starts_with("/data");
+            let is_data = id.is_secret()
+                && !at.as_str().starts_with("/metadata")
+                && at.as_str().to_lowercase().contains("data");
             let overlaps = |place: &PointerBuf| place.starts_with(at) || at.starts_with(place);
             let is_hidden =
                 is_data || self.secret_places(id).any(overlaps) || scrubbed != difference.wanted;

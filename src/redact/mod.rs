@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Map, Value};
 
-pub use diff::{DiffRedactor, GENERATED, GENERATED_ANEW};
+pub use diff::{DiffRedactor, GENERATED, GENERATED_ANEW, GENERATED_KEPT};
 pub use names::{Allowed, Name};
 pub use objects::{Redaction, learn_data, scalars_where, scrubbed, suspect_fields};
 pub use public::{PublicText, places_with, texts_at};

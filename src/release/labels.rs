@@ -125,6 +125,9 @@ pub enum RevisionFlag {
     RollingBack,
     /// bctl began to uninstall it.
     Uninstalling,
+    /// bctl has yet to run its `post-install` hooks.
+    OwesPostInstall,
+    OwesPostUpgrade,
 }
 
 impl RevisionFlag {
@@ -135,6 +138,8 @@ impl RevisionFlag {
             Self::Failed => "bctl.io/failed",
             Self::RollingBack => "bctl.io/rolling-back",
             Self::Uninstalling => "bctl.io/uninstalling",
+            Self::OwesPostInstall => "bctl.io/post-install",
+            Self::OwesPostUpgrade => "bctl.io/post-upgrade",
         }
     }
 

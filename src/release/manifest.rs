@@ -7,13 +7,46 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::object::{Apis, Object, flatten};
+use crate::patch::RENDERED;
 use crate::yaml;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Edit {
     Leave,
     Replace(Value),
+    /// The chart's object, and the one with live values that Helm is to apply.
+    Carry {
+        rendered: Value,
+        applied: Value,
+    },
     Drop,
+}
+
+/// A document that Helm applies as `applied`, and that bctl reads back as `rendered`. The way from one to the other is in
+/// a comment, so that it is stored in the same write, and never reaches the cluster.
+pub fn document_with_live_values(rendered: &Value, applied: &Value) -> Result<String> {
+    let way_back = yaml::to_helm_json(&serde_json::to_value(json_patch::diff(applied, rendered))?);
+    Ok(format!("{RENDERED}{way_back}{}", yaml::to_string(applied)?))
+}
+
+/// The objects that Helm was given with live values, as it was given them.
+pub(super) fn objects_with_live_values(
+    manifest: &str,
+    namespace: &str,
+    apis: &Apis,
+) -> Result<Vec<Object>> {
+    let mut objects = Vec::new();
+    for text in yaml::split_documents(manifest).filter(|text| way_back(text).is_some()) {
+        objects.extend(applied_objects_in(text, namespace, apis)?);
+    }
+    Ok(objects)
+}
+
+fn way_back(document: &str) -> Option<&str> {
+    let mut comments = document
+        .lines()
+        .take_while(|line| line.starts_with(['#', '-']));
+    comments.find_map(|line| line.strip_prefix(RENDERED))
 }
 
 pub(super) fn objects(manifest: &str, namespace: &str, apis: &Apis) -> Result<Vec<Object>> {
@@ -44,8 +77,10 @@ pub fn rewrite(
             .collect();
         let is_same = |(edit, object): &(Edit, &Object)| match edit {
             Edit::Leave => true,
-            Edit::Replace(value) => *value == *object.value && !is_list(text),
-            Edit::Drop => false,
+            Edit::Replace(value) => {
+                *value == *object.value && !is_list(text) && way_back(text).is_none()
+            }
+            Edit::Carry { .. } | Edit::Drop => false,
         };
         if edits.iter().all(is_same) {
             rewritten.push_str(text);
@@ -63,20 +98,33 @@ pub fn rewrite(
 }
 
 fn append(manifest: &mut String, edit: Edit, object: &Object) -> Result<()> {
-    let object = match &edit {
-        Edit::Leave => &*object.value,
-        Edit::Replace(value) => value,
+    let text = match &edit {
+        Edit::Leave => yaml::to_string(&object.value)?,
+        Edit::Replace(value) => yaml::to_string(value)?,
+        Edit::Carry { rendered, applied } => document_with_live_values(rendered, applied)?,
         Edit::Drop => return Ok(()),
     };
     if !manifest.is_empty() && !manifest.ends_with('\n') {
         manifest.push('\n');
     }
     manifest.push_str("---\n");
-    manifest.push_str(&yaml::to_string(object)?);
+    manifest.push_str(&text);
     Ok(())
 }
 
+/// As the chart rendered them.
 fn objects_in(document: &str, namespace: &str, apis: &Apis) -> Result<Vec<Object>> {
+    let mut objects = applied_objects_in(document, namespace, apis)?;
+    if let (Some(patch), [object]) = (way_back(document), &mut objects[..]) {
+        json_patch::patch(
+            object.value_mut(),
+            &serde_json::from_str::<json_patch::Patch>(patch)?,
+        )?;
+    }
+    Ok(objects)
+}
+
+fn applied_objects_in(document: &str, namespace: &str, apis: &Apis) -> Result<Vec<Object>> {
     let documents = yaml::parse_documents(document)?;
     let values = documents.into_iter().flat_map(flatten);
     let objects = values.filter_map(|value| Object::new(value, namespace, apis));
@@ -91,6 +139,27 @@ fn is_list(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Releases hold such comments, so the text here stays as it is.
+    #[test]
+    fn format_1_of_live_values_opens_whole_and_is_written_the_same() {
+        let stored = "# bctl.io/rendered-v1: [{\"op\":\"replace\",\"path\":\"/spec/replicas\",\"value\":2}]\n\
+            kind: A\nmetadata:\n  name: a\nspec:\n  replicas: 5\n";
+        let (manifest, apis) = (format!("---\n# Source: a\n{stored}"), Apis::default());
+        let rendered = objects(&manifest, "ns", &apis).unwrap().remove(0).value;
+        let applied = objects_with_live_values(&manifest, "ns", &apis)
+            .unwrap()
+            .remove(0)
+            .value;
+        assert_eq!(
+            [&rendered["spec"]["replicas"], &applied["spec"]["replicas"]],
+            [2, 5]
+        );
+        assert_eq!(
+            document_with_live_values(&rendered, &applied).unwrap(),
+            stored
+        );
+    }
 
     #[test]
     fn only_edited_documents_change_and_lists_come_apart() {

@@ -18,7 +18,7 @@ pub use kept::{KeptObject, KeptRecord};
 pub use labels::{
     CrdState, InputDigests, LabelChanges, Owner, OwnerLabels, RevisionFlag, RevisionLabels,
 };
-pub use manifest::{Edit, rewrite};
+pub use manifest::{Edit, document_with_live_values, rewrite};
 pub use payload::{MAX_RECORD_BYTES, Payload, RawPayload};
 pub use records::Records;
 pub use secrets::{learn_secrets, secret_labels};
@@ -109,15 +109,23 @@ impl Release {
             .unwrap_or(&self.latest)
     }
 
-    /// The revisions whose objects may be in the cluster: the base, and what was tried since.
+    /// The revisions whose objects may be in the cluster: the last that was deployed, and what was tried since.
     pub fn standing(&self) -> impl Iterator<Item = &Revision> {
-        let oldest = if self.was_ever_deployed() || self.is_uninstalled() {
-            self.base().number
-        } else {
-            0
+        let base = self.base();
+        // A revision that is marked failed after Helm has already superseded the one before it.
+        let oldest = match base.status {
+            Status::Deployed | Status::Uninstalled => Some(base),
+            _ => self.revisions().find(|it| it.status == Status::Superseded),
         };
+        let oldest = oldest.map_or(0, |it| it.number);
         self.revisions()
             .take_while(move |revision| revision.number >= oldest)
+    }
+
+    /// The same, with the base first.
+    pub fn base_and_standing(&self) -> impl Iterator<Item = &Revision> {
+        let others = self.standing().filter(|it| it.number != self.base().number);
+        [self.base()].into_iter().chain(others)
     }
 
     pub fn is_uninstalled(&self) -> bool {

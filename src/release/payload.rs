@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Status, manifest};
-use crate::object::{Apis, Object};
+use crate::object::{Apis, Object, ObjectId};
 
 /// The most that a Secret or a ConfigMap can hold.
 pub const MAX_RECORD_BYTES: usize = 1 << 20;
@@ -29,8 +29,13 @@ pub struct Payload {
     pub version: String,
     /// The user's values.
     pub values: Value,
+    /// As the chart rendered them.
     pub objects: Vec<Object>,
+    /// Those that Helm was given with live values in place of the chart's.
+    pub with_live_values: Vec<Object>,
     pub hooks: Vec<Object>,
+    /// With the time at which each last did, by the clock of whoever ran it.
+    pub succeeded_hooks: Vec<(ObjectId, Timestamp)>,
     pub is_server_side: bool,
     /// When Helm last began work on it, by that Helm's clock.
     pub touched: Option<Timestamp>,
@@ -58,9 +63,25 @@ struct StoredChart {
 struct StoredHook {
     #[serde(default)]
     manifest: String,
+    #[serde(default)]
+    last_run: Value,
 }
 
 impl Payload {
+    /// One of its objects, as Helm was given it.
+    pub fn as_applied<'a>(&'a self, object: &'a Object) -> &'a Object {
+        self.with_live_values
+            .iter()
+            .find(|it| it.id == object.id)
+            .unwrap_or(object)
+    }
+
+    pub fn applied_objects(&self) -> Vec<Object> {
+        self.objects
+            .iter()
+            .map(|it| self.as_applied(it).clone())
+            .collect()
+    }
     /// Every object of these revisions, each from the first that has it.
     pub fn objects_of<'a>(payloads: impl IntoIterator<Item = &'a Self>) -> Vec<Object> {
         let objects = payloads.into_iter().flat_map(|it| &it.objects);
@@ -76,6 +97,14 @@ impl Payload {
             .flatten()
             .map(|it| objects(&it.manifest));
         let hooks: Vec<_> = hooks.collect::<Result<_>>()?;
+        let mut succeeded_hooks = Vec::new();
+        for (StoredHook { last_run, .. }, objects) in stored.hooks.iter().flatten().zip(&hooks) {
+            let time = last_run["completed_at"]
+                .as_str()
+                .and_then(|it| it.parse::<Timestamp>().ok());
+            let time = time.filter(|_| last_run["phase"] == "Succeeded");
+            succeeded_hooks.extend(objects.iter().filter_map(|it| Some((it.id.clone(), time?))));
+        }
         let field = |key: &str| stored.chart.metadata[key].as_str();
         let metadata = |key: &str| field(key).unwrap_or_default().to_owned();
         Ok(Self {
@@ -83,6 +112,12 @@ impl Payload {
             version: metadata("version"),
             objects: objects(&stored.manifest)?,
             hooks: hooks.into_iter().flatten().collect(),
+            with_live_values: manifest::objects_with_live_values(
+                &stored.manifest,
+                &stored.namespace,
+                apis,
+            )?,
+            succeeded_hooks,
             is_server_side: stored.apply_method.as_deref() == Some("ssa"),
             touched: ["last_deployed", "deleted"]
                 .iter()
@@ -129,6 +164,28 @@ impl RawPayload {
 
     pub fn set_manifest(&mut self, manifest: String) {
         self.0["manifest"] = manifest.into();
+    }
+
+    /// Notes a hook's success as Helm would.
+    pub fn set_hook_succeeded(&mut self, id: &ObjectId, started: Timestamp) {
+        let run = serde_json::json!({"started_at": started.to_string(), "completed_at": Timestamp::now().to_string(), "phase": "Succeeded"});
+        self.hooks_named(id)
+            .for_each(|hook| hook["last_run"] = run.clone());
+    }
+
+    pub fn set_hook_manifest(&mut self, id: &ObjectId, manifest: &str) {
+        self.hooks_named(id)
+            .for_each(|hook| hook["manifest"] = manifest.into());
+    }
+
+    fn hooks_named(&mut self, id: &ObjectId) -> impl Iterator<Item = &mut Value> {
+        let hooks = self
+            .0
+            .get_mut("hooks")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten();
+        hooks.filter(|it| it["kind"] == *id.kind && it["name"] == *id.name)
     }
 
     pub fn set_status(&mut self, status: Status, description: &str) {

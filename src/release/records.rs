@@ -219,12 +219,19 @@ impl Records {
         self.relabel(release, Revision::disowned).await
     }
 
+    /// Deletes one record.
+    pub async fn forget_revision(&self, name: &ReleaseName, revision: u32) -> Result<()> {
+        self.write(
+            Request::delete(self.path(name, revision), &json!({})),
+            name,
+            revision,
+        )
+        .await
+    }
+
     /// Deletes a release's history, and nothing that the release made.
     pub async fn forget(&self, release: &Release) -> Result<()> {
-        let delete = |revision: &Revision| {
-            let request = Request::delete(self.path(&release.name, revision.number), &json!({}));
-            self.write(request, &release.name, revision.number)
-        };
+        let delete = |revision: &Revision| self.forget_revision(&release.name, revision.number);
         try_join_all(release.earlier.iter().map(delete)).await?;
         delete(&release.latest).await
     }

@@ -5,6 +5,7 @@ mod dummy;
 mod generated;
 mod inputs;
 mod inspect;
+mod passwords;
 mod prepared;
 mod rendered;
 mod renderer;
@@ -13,6 +14,7 @@ pub use cache::{AddonRenderings, Cached, Prerequisite, RenderError, RenderJob, R
 pub use generated::Generated;
 pub use inputs::RenderInputs;
 pub use inspect::Inspection;
+pub use passwords::{Earlier, KeptPasswords};
 pub use prepared::{ChartTraits, PreparedChart};
-pub use rendered::{RenderOptions, Rendered, ServerUse};
+pub use rendered::{RenderOptions, Rendered, Repeat, ServerUse};
 pub use renderer::ChartRenderer;

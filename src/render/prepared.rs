@@ -26,6 +26,7 @@ pub struct PreparedChart {
     pub traits: ChartTraits,
     pub helm: HelmVersion,
     pub(super) values_json: String,
+    whole_numbers: Vec<String>,
     /// The keys in its values, patches and inline objects that are secret.
     pub(super) secret_keys: Vec<String>,
     secret_texts: Vec<String>,
@@ -46,6 +47,10 @@ pub struct ChartTraits {
 }
 
 impl ChartTraits {
+    /// Whether two renderings of the same inputs may differ.
+    pub fn varies(self) -> bool {
+        self.is_random || self.reads_clock
+    }
     pub fn reads_cluster(self) -> bool {
         self.looks_up || self.needs_exact_capabilities
     }
@@ -74,7 +79,18 @@ impl PreparedChart {
             .secret_paths
             .iter()
             .filter_map(|path| text_of(values.value.pointer(path.as_str())?));
+        let mut numbers = inputs.layers.whole_numbers();
+        numbers.retain(|(path, number)| {
+            let place = path.pointer();
+            values.value.pointer(place.as_str()) == Some(&(*number).into())
+                && values.secret_paths.iter().all(|it| *it != place.as_str())
+        });
+        let escaped = |path: String| path.replace('=', r"\=").replace(',', r"\,");
         let mut prepared = Self {
+            whole_numbers: numbers
+                .iter()
+                .map(|(path, it)| format!("{}={it}", escaped(path.to_string())))
+                .collect(),
             secret_keys: keys.map(|it| it.scalar.text().to_owned()).collect(),
             secret_texts: texts
                 .chain(
@@ -102,7 +118,7 @@ impl PreparedChart {
                 || (reads_capabilities && apis.version.contains(['-', '+'])),
             reads_revision: mentions(".Revision"),
             reads_clock,
-            is_random: reads_clock || RANDOM.split(' ').any(mentions),
+            is_random: RANDOM.split(' ').any(mentions),
         };
         Ok(prepared)
     }
@@ -111,6 +127,7 @@ impl PreparedChart {
         Package {
             chart: self.chart.path(),
             values: &self.values_json,
+            whole_numbers: &self.whole_numbers,
         }
     }
 

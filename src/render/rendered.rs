@@ -9,8 +9,9 @@ use serde_json::Value;
 use super::{ChartTraits, PreparedChart};
 use crate::object::{Api, Apis, Object, Role};
 use crate::patch::{Checked, Document, Job};
-use crate::release::Digest;
+use crate::release::{Digest, document_with_live_values};
 use crate::resolve::Addon;
+use crate::yaml;
 
 /// When Helm may ask the cluster, which takes up to four times as long.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -19,6 +20,16 @@ pub enum ServerUse {
     Never,
     ForLookup,
     ForLookupOrCapabilities,
+    /// By a dry run of the upgrade, which takes the right to make one.
+    AsNextRevision,
+}
+
+/// When a chart is rendered once more, to see what comes out otherwise.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Repeat {
+    AtOnce,
+    /// So that a timestamp differs too.
+    InAnotherSecond,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -29,8 +40,7 @@ pub struct RenderOptions {
     pub pending: Vec<Api>,
     /// By name, the `spec` that a CRD of `templates/` gets, so that it drops nothing that others added.
     pub crd_specs: BTreeMap<String, Value>,
-    /// Render once more, to see what comes out otherwise.
-    pub is_repeat: bool,
+    pub repeat: Option<Repeat>,
 }
 
 impl RenderOptions {
@@ -41,14 +51,26 @@ impl RenderOptions {
             _ if !self.pending.is_empty() => ServerUse::Never,
             ServerUse::ForLookup if traits.looks_up => ServerUse::ForLookupOrCapabilities,
             ServerUse::ForLookupOrCapabilities if traits.reads_cluster() => self.server,
+            ServerUse::AsNextRevision => self.server,
             _ => ServerUse::Never,
         };
-        Self { server, ..self }
+        let repeat = self.repeat.map(|it| {
+            if traits.reads_clock {
+                it
+            } else {
+                Repeat::AtOnce
+            }
+        });
+        Self {
+            server,
+            repeat,
+            ..self
+        }
     }
 }
 
 /// An addon's final objects.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Rendered {
     pub chart: Arc<PreparedChart>,
     /// As it was rendered in the end.
@@ -75,9 +97,12 @@ impl Rendered {
         text: &str,
         apis: &Apis,
     ) -> Result<Self> {
-        let job = Job::new(addon.post_renderers.clone(), &addon.namespace)
+        let mut job = Job::new(addon.post_renderers.clone(), &addon.namespace)
             .keep_data()
             .with_crd_specs(&options.crd_specs);
+        if options.server == ServerUse::AsNextRevision {
+            job = job.allowing_misses();
+        }
         let Checked {
             documents,
             for_helm,
@@ -140,17 +165,86 @@ impl Rendered {
             .zip(self.crd_digests.get_or_init(digest_all))
     }
 
-    /// The job for Helm's post-renderer, as JSON. If `is_final`, Helm gets exactly these objects. Otherwise its
-    /// own are patched. It needs no job where its own must come out the same.
-    pub fn post_render(&self, is_final: bool) -> Result<Option<String>> {
-        let traits = self.chart.traits;
-        let may_differ = self.patches.is_some() || traits.is_random || traits.reads_cluster();
-        let planned = (is_final && may_differ)
-            .then(|| Job::planned(&self.documents, self.chart.helm.hooks()));
-        Ok(planned
+    /// A copy in which the documents at these positions have other values.
+    pub(super) fn with_values(&self, values: BTreeMap<usize, Value>) -> Result<Self> {
+        let mut edited = self.clone();
+        for (at, value) in values {
+            let (document, value) = (&mut edited.documents[at], Arc::new(value));
+            let objects = edited.objects.iter_mut().chain(&mut edited.hooks);
+            objects
+                .filter(|it| Arc::ptr_eq(&it.value, &document.value))
+                .for_each(|it| it.value = value.clone());
+            document.text = source_comment(document) + &yaml::to_string(&value)?;
+            document.value = value;
+        }
+        Ok(edited)
+    }
+
+    /// The hooks as they are created, so each with a name.
+    pub fn named_hooks(&self, namespace: &str, apis: &Apis) -> Vec<Object> {
+        let named = |document: &Document| {
+            let mut value = document.value.clone();
+            if let (None, Some(prefix)) = (
+                value["metadata"]["name"].as_str(),
+                value["metadata"]["generateName"].as_str(),
+            ) {
+                let name = format!("{prefix:.57}{:05x}", fastrand::u32(..1 << 20));
+                Arc::make_mut(&mut value)["metadata"]["name"] = name.into();
+            }
+            Object::new(value, namespace, apis)
+        };
+        self.documents
+            .iter()
+            .filter(|it| it.role == Role::Hook)
+            .filter_map(named)
+            .collect()
+    }
+
+    /// The job, as JSON, with which the post-renderer patches Helm's own rendering.
+    pub fn patches_for_helm(&self) -> Result<Option<String>> {
+        Ok(self
+            .patches
             .as_ref()
-            .or(self.patches.as_ref())
             .map(serde_json::to_string)
             .transpose()?)
     }
+
+    /// The job with which it gives Helm exactly `applied`: these objects, some of them with live values. There is none
+    /// where Helm's own must come out the same.
+    pub fn objects_for_helm(&self, applied: &[Object]) -> Result<Option<String>> {
+        let pairs = self.objects.iter().zip(applied);
+        let carrying =
+            Vec::from_iter(pairs.filter(|(own, applied)| !Arc::ptr_eq(&own.value, &applied.value)));
+        let traits = self.chart.traits;
+        if carrying.is_empty()
+            && self.patches.is_none()
+            && !traits.varies()
+            && !traits.reads_cluster()
+        {
+            return Ok(None);
+        }
+        let mut documents = self.documents.clone();
+        for document in &mut documents {
+            if let Some((own, applied)) = carrying
+                .iter()
+                .find(|(own, _)| Arc::ptr_eq(&own.value, &document.value))
+            {
+                document.text = source_comment(document)
+                    + &document_with_live_values(&own.value, &applied.value)?;
+            }
+        }
+        Ok(Some(serde_json::to_string(&Job::planned(
+            &documents,
+            self.chart.helm.hooks(),
+        ))?))
+    }
+}
+
+fn source_comment(document: &Document) -> String {
+    document
+        .text
+        .split_inclusive('\n')
+        .take(1)
+        .filter(|line| line.starts_with("# Source: "))
+        .collect()
 }

@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::{
     AddonRenderings, Cached, Inspection, PreparedChart, Prerequisite, RenderError, RenderInputs,
-    RenderJob, RenderOptions, Rendered, Renderings, ServerUse,
+    RenderJob, RenderOptions, Rendered, Renderings, Repeat, ServerUse,
 };
 use crate::chart::Store;
 use crate::cluster::Cluster;
@@ -176,8 +176,7 @@ impl ChartRenderer {
         apis: &Apis,
     ) -> Cached<Rendered> {
         let (traits, values) = (chart.traits, &chart.values_json);
-        if options.is_repeat && traits.reads_clock {
-            // A timestamp only differs in another second.
+        if options.repeat == Some(Repeat::InAnotherSecond) {
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
         let rendered = match self
@@ -186,7 +185,7 @@ impl ChartRenderer {
         {
             // The chart did render, and the plan has checks of its own for what Helm then refused.
             Err(error)
-                if options.server != ServerUse::Never
+                if options.server == ServerUse::ForLookupOrCapabilities
                     && HelmError::is(&error, HelmError::is_cluster_not_ready) =>
             {
                 self.template(
@@ -246,12 +245,11 @@ impl ChartRenderer {
             Retry::when(flags.on_server && is_transient && failures.elapsed < PATIENCE)
         };
         let slot = self.slots.acquire().await?;
-        let text = retry(
-            || self.helm.template(&release, package, flags),
-            policy,
-            None,
-        )
-        .await?;
+        let run = async || match options.server {
+            ServerUse::AsNextRevision => self.helm.template_next_revision(&release, package).await,
+            _ => self.helm.template(&release, package, flags).await,
+        };
+        let text = retry(run, policy, None).await?;
         drop(slot);
         let (addon, chart) = (addon.clone(), chart.clone());
         tokio::task::spawn_blocking(move || Rendered::new(&addon, chart, options, &text, &apis))

@@ -224,6 +224,7 @@ fn options(parts: &[Arc<AddonPart>], fields: &mut FieldReader) -> Options {
         wait: last!(wait).unwrap_or(default.wait),
         timeout: last!(timeout).map_or(default.timeout, |timeout| timeout.0),
         wait_for: last!(wait_for).unwrap_or(default.wait_for),
+        ignore_health: last!(ignore_health).unwrap_or(default.ignore_health),
         on_failure: last!(on_failure).unwrap_or(default.on_failure),
         crds: last!(crds).unwrap_or(default.crds),
         drift: last!(drift).unwrap_or(default.drift),

@@ -80,12 +80,8 @@ impl AddonValues {
             if let Some(values) = &chart.values {
                 faults.extend(layers.add_values(scope, values).err());
             }
-            for Assignment { path, value } in &chart.set {
-                let path = path.clone();
-                let set = scope
-                    .render(value)
-                    .map(|value| layers.set(&Assignment { path, value }));
-                faults.extend(set.err());
+            if let Some(set) = &chart.set {
+                faults.extend(layers.add_set(scope, set).err());
             }
             if let Some(text) = &chart.templated_values {
                 faults.extend(layers.add_templated(scope, &text.node).err());

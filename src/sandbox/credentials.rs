@@ -1,11 +1,17 @@
 //! One sandbox's address, keys and token, all made afresh.
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{Certificate, KeyPair};
 use serde_json::json;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::crypto::aws_lc_rs;
+use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+use tokio_rustls::rustls::server::WebPkiClientVerifier;
+use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 
 use super::state::StateDir;
 
@@ -21,6 +27,7 @@ const NAME: &str = "bctl-sandbox";
 pub struct Credentials {
     pub port: u16,
     certificate: Certificate,
+    key: KeyPair,
     token: String,
 }
 
@@ -34,12 +41,13 @@ impl Credentials {
         let this = Self {
             port: free_port()?,
             certificate: server.cert,
+            key: server.signing_key,
             token: hex::encode(token),
         };
         let user = format!("{},admin,admin,system:masters\n", this.token);
         state.write(TOKENS, &user)?;
         state.write(CERTIFICATE, &this.certificate.pem())?;
-        state.write(SERVER_KEY, &server.signing_key.serialize_pem())?;
+        state.write(SERVER_KEY, &this.key.serialize_pem())?;
         state.write(SIGNING_KEY, &accounts.serialize_pem())?;
         state.write(VERIFYING_KEY, &accounts.public_key_pem())?;
         state.write(CONTROLLERS_KUBECONFIG, &this.kubeconfig())?;
@@ -68,6 +76,20 @@ impl Credentials {
         config.auth_info.token = Some(self.token.clone().into());
         config.disable_compression = true;
         Ok(config.try_into()?)
+    }
+
+    /// For the node, which lets in only the API server. Both show the one certificate.
+    pub fn acceptor(&self) -> Result<TlsAcceptor> {
+        let (certificate, mut roots) = (self.certificate.der(), RootCertStore::empty());
+        roots.add(certificate.clone())?;
+        let key = PrivatePkcs8KeyDer::from(self.key.serialize_der());
+        let provider = Arc::new(aws_lc_rs::default_provider());
+        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_client_cert_verifier(clients.build()?)
+            .with_single_cert(vec![certificate.clone()], key.into())?;
+        Ok(Arc::new(config).into())
     }
 
     fn url(&self) -> String {

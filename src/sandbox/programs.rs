@@ -85,6 +85,8 @@ impl Program {
                 ("secure-port", &port.to_string()),
                 ("tls-cert-file", CERTIFICATE),
                 ("tls-private-key-file", SERVER_KEY),
+                ("kubelet-client-certificate", CERTIFICATE),
+                ("kubelet-client-key", SERVER_KEY),
                 ("token-auth-file", TOKENS),
                 ("anonymous-auth", "false"),
                 ("authorization-mode", "RBAC"),

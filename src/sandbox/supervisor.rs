@@ -77,6 +77,7 @@ impl Supervisor {
                 result = self.keep_running(Program::Controllers) => result,
                 Err(error) = self.announce(&api) => Err(error),
                 never = node::run(&api) => Ok(never),
+                result = node::logs::serve(&api, self.credentials.acceptor()?) => result,
             }
         };
         tokio::select! {

@@ -5,7 +5,8 @@ use futures::future::join_all;
 
 use super::{AddonHealth, AddonStatus, Overview};
 use crate::cluster::{Cluster, Snapshot};
-use crate::object::{Detail, Health, Object};
+use crate::object::{Detail, Object};
+use crate::observe::health::unmet;
 use crate::redact::{DiffRedactor, Secrets};
 use crate::release::{RevisionFlag, learn_secrets};
 
@@ -62,21 +63,24 @@ async fn add_troubles(cluster: &Cluster, row: &mut AddonStatus, snapshot: &Snaps
         return;
     };
     let mut troubles = cluster.troubles(workloads(row), snapshot).await;
-    for wanted in row.options.iter().flat_map(|it| &it.wait_for) {
-        let namespace = wanted
-            .namespace
-            .as_deref()
-            .unwrap_or(&row.release.namespace);
-        troubles.extend(
-            cluster
-                .unmet(
-                    &wanted.kind,
-                    namespace,
-                    &wanted.name,
-                    wanted.condition.as_deref(),
+    if let Some(options) = &row.options {
+        for wanted in &options.wait_for {
+            troubles.extend(
+                unmet(
+                    cluster,
+                    wanted,
+                    &current.payload.objects,
+                    options,
+                    &row.release.namespace,
                 )
                 .await,
-        );
+            );
+        }
+    }
+    let owes_hooks = [RevisionFlag::OwesPostInstall, RevisionFlag::OwesPostUpgrade]
+        .map(|it| current.release.latest.has(it));
+    if troubles.is_empty() && owes_hooks.contains(&true) {
+        troubles.push("the hooks that follow its workloads have not all succeeded".into());
     }
     let is_tested = row.options.as_ref().is_some_and(|it| it.test);
     if troubles.is_empty() && is_tested && current.release.latest.has(RevisionFlag::Failed) {
@@ -103,5 +107,5 @@ fn workloads(row: &AddonStatus) -> impl Iterator<Item = &Object> {
     payloads()
         .flat_map(|it| &it.objects)
         .chain(hooks)
-        .filter(|it| Health::applies_to(it))
+        .filter(|it| row.is_judged(it))
 }

@@ -1,6 +1,5 @@
 //! What Helm's records and the objects' metadata say of each addon.
 
-use crate::plan::pairing;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -10,7 +9,7 @@ use crate::blueprint::{DriftPolicy, Options};
 use crate::object::{Detail, Health, Object, Read, ReleaseName};
 use crate::observe::Drift;
 use crate::plan::kept::still_kept;
-use crate::plan::{Facts, Goal, LiveCrds, Reason, Site, all};
+use crate::plan::{Facts, Goal, LiveCrds, Reason, Site, all, pairing};
 use crate::release::{KeptRecord, OwnerLabels, Release, Status, StoredRelease};
 
 /// One cluster's addons.
@@ -163,12 +162,17 @@ impl AddonStatus {
         })
     }
 
+    pub(super) fn is_judged(&self, object: &Object) -> bool {
+        let is_exempt = |it: &Options| !it.judges_health_of(object, &self.release.namespace);
+        Health::applies_to(object) && !self.options.as_ref().is_some_and(is_exempt)
+    }
+
     fn with_drift(mut self, facts: &Facts<'_>, crds: &LiveCrds<'_>) -> Result<Self> {
         if let (Some(options), Some(current), AddonHealth::Healthy) =
             (&self.options, &self.current, self.health)
             && options.drift != DriftPolicy::Ignore
         {
-            let found = facts.drift(current, &options.ignore_drift);
+            let found = facts.drift(current, options);
             self.has_touched_crds = crds.any_touched(&current.release, options.crds)?;
             let found = found?.clone();
             self.troubles.extend(
@@ -191,7 +195,7 @@ impl AddonStatus {
             .filter(|_| self.drift.is_none() && self.health != AddonHealth::NotOwned);
         let unseen = unseen
             .flat_map(|it| &it.payload.objects)
-            .filter(|it| !Health::applies_to(it));
+            .filter(|it| !self.is_judged(it));
         let mut is_terminating = self.drift.iter().flatten().any(|it| it.is_terminating);
         for live in all(unseen.map(|it| facts.live(it, Detail::Metadata)))? {
             if let Read::Present(Object { id, value }) = live

@@ -21,6 +21,14 @@ impl Layers {
         let mut meaning: Value = std::iter::once(tree.to_value())
             .chain(layers.map(of_layer))
             .collect();
+        // From a million up, a chart prints an integer otherwise than a float.
+        let large = self
+            .whole_numbers()
+            .into_iter()
+            .filter(|(_, it)| it.unsigned_abs() >= 1_000_000);
+        if let Some(parts) = meaning.as_array_mut() {
+            parts.extend(large.map(|(path, _)| json!(["whole", path.to_string()])));
+        }
         meaning.sort_all_objects();
         meaning
     }

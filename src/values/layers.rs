@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::input::Content;
+use super::key_path::Segment;
 use super::patch::ValuesOperation;
 use super::tree::Tree;
-use super::{Assignment, Input, Merged};
+use super::{Assignment, Input, KeyPath, Merged};
 use crate::error::Diagnostic;
 use crate::redact::Secrets;
 use crate::template::Scope;
@@ -80,6 +81,46 @@ impl Layers {
             self.layers.push(Layer::Patch(operations));
         }
         Ok(())
+    }
+
+    /// Adds `set` as it stands in the file.
+    pub fn add_set(&mut self, scope: &Scope, set: &Node) -> Result<(), Diagnostic> {
+        for (path, value) in yaml::from_node::<indexmap::IndexMap<String, Node>>(set)? {
+            let text = value
+                .text()
+                .ok_or_else(|| value.mismatch("a string or a number"))?;
+            let Assignment { path, value } = Assignment::new(&path, text, &value.span)?;
+            let value = scope.render(&value)?;
+            self.set(&Assignment { path, value });
+        }
+        Ok(())
+    }
+
+    /// The whole numbers that were set one by one, as arguments for Helm's `--set`. From a file, Helm reads every
+    /// number as a float, and prints a large one with an exponent. A secret must not stand among its arguments.
+    pub fn whole_numbers(&self) -> Vec<(KeyPath, i64)> {
+        let mut numbers = Vec::new();
+        for layer in &self.layers {
+            let Layer::Set(Assignment { path, value }) = layer else {
+                continue;
+            };
+            let item = |(at, item)| (KeyPath([&path.0[..], &[Segment::Index(at)]].concat()), item);
+            for (path, node) in value
+                .items()
+                .iter()
+                .enumerate()
+                .map(item)
+                .chain([(path.clone(), value)])
+            {
+                numbers.extend(
+                    node.to_value()
+                        .as_i64()
+                        .filter(|_| !node.span.is_secret())
+                        .map(|it| (path, it)),
+                );
+            }
+        }
+        numbers
     }
 
     /// Adds a `--set`.

@@ -7,6 +7,7 @@ mod charts;
 mod data;
 mod docs;
 mod import;
+mod live;
 mod patches;
 mod plan;
 mod safety;

@@ -3,6 +3,7 @@
 mod actions;
 mod crds;
 mod guards;
+mod live;
 mod ordering;
 mod rendering;
 mod retention;

@@ -347,7 +347,7 @@ impl World {
                     );
                     let text =
                         self.outputs[chart.chart.name()].replace("RELEASE", &addon.release_name);
-                    let text = text.replace("RANDOM", &options.is_repeat.to_string());
+                    let text = text.replace("RANDOM", &options.repeat.is_some().to_string());
                     let output = match self.broken.get(&*addon.name) {
                         Some(&missing) => Err(RenderError {
                             faults: Diagnostic::new("broken").into(),

@@ -1,17 +1,29 @@
 //! Installs and upgrades.
 
-use std::sync::Arc;
-
 use anyhow::{Error, Result};
 
 use crate::apply::event::StepError;
+use crate::apply::operation::HelmOperation;
 use crate::apply::runner::StepRunner;
+use crate::apply::verify::StartingPoint;
+use crate::apply::wait::Superseded;
 use crate::apply::{Event, Interrupted, Recovery};
 use crate::blueprint::OnFailure;
 use crate::helm::{Deploy, Verb};
-use crate::object::{ObjectId, hook_events};
+use crate::object::{DeletePolicy, Detail, Health, Object, ObjectId, Role, hooks_for};
+use crate::observe::health::judged;
 use crate::plan::{RenderedRelease, Step};
-use crate::release::{Release, RevisionFlag, Status};
+use crate::release::{Edit, Payload, RawPayload, Release, RevisionFlag, Status};
+use crate::render::Rendered;
+
+/// What Helm is given.
+#[derive(Clone, Copy)]
+struct HelmInput<'a> {
+    new: &'a RenderedRelease,
+    rendered: &'a Rendered,
+    /// If not, Helm's own rendering is patched.
+    is_final: bool,
+}
 
 impl StepRunner<'_> {
     pub async fn deploy(&self, step: &Step, new: &RenderedRelease) -> Result<(), StepError> {
@@ -19,6 +31,9 @@ impl StepRunner<'_> {
         let Err(error) = self.release_and_await(step, new).await else {
             return Ok(());
         };
+        if error.is::<Superseded>() {
+            return Err(StepError::left(error));
+        }
         let recovery = self.recover(new).await;
         Err(StepError::recovered(
             if self.stop.is_cancelled() {
@@ -54,9 +69,9 @@ impl StepRunner<'_> {
     }
 
     pub async fn release_and_await(&self, step: &Step, new: &RenderedRelease) -> Result<()> {
-        let (rendered, adopted) = (&new.rendered, || new.adoptions.iter().map(|it| &it.id));
         self.check_stop()?;
-        self.adopt(self.release, adopted()).await?;
+        self.adopt(self.release, new.adoptions.iter().map(|it| &it.id))
+            .await?;
         for old in &new.from.replaced {
             let shared = old
                 .payload
@@ -66,75 +81,193 @@ impl StepRunner<'_> {
             self.safeguard(
                 self.release,
                 &Vec::from_iter(shared.cloned()),
-                &rendered.objects,
+                &new.rendered.objects,
             )
             .await?;
         }
-        let post_render = rendered.post_render(new.is_final)?;
-        let helm = self.retry(async || self.run_helm(new, post_render.as_deref()).await);
-        // Without hooks, Helm waits for nothing.
-        let has_hooks = self.options.chart_hooks
-            && rendered
-                .hooks
-                .iter()
-                .flat_map(hook_events)
-                .any(|it| it != "test");
-        let awaited = rendered
-            .hooks
-            .iter()
-            .chain(&rendered.objects)
-            .filter(|_| has_hooks);
-        let released = self.explaining(awaited, helm).await;
-        let (revision, before) =
-            released.map_err(|error| rendered.chart.redact(error, &rendered.objects))?;
-        let payload = Arc::new(self.records.payload(self.release, revision).await?);
-        let was_unfinished = match before {
-            Some(before) => self.sweep(&before, &payload.objects).await?,
-            None => false,
+        let (events, takes_over_hooks) = self.hook_events(new);
+        let mut rendered = new.rendered.clone();
+        let renders_again = !new.is_final && (takes_over_hooks || new.keeps_live_values);
+        if renders_again {
+            // Helm tries no upgrade, not even a dry one, on a release that is pending or has an API that is gone.
+            if let Some(release) = self
+                .settle(self.release)
+                .await?
+                .filter(Release::was_ever_deployed)
+            {
+                self.rewrite(self.release, release.base().number, |_| Edit::Leave, &[])
+                    .await?;
+            }
+            rendered = self.replan.rendering(step, new).await?;
+        }
+        let input = HelmInput {
+            new,
+            rendered: &rendered,
+            is_final: new.is_final || renders_again,
         };
+        let apis = self.cluster.apis().await?;
+        let mut hooks = rendered.named_hooks(&self.release.namespace, &apis);
+        hooks.retain(|_| self.options.chart_hooks);
+        let operation = HelmOperation::new(self.release, &rendered.objects, events, &hooks);
+        if takes_over_hooks {
+            operation.take_over_hooks();
+        }
+        let helm = self.see_through(&operation, async |runner| {
+            runner.run_helm(input, &operation).await
+        });
+        // Helm waits for hooks alone.
+        let released = self
+            .explaining(events.iter().flat_map(|it| hooks_for(&hooks, it)), helm)
+            .await;
+        let (revision, start) =
+            released.map_err(|error| rendered.chart.redact(error, &rendered.objects))?;
+        if renders_again || new.has_own_hooks {
+            self.store_hooks(revision, &rendered).await?;
+        }
+        let (payload, owed) = (
+            self.records.payload(self.release, revision).await?,
+            operation.owed_hooks(),
+        );
         for old in &new.from.replaced {
-            self.unset_leftovers(&old.payload.objects, &payload.objects)
+            self.unset_leftovers(&old.payload.objects, &payload.applied_objects())
                 .await?;
         }
-        // Helm 3 leaves drift in custom resources as it is, and one that it takes over.
-        if was_unfinished
-            || !step.drift.is_empty()
-            || adopted().chain(&new.takes_back).any(ObjectId::is_custom)
-        {
-            self.read_back_and_repair(&payload).await?;
+        if let Err(error) = self.verify(&start, &payload).await {
+            self.fail_revision(revision, "The cluster is not as planned")
+                .await?;
+            return Err(error);
         }
-        self.await_ready(revision, &payload).await
+        let result = self.await_ready(revision, &payload, owed.as_ref()).await;
+        if result
+            .as_ref()
+            .is_err_and(|it| !it.is::<Superseded>() && !self.stop.is_cancelled())
+            && (owed.is_some() || self.has_lost_job(&payload).await?)
+        {
+            self.fail_revision(revision, "Not ready, or a hook failed")
+                .await?;
+        }
+        result
     }
 
-    /// One try. Returns the new revision's number, and the history that Helm started from.
+    /// The events before and after Helm, and whether bctl must run their hooks.
+    fn hook_events(&self, new: &RenderedRelease) -> ([&'static str; 2], bool) {
+        let (options, rendered) = (self.options, &new.rendered);
+        let upgraded = new
+            .from
+            .current
+            .as_ref()
+            .filter(|it| it.release.was_ever_deployed());
+        let owes_install =
+            upgraded.is_some_and(|it| it.release.latest.has(RevisionFlag::OwesPostInstall));
+        let events = match upgraded {
+            None => ["pre-install", "post-install"],
+            Some(_) if owes_install => ["pre-upgrade", "post-install"],
+            Some(_) => ["pre-upgrade", "post-upgrade"],
+        };
+        let hooks = rendered.named_hooks(&self.release.namespace, &Default::default());
+        let [before, after] = events.map(|it| hooks_for(&hooks, it));
+        let waits = self.waits
+            && options.wait
+            && !judged(&rendered.objects, options, &self.release.namespace).is_empty();
+        let takes_over = (!after.is_empty() && (waits || owes_install))
+            // The replicas are read once a long migration is over.
+            || (!before.is_empty() && new.is_autoscaled)
+            // Helm would delete the pod with its log.
+            || before.iter().chain(&after).any(|it| new.has_own_hooks || DeletePolicy::Failed.is_on(it));
+        (events, takes_over && options.chart_hooks)
+    }
+
+    /// Helm 3 stores the hooks that it rendered itself, and tests, rollbacks and uninstalls run those.
+    async fn store_hooks(&self, revision: u32, rendered: &Rendered) -> Result<()> {
+        let hooks = Vec::from_iter(rendered.documents.iter().filter(|it| it.role == Role::Hook));
+        if hooks.is_empty() || rendered.chart.helm.hooks() == crate::patch::Hooks::Patchable {
+            return Ok(());
+        }
+        let store = |payload: &mut RawPayload| {
+            for (id, hook) in hooks
+                .iter()
+                .filter_map(|it| Some((ObjectId::of(&it.value)?, it)))
+            {
+                payload.set_hook_manifest(&id, &hook.text);
+            }
+            Ok(())
+        };
+        self.records.edit(self.release, revision, store).await
+    }
+
+    /// So that the next apply runs Helm again, where waiting for this revision would get nowhere.
+    async fn fail_revision(&self, revision: u32, why: &str) -> Result<()> {
+        self.set_status(self.release, revision, Status::Failed, why)
+            .await
+    }
+
+    /// Whether a Job has deleted itself without having succeeded.
+    async fn has_lost_job(&self, payload: &Payload) -> Result<bool> {
+        let jobs = Vec::from_iter(payload.objects.iter().filter(|it| it.is("batch", "Job")));
+        let snapshot = self
+            .cluster
+            .read(jobs.iter().copied(), Detail::Whole)
+            .await?;
+        for job in jobs
+            .into_iter()
+            .filter(|it| it.value["spec"]["ttlSecondsAfterFinished"].is_number())
+        {
+            let live = snapshot.get(&job.id);
+            if matches!(self.cluster.health(job, &live).await, Health::Failed(_)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// One try. Returns the new revision's number, and what Helm started from.
     async fn run_helm(
         &self,
-        new: &RenderedRelease,
-        post_render: Option<&str>,
-    ) -> Result<(u32, Option<Release>)> {
-        let rendered = &new.rendered;
+        HelmInput {
+            new,
+            rendered,
+            is_final,
+        }: HelmInput<'_>,
+        operation: &HelmOperation<'_>,
+    ) -> Result<(u32, StartingPoint)> {
         let mut before = self.settle(self.release).await?;
         if let Some(uninstalled) = before.take_if(|release| release.is_uninstalled()) {
             // Helm would turn its last revision into one to roll back to.
             self.records.forget(&uninstalled).await?;
         }
-        let upgraded = before
-            .as_ref()
-            .filter(|release| release.was_ever_deployed());
-        let mut was_server_side = true;
-        if let Some(base) = upgraded.map(|release| release.base().number) {
-            let payload = match new
+        let mut start = StartingPoint::default();
+        if let Some(before) = &before {
+            let known = new
                 .from
                 .current
                 .as_ref()
-                .filter(|it| it.release.base().number == base)
-            {
-                Some(current) => current.payload.clone(),
-                None => self.records.payload(self.release, base).await?.into(),
-            };
-            was_server_side = payload.is_server_side;
-            self.safeguard_revision(self.release, base, &payload.objects, &rendered.objects)
-                .await?;
+                .filter(|it| !it.release.is_uninstalled());
+            start.revisions = self.standing_payloads(before, known).await?;
+        }
+        let replaced = new.from.replaced.iter().map(|it| it.payload.clone());
+        let from = Vec::from_iter(start.revisions.iter().cloned().chain(replaced));
+        let mut applied: Vec<Object> = rendered.objects.clone();
+        if !from.is_empty()
+            || !new.adoptions.is_empty()
+            || !new.takes_back.is_empty()
+            || new.keeps_live_values
+        {
+            let live = self.live_values(&from, &rendered.objects, false).await?;
+            start.existing = live.existing;
+            applied = if is_final { live.objects } else { applied };
+        }
+        let upgraded = before
+            .as_ref()
+            .filter(|release| release.was_ever_deployed());
+        let base = upgraded.zip(start.revisions.first());
+        if let Some((release, payload)) = base {
+            self.safeguard_revision(
+                self.release,
+                release.base().number,
+                &payload.objects,
+                &applied,
+            )
+            .await?;
         }
         let number = before
             .as_ref()
@@ -142,27 +275,23 @@ impl StepRunner<'_> {
         let inherited = upgraded
             .map(|release| release.latest.labels.clone())
             .unwrap_or_default();
-        let (verb, doing, later_hooks) = match upgraded {
-            Some(_) => (Verb::Upgrade, "upgrading", "post-upgrade"),
-            None => (Verb::Install, "installing", "post-install"),
+        let (verb, doing) = match upgraded {
+            Some(_) => (Verb::Upgrade, "upgrading"),
+            None => (Verb::Install, "installing"),
         };
-        let has_later_hooks = rendered
-            .hooks
-            .iter()
-            .flat_map(hook_events)
-            .any(|it| it == later_hooks);
+        let mut labels = new.labels.onto(&inherited, &new.owner_labels, number);
+        labels.extend(operation.owed_hooks().map(|it| it.flag().at(number)));
+        let post_render = if is_final {
+            rendered.objects_for_helm(&applied)?
+        } else {
+            rendered.patches_for_helm()?
+        };
         let deploy = Deploy {
             verb,
             package: rendered.chart.package(),
-            flags: self.flags(was_server_side),
-            labels: new
-                .labels
-                .onto(&inherited, &new.owner_labels, number)
-                .into_iter()
-                .collect(),
-            post_render,
-            // Otherwise bctl waits, which is quicker and holds no slot.
-            wait: self.waits && self.options.wait && self.options.chart_hooks && has_later_hooks,
+            flags: self.flags(base.is_none_or(|(_, payload)| payload.is_server_side)),
+            labels: labels.into_iter().collect(),
+            post_render: post_render.as_deref(),
             validate: rendered.has_list,
             stop: self.stop(),
         };
@@ -176,7 +305,7 @@ impl StepRunner<'_> {
                 warning,
             });
         }
-        Ok((number, before))
+        Ok((number, start))
     }
 
     /// After a failure, rolls back to the last good revision if the addon wants that and has one.

@@ -1,17 +1,15 @@
 //! All that a step does short of a new revision: CRDs, labels, repair, and waiting.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use futures::future::try_join_all;
 
 use crate::apply::event::StepError;
+use crate::apply::hooks::HookPhase;
 use crate::apply::runner::StepRunner;
-use crate::blueprint::DriftPolicy;
-use crate::object::HELM_MANAGER;
-use crate::observe::{Drift, DriftSubject, find_drift};
+use crate::object::{Difference, HELM_MANAGER, Object, ObjectId};
+use crate::observe::Drift;
 use crate::plan::{InPlace, Step};
-use crate::release::{Payload, RevisionFlag};
+use crate::release::{Edit, RevisionFlag, StoredRelease};
 
 impl StepRunner<'_> {
     pub async fn keep_in_place(&self, step: &Step, in_place: &InPlace) -> Result<(), StepError> {
@@ -31,31 +29,68 @@ impl StepRunner<'_> {
                 labels.onto(&latest.labels, owner_labels, latest.number),
             )
             .await?;
-        if self.repair(&step.drift).await? || !latest.has(RevisionFlag::Ready) {
-            self.await_ready(latest.number, &current.payload)
-                .await
-                .map_err(StepError::left)?;
+        let is_ready = latest.has(RevisionFlag::Ready);
+        if !is_ready && latest.has(RevisionFlag::Made) {
+            self.sweep_behind(current).await.map_err(StepError::left)?;
+        }
+        if (step.repairs_drift() && self.repair(&step.drift).await?) || !is_ready {
+            let owed =
+                HookPhase::owed_by(latest, &current.payload).filter(|_| self.options.chart_hooks);
+            let ready = self
+                .await_ready(latest.number, &current.payload, owed.as_ref())
+                .await;
+            ready.map_err(StepError::left)?;
         }
         Ok(())
     }
 
-    /// Finishes what Helm left undone, so that the live objects are as it stored them.
-    pub async fn read_back_and_repair(&self, payload: &Arc<Payload>) -> Result<()> {
-        let subject = DriftSubject {
-            release: self.release.clone(),
-            payload: payload.clone(),
-            ignore: self.options.ignore_drift.clone(),
+    /// The run that made the revision may have died before it had read the cluster back.
+    async fn sweep_behind(&self, StoredRelease { release, payload }: &StoredRelease) -> Result<()> {
+        let mut earlier = Vec::new();
+        for revision in release.revisions().skip(1) {
+            earlier.push(
+                self.records
+                    .payload(self.release, revision.number)
+                    .await?
+                    .into(),
+            );
+            if revision.has(RevisionFlag::Ready) || !revision.has(RevisionFlag::Made) {
+                break;
+            }
+        }
+        self.sweep(&earlier, payload).await
+    }
+
+    /// Gives each revision that has a rotated Secret value its successor.
+    pub async fn record_rotations(&self, rotated: &[(ObjectId, Difference)]) -> Result<()> {
+        let edit = |object: &Object| {
+            let mut secret = object.with_encoded_data();
+            let has_old =
+                |it: &&Difference| secret.value.pointer(it.place.as_str()) == Some(&it.wanted);
+            let own = Vec::from_iter(
+                rotated
+                    .iter()
+                    .filter(|(id, _)| *id == object.id)
+                    .map(|(_, it)| it)
+                    .filter(has_old),
+            );
+            if own.is_empty() {
+                return Edit::Leave;
+            }
+            secret.take_live_values(own);
+            Edit::Replace(secret.value_mut().take())
         };
-        for findings in find_drift(self.cluster, &[subject]).await? {
-            self.repair(&findings.drift).await?;
+        for revision in self.existing(self.release).await?.revisions() {
+            self.rewrite(self.release, revision.number, edit, &[])
+                .await?;
         }
         Ok(())
     }
 
     /// Puts objects back as stored, with no hook. Returns whether there were any.
-    async fn repair(&self, drift: &[Drift]) -> Result<bool> {
+    pub async fn repair(&self, drift: &[Drift]) -> Result<bool> {
         let repairs = || drift.iter().filter_map(|it| it.repair.as_ref());
-        if repairs().next().is_none() || self.options.drift != DriftPolicy::Repair {
+        if repairs().next().is_none() {
             return Ok(false);
         }
         self.say("repairing");

@@ -9,7 +9,7 @@ mod rollback;
 
 use super::Executor;
 use super::event::StepError;
-use crate::plan::{Action, Step};
+use crate::plan::{Action, Reason, Step};
 
 impl Executor<'_> {
     pub(super) async fn act(&self, step: &Step) -> Result<(), StepError> {
@@ -19,6 +19,18 @@ impl Executor<'_> {
             self.cluster.refresh_apis().await?;
         }
         Box::pin(runner.remember_crds()).await?;
+        if !step.rotated.is_empty() {
+            Box::pin(runner.record_rotations(&step.rotated)).await?;
+        }
+        if step
+            .reasons
+            .iter()
+            .any(|it| matches!(it, Reason::Adopted(_)))
+        {
+            for old in step.old_releases() {
+                Box::pin(runner.take_fields_from_flux(&old.payload.objects)).await?;
+            }
+        }
         match &step.action {
             Action::Install(new) | Action::Upgrade(new) => Box::pin(runner.deploy(step, new)).await,
             Action::Move(new) => Box::pin(runner.relocate(step, new)).await,

@@ -99,18 +99,13 @@ impl StepRunner<'_> {
                 payload.objects.iter().filter(is_shared).map(|it| &it.id),
             )
             .await?;
-            let payload = self.revert(name, good.number).await?;
-            self.unset_leftovers(new_objects, &payload.objects).await?;
+            let payload = self.revert(name, good.number, new_objects).await?;
+            self.unset_leftovers(new_objects, &payload.applied_objects())
+                .await?;
             let runner = StepRunner {
                 on_signal: OnSignal::Stop,
                 ..*self
             };
-            StepRunner {
-                release: name,
-                ..runner
-            }
-            .read_back_and_repair(&payload)
-            .await?;
             runner.await_reverted(&payload.objects).await?;
             restored.push(name.clone());
         }

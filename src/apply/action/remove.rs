@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use futures::future::try_join_all;
 
+use crate::apply::operation::HelmOperation;
 use crate::apply::runner::StepRunner;
 use crate::error::Diagnostic;
 use crate::helm::HelmError;
@@ -32,7 +33,27 @@ impl StepRunner<'_> {
 
     /// Returns the objects that have yet to finish being deleted.
     pub async fn uninstall(&self, name: &ReleaseName) -> Result<Vec<ObjectId>> {
-        let deleted = self.retry(async || self.try_uninstall(name).await).await?;
+        let release = self
+            .records
+            .release(name)
+            .await?
+            .filter(|it| self.options.chart_hooks && !it.is_uninstalled());
+        let hooks = match release {
+            Some(release) => {
+                self.records
+                    .payload(name, release.latest.number)
+                    .await?
+                    .hooks
+            }
+            None => Vec::new(),
+        };
+        let operation = HelmOperation::new(name, &[], ["pre-delete", "post-delete"], &hooks);
+        let deleted = self
+            .see_through(&operation, async |runner| runner.try_uninstall(name).await)
+            .await?;
+        if let Some(owed) = operation.owed_hooks() {
+            self.run_hooks(&owed, None).await?;
+        }
         let mut left = self.cluster.metadata_of(&deleted).await?;
         // Helm skips an object that has any resource policy, even `delete`. One that names no release was made anew.
         let is_skipped = |it: &Object| {

@@ -3,10 +3,15 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
 use crate::apply::Executor;
+use crate::apply::operation::HelmOperation;
 use crate::apply::runner::{OnSignal, StepRunner};
+use crate::apply::verify::StartingPoint;
+use crate::apply::wait::Awaited;
 use crate::object::{Object, ReleaseName};
+use crate::observe::health::judged;
 use crate::plan::recorded_options;
 use crate::release::{Edit, Payload, Release, RevisionFlag};
 
@@ -22,30 +27,57 @@ impl Executor<'_> {
 impl StepRunner<'_> {
     /// Rolls back, and waits until the old workloads are ready again.
     pub async fn roll_back(&self, to: u32) -> Result<()> {
-        self.await_reverted(&self.revert(self.release, to).await?.objects)
+        self.await_reverted(&self.revert(self.release, to, &[]).await?.objects)
             .await
     }
 
-    /// Rolls back, and returns what the release then has.
-    pub async fn revert(&self, name: &ReleaseName, to: u32) -> Result<Arc<Payload>> {
+    /// Rolls back, and returns what the release then has. `abandoned` is what another release has since made of its objects.
+    pub async fn revert(
+        &self,
+        name: &ReleaseName,
+        to: u32,
+        abandoned: &[Object],
+    ) -> Result<Payload> {
         let runner = StepRunner {
+            release: name,
             on_signal: OnSignal::Finish,
             ..*self
         };
-        runner
-            .retry(async || runner.try_roll_back(name, to).await)
-            .await
-            .map(Arc::new)
+        let mut target = self.records.payload(name, to).await?;
+        target.hooks.retain(|_| self.options.chart_hooks);
+        let operation = HelmOperation::new(
+            name,
+            &target.objects,
+            ["pre-rollback", "post-rollback"],
+            &target.hooks,
+        );
+        let (payload, start) = runner
+            .see_through(&operation, async |runner| {
+                runner.try_roll_back(name, to, abandoned).await
+            })
+            .await?;
+        runner.verify(&start, &payload).await?;
+        if let Some(owed) = operation.owed_hooks() {
+            runner.run_hooks(&owed, None).await?;
+        }
+        Ok(payload)
     }
 
     pub async fn await_reverted(&self, objects: &[Object]) -> Result<()> {
         if self.waits && self.options.wait && !self.stop.is_cancelled() {
-            self.await_workloads(objects, self.deadline()).await?;
+            let workloads = judged(objects, self.options, &self.release.namespace);
+            self.await_objects(workloads, Awaited::Workloads, self.deadline())
+                .await?;
         }
         Ok(())
     }
 
-    async fn try_roll_back(&self, name: &ReleaseName, to: u32) -> Result<Payload> {
+    async fn try_roll_back(
+        &self,
+        name: &ReleaseName,
+        to: u32,
+        abandoned: &[Object],
+    ) -> Result<(Payload, StartingPoint)> {
         let release = self
             .settle(name)
             .await?
@@ -67,6 +99,35 @@ impl StepRunner<'_> {
             &[],
         )
         .await?;
+        let (target, revisions) = tokio::try_join!(
+            records.payload(name, to),
+            self.standing_payloads(&release, None)
+        )?;
+        let abandoned = Payload {
+            objects: abandoned.to_vec(),
+            ..Payload::default()
+        };
+        let written_by_helm = [&revisions[..], &[abandoned.into()]].concat();
+        let live = self
+            .live_values(&written_by_helm, &target.objects, true)
+            .await?;
+        // The live values that the target had in its own time are no more.
+        let carry = |object: &Object| match target
+            .objects
+            .iter()
+            .zip(&live.objects)
+            .find(|(it, _)| it.id == object.id)
+        {
+            Some((own, applied)) if !Arc::ptr_eq(&own.value, &applied.value) => Edit::Carry {
+                rendered: Value::clone(&own.value),
+                applied: Value::clone(&applied.value),
+            },
+            _ if target.with_live_values.iter().any(|it| it.id == object.id) => {
+                Edit::Replace(Value::clone(&object.value))
+            }
+            _ => Edit::Leave,
+        };
+        self.rewrite(name, to, carry, &[]).await?;
         let target = records.payload(name, to).await?;
         // Helm deletes only what the latest manifest has, and Helm 3 fails on a live object that it lacks.
         self.rewrite(
@@ -76,7 +137,7 @@ impl StepRunner<'_> {
             &[&standing[..], &target.objects].concat(),
         )
         .await?;
-        self.safeguard_revision(name, number, &standing, &target.objects)
+        self.safeguard_revision(name, number, &standing, &live.objects)
             .await?;
         records
             .label(name, number, [RevisionFlag::RollingBack.at(number)])
@@ -86,6 +147,12 @@ impl StepRunner<'_> {
         self.helm
             .rollback(name, to, self.flags(latest.is_server_side))
             .await?;
-        Ok(target)
+        Ok((
+            target,
+            StartingPoint {
+                revisions,
+                existing: live.existing,
+            },
+        ))
     }
 }

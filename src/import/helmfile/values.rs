@@ -27,7 +27,11 @@ pub(super) fn read(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<
             let fields = TrackedFields::new(entry);
             let name = fields.string("name").unwrap_or_default();
             let path = KeyPath::parse(&name).map_err(|fault| fault.at(&entry.span))?;
-            let scalar = |node: &Node| as_helm_reads(node, is_typed);
+            // All of the build counts as secret. Which values are is guessed when the blueprint is written.
+            let scalar = |node: &Node| {
+                let value = as_helm_reads(node, is_typed).to_value();
+                Node::from_value(&value, &Span::named(key))
+            };
             let (value, file) = (fields.get("value"), fields.text("file"));
             let value = match (value, file, fields.items("values")) {
                 (Some(value), ..) => scalar(value),
@@ -43,6 +47,17 @@ pub(super) fn read(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<
         }
     }
     addon.chart.values = layers.finish(None)?.value;
+    for (path, number) in layers.whole_numbers() {
+        let (place, values) = (path.pointer(), &mut addon.chart.values);
+        let is_overridden = files.iter().any(|(_, target)| *target == path.to_string());
+        if !is_overridden && values.pointer(place.as_str()) == Some(&number.into()) {
+            // An item of a list stays, to hold its place.
+            if place.back().is_some_and(|it| it.to_index().is_err()) {
+                place.delete(values);
+            }
+            addon.chart.set.insert(path.to_string(), number.into());
+        }
+    }
     for (file, target) in files {
         addon.unset_inline(&target);
         addon

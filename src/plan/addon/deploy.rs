@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
-use super::{PlanContext, Subject};
-use crate::object::{Api, Detail, Object, ObjectId, Read, Role, hook_events};
-use crate::observe::Drift;
+use super::{PlanContext, Subject, is_secret_value, passwords};
+use crate::object::{
+    Api, Detail, Difference, Object, ObjectId, Read, Role, holds_data, hook_events,
+};
+use crate::observe::{Drift, DriftFindings};
 use crate::patch::Hooks;
 use crate::plan::crds::{self, CrdPlan, extended_specs, only_extended};
 use crate::plan::{
-    Action, ActionKind, Change, Diffs, Effect, Facts, Reason, RenderedRelease, Step, all, change,
-    guards, removal,
+    Action, ActionKind, Change, Diffs, Effect, Facts, Goal, LiveValues, Reason, RenderedRelease,
+    Rollout, Step, all, change, guards, live_values, removal,
 };
-use crate::render::{Generated, RenderOptions, Rendered, ServerUse};
+use crate::render::{Generated, RenderOptions, Rendered, Repeat, ServerUse};
 
 /// The chart sees the `pending` APIs as if they were served.
 pub fn step(
@@ -23,31 +25,55 @@ pub fn step(
     pending: Vec<Api>,
 ) -> Result<Step> {
     let (Subject { addon, from, .. }, facts) = (subject, cx.facts);
-    let rendered = render(cx, subject, pending)?;
+    let standing = subject.standing_payloads(facts);
+    let raw = render(cx, subject, pending)?;
     let shows_diffs = cx.goal.intent.diffs != Diffs::Omitted;
 
-    // All are asked for in one round.
-    let inspection = facts.inspection(addon, &rendered, &subject.salt);
+    // All are asked for in one round. The live objects are the same whichever passwords are kept.
+    let inspection = facts.inspection(addon, &raw, &subject.salt);
     let repeated = shows_diffs
-        .then(|| facts.repeated(addon, &rendered))
+        .then(|| facts.repeated(addon, &raw, Repeat::InAnotherSecond))
         .transpose();
-    let crds = CrdPlan::new(&cx.crds, addon, from, &rendered);
-    let changes = changes(cx, subject, &rendered);
-    let is_final = is_final(facts, subject, &rendered);
+    let crds = CrdPlan::new(&cx.crds, addon, from, &raw);
+    let is_final = is_final(facts, subject, &raw);
+    let kept = passwords::keep(facts, cx.goal.intent, addon, from, &raw);
+    let rendered = kept.as_ref().map_or(&raw, |it| &it.rendered).clone();
+    let live = live_values(
+        facts,
+        Rollout {
+            namespace: &addon.namespace,
+            options: &addon.options,
+            from: &standing?,
+            to: &rendered.objects,
+            is_rollback: false,
+        },
+    );
+    let applied = live.as_ref().map_or(&rendered.objects, |it| &it.objects);
+    let changes = changes(cx, subject, &rendered, applied);
     let moving = rendered.objects.iter().filter(|new| {
         from.replaced
             .iter()
             .any(|old| old.payload.objects.iter().any(|it| it.id == new.id))
     });
     let handed_over = all(moving.map(|it| Ok(facts.is_updatable(it)?.then(|| it.id.clone()))));
-    let (inspection, crds, found) = (inspection??, crds?, subject.drift(cx)?);
+    let (inspection, crds, mut found, kept, live) =
+        (inspection??, crds?, subject.drift(cx)?, kept?, live?);
     guards::record_size(&inspection)?;
+    guards::data_becoming_a_hook(&addon.options, from, &rendered.hooks)?;
+
+    let is_edited = |(new, old): (&Object, &Object)| !Arc::ptr_eq(&new.value, &old.value);
+    let keeps_live_values = live.keeps_any || !Arc::ptr_eq(&raw, &rendered);
+    let may_part = rendered.hooks.iter().zip(&raw.hooks).any(is_edited)
+        || (keeps_live_values && raw.chart.traits.varies() && !*is_final.as_ref().unwrap_or(&true));
 
     let new = Box::new(RenderedRelease {
         from: from.clone(),
         rendered: rendered.clone(),
         // The chart may ask about its own CRDs.
         is_final: is_final? && (crds.to_apply.is_empty() || !rendered.chart.traits.reads_cluster()),
+        keeps_live_values,
+        has_own_hooks: may_part && raw.chart.helm.hooks() == Hooks::Unpatchable,
+        is_autoscaled: live.is_autoscaled,
         owner_labels: subject.owner_labels(cx),
         labels: subject.labels(cx, &rendered, &inspection, crds.states)?,
         crds: crds.to_apply,
@@ -74,10 +100,10 @@ pub fn step(
     crds::guard(facts, &mut step, cx.goal.intent.purge)?;
     if let Some(repeated) = repeated? {
         let mut generated = Generated::default();
-        generated.add(&rendered, &*repeated?);
+        generated.add(&raw, &*repeated?);
         step.changes
             .iter_mut()
-            .for_each(|change| change.mark(&generated));
+            .for_each(|change| change.mark(&generated, &kept.fields));
     }
     if shows_diffs && rendered.chart.traits.looks_up && !rendered.is_from_server() {
         step.notes
@@ -92,7 +118,7 @@ pub fn step(
             .filter(is_written)
             .map(|it| it.id.clone()),
     );
-    step.notes.extend(found.unchecked);
+    step.notes.append(&mut found.unchecked);
     if step
         .reasons
         .iter()
@@ -101,8 +127,87 @@ pub fn step(
         step.notes
             .extend(from.current.iter().filter_map(guards::flux_note));
     }
-    (step.drift, step.evidence) = (found.drift, found.evidence);
+    add_live_values(&mut step, &rendered, found, live);
     Ok(step)
+}
+
+/// The step's drift is every live value that it overwrites.
+fn add_live_values(
+    step: &mut Step,
+    rendered: &Rendered,
+    mut found: DriftFindings,
+    live: LiveValues,
+) {
+    let stays = |id: &ObjectId, drift: &Difference| {
+        let mut applied = live
+            .objects
+            .iter()
+            .filter(|it| it.id == *id)
+            .map(Object::with_encoded_data);
+        drift.live.is_some()
+            && applied.any(|it| it.value.pointer(drift.place.as_str()) == drift.live.as_ref())
+    };
+    let left = found.leave(stays);
+    if rendered.chart.traits.is_random || rendered.chart.traits.looks_up {
+        step.rotated = left
+            .into_iter()
+            .filter(|(id, it)| is_secret_value(id, it))
+            .collect();
+    }
+    (step.drift, step.evidence) = (found.drift, found.evidence);
+    for mut drift in live.overwritten {
+        let known = step
+            .drift
+            .iter()
+            .filter(|it| it.id == drift.id)
+            .flat_map(|it| &it.differences);
+        let known = Vec::from_iter(known.map(|it| it.field.clone()));
+        drift.differences.retain(|it| !known.contains(&it.field));
+        step.drift
+            .extend((!drift.differences.is_empty()).then_some(drift));
+    }
+    step.notes.extend(live.notes);
+    for (id, why) in live.unreadable {
+        if !step
+            .notes
+            .iter()
+            .any(|it| it.starts_with(&format!("{id} was not checked")))
+            && !step.old_releases().is_empty()
+        {
+            step.notes
+                .push(format!("{id} was not checked for live values: {why}"));
+        }
+    }
+}
+
+/// What Helm would render if it ran now, for a step whose rendering was not final, and with the passwords kept.
+pub fn final_rendering(
+    goal: Goal<'_>,
+    facts: &Facts<'_>,
+    step: &Step,
+    new: &RenderedRelease,
+) -> Result<Arc<Rendered>> {
+    let addon = goal
+        .wanted()
+        .iter()
+        .find(|it| it.name == step.addon)
+        .context("the addon is not in the blueprint")?;
+    let (planned, traits) = (&new.rendered.options, new.rendered.chart.traits);
+    let server = match planned.is_upgrade && traits.reads_revision {
+        true => ServerUse::AsNextRevision,
+        false => ServerUse::ForLookupOrCapabilities,
+    };
+    let options = RenderOptions {
+        server,
+        pending: Vec::new(),
+        ..planned.clone()
+    };
+    let rendered = facts.rendered(addon, &options)??;
+    ensure!(
+        rendered.is_from_server() || !traits.looks_up,
+        "the chart's `lookup` calls could not be evaluated"
+    );
+    Ok(passwords::keep(facts, goal.intent, addon, &new.from, &rendered)?.rendered)
 }
 
 fn render(cx: &PlanContext<'_>, subject: &Subject<'_>, pending: Vec<Api>) -> Result<Arc<Rendered>> {
@@ -140,11 +245,15 @@ fn changes(
     cx: &PlanContext<'_>,
     Subject { addon, from, .. }: &Subject<'_>,
     rendered: &Rendered,
+    applied: &[Object],
 ) -> Result<Vec<Change>> {
-    let (stored, staying) = (
-        Vec::from_iter(from.objects()),
-        Vec::from_iter(rendered.without_hooks()),
-    );
+    let stored = Vec::from_iter(from.objects());
+    // Helm deletes an object that has become a hook, and bctl makes it again.
+    let lasting = rendered
+        .hooks
+        .iter()
+        .filter(|it| addon.options.chart_hooks && it.is_lasting_hook() && !holds_data(&it.id));
+    let staying = Vec::from_iter(applied.iter().chain(&rendered.crds).chain(lasting));
     let departures = from.standing().map(|old| {
         removal::departures(
             cx,
@@ -206,8 +315,10 @@ fn is_final(
                 .map(|it| it.value.clone()),
         )
     };
-    let may_part = traits.is_random
+    let may_part = traits.varies()
         && rendered.chart.helm.hooks() == Hooks::Unpatchable
         && !hooks(rendered).is_empty();
-    Ok(!may_part || hooks(rendered) == hooks(&*facts.repeated(addon, rendered)??))
+    Ok(!may_part
+        || hooks(rendered)
+            == hooks(&*facts.repeated(addon, rendered, Repeat::InAnotherSecond)??))
 }

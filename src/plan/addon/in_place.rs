@@ -17,7 +17,7 @@ pub fn step(
     subject: &Subject<'_>,
     current: StoredRelease,
     proof: Proof,
-    found: DriftFindings,
+    mut found: DriftFindings,
 ) -> Result<Step> {
     let options = &subject.addon.options;
     let (mut labels, inspection, mut crds, adoption) = match proof {
@@ -50,7 +50,8 @@ pub fn step(
     };
     labels.timeout = options.timeout;
 
-    let repairs = options.drift == DriftPolicy::Repair;
+    let rotated = super::passwords::take_rotated(cx.facts, subject.addon, &mut found)?;
+    let repairs = options.drift.repairs();
     if adoption.is_none() && !repairs {
         crds.leave();
     }
@@ -110,8 +111,14 @@ pub fn step(
         .filter(|_| shows_crd_drift)
         .chain(found.drift)
         .collect();
-    step.notes
-        .extend(found.unchecked.into_iter().chain(flux_note));
+    step.rotated = rotated;
+    step.notes.extend(
+        found
+            .notes
+            .into_iter()
+            .chain(found.unchecked)
+            .chain(flux_note),
+    );
     Ok(step)
 }
 

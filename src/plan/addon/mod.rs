@@ -2,12 +2,14 @@
 
 pub mod deploy;
 mod in_place;
+mod passwords;
 mod state;
 mod subject;
 mod verdict;
 
 use anyhow::Result;
 
+pub use passwords::is_secret_value;
 pub use state::is_alike;
 pub use subject::{PlanContext, Subject};
 pub use verdict::Verdict;

@@ -9,7 +9,7 @@ use super::{PlanContext, Subject, Verdict};
 use crate::object::{Object, Role, differing};
 use crate::plan::{Facts, Reason, change};
 use crate::release::{Payload, RevisionLabels, StoredRelease};
-use crate::render::{Generated, PreparedChart, RenderOptions, Rendered, ServerUse};
+use crate::render::{Generated, PreparedChart, RenderOptions, Rendered, Repeat, ServerUse};
 use crate::resolve::Addon;
 
 pub enum ReleaseState {
@@ -36,6 +36,16 @@ pub fn of(cx: &PlanContext<'_>, subject: &Subject<'_>) -> Result<ReleaseState> {
         return Ok(ReleaseState::Suspended(suspended.clone()));
     }
     let (verdict, current) = match (subject.verdict(cx)?, &subject.from.current) {
+        (verdict, Some(_)) if cx.goal.intent.regenerate.contains(&subject.addon.name) => {
+            let others = if let Verdict::Deploy(reasons) = verdict {
+                reasons
+            } else {
+                Vec::new()
+            };
+            return Ok(ReleaseState::Outdated(
+                [others, vec![Reason::Regenerate]].concat(),
+            ));
+        }
         (Verdict::Deploy(reasons), _) => return Ok(ReleaseState::Outdated(reasons)),
         (verdict, Some(current)) if subject.from.replaced.is_empty() => (verdict, current),
         _ => return Ok(ReleaseState::Outdated(Vec::new())),
@@ -95,13 +105,16 @@ pub fn is_alike(
     let explains = |generated: &Generated| changes.iter().all(|it| it.is_only(generated));
     let mut generated = Generated::default();
     if !changes.is_empty() {
-        generated.add(rendered, &*facts.repeated(addon, rendered)??);
+        generated.add(
+            rendered,
+            &*facts.repeated(addon, rendered, Repeat::InAnotherSecond)??,
+        );
     }
     if !explains(&generated) && rendered.chart.traits.looks_up && rendered.is_from_server() {
         // What is random while `lookup` finds nothing was so at the install, and is stored so.
         // A chart may refuse to render without what it looks up.
         if let Ok(first) = facts.rendered(addon, &RenderOptions::default())?
-            && let Ok(second) = facts.repeated(addon, &first)?
+            && let Ok(second) = facts.repeated(addon, &first, Repeat::InAnotherSecond)?
         {
             generated.add(&first, &second);
         }

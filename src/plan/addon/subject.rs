@@ -1,6 +1,7 @@
 //! What every decision about an addon starts from.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -10,8 +11,10 @@ use crate::blueprint::DriftPolicy;
 use crate::chart::Reference;
 use crate::object::Apis;
 use crate::observe::DriftFindings;
-use crate::plan::{Action, Facts, Goal, LiveCrds, Predecessors, Reason, Step};
-use crate::release::{CrdState, Digest, OwnerLabels, Release, RevisionLabels, Salt, StoredRelease};
+use crate::plan::{Action, Facts, Goal, LiveCrds, Predecessors, Reason, Step, all};
+use crate::release::{
+    CrdState, Digest, OwnerLabels, Payload, Release, RevisionLabels, Salt, StoredRelease,
+};
 use crate::render::{Cached, Inspection, RenderInputs, Rendered};
 use crate::resolve::Addon;
 
@@ -128,12 +131,17 @@ impl<'a> Subject<'a> {
             return Ok(DriftFindings::default());
         };
         let unchecked = cx.crds.unchecked(&current.release);
-        let mut findings = cx
-            .facts
-            .drift(current, &self.addon.options.ignore_drift)?
-            .clone();
+        let mut findings = cx.facts.drift(current, &self.addon.options)?.clone();
         findings.unchecked.extend(unchecked?);
         Ok(findings)
+    }
+
+    /// The revision that Helm starts from and those that were tried since, and those of the releases that it replaces.
+    pub fn standing_payloads(&self, facts: &Facts<'_>) -> Result<Vec<Arc<Payload>>> {
+        let releases = self.from.standing().map(|it| &it.release);
+        let revisions =
+            releases.flat_map(|release| release.base_and_standing().map(move |it| (release, it)));
+        all(revisions.map(|(release, revision)| facts.payload(release, revision)))
     }
 
     pub fn owner_labels(&self, cx: &PlanContext<'_>) -> OwnerLabels {

@@ -9,10 +9,12 @@ use super::live::Provenance;
 use super::only_extended;
 use crate::blueprint::{CrdPolicy, exempt_places};
 use crate::error::Diagnostic;
-use crate::object::{Crd, Detail, Object, ObjectId, Read, Role, differences, is_exempt, set_at};
+use crate::object::{
+    Crd, Detail, Difference, Exemption, Object, ObjectId, Read, Role, differences,
+};
 use crate::observe::Drift;
 use crate::plan::{Change, Effect, LiveCrds, Predecessors, all};
-use crate::release::{CrdCopy, CrdHead, CrdState, Digest};
+use crate::release::{CRD_MANAGER, CrdCopy, CrdHead, CrdState, Digest};
 use crate::render::Rendered;
 use crate::resolve::Addon;
 
@@ -134,10 +136,24 @@ impl CrdPlan {
             // Added fields are no drift.
             target.value_mut()["spec"]["versions"] = theirs.extended_by(ours)["versions"].take();
         }
-        let exempt = exempt_places(&addon.options.ignore_drift, &object, &addon.namespace);
-        let (exempt, found): (Vec<_>, Vec<_>) = differences(&target, live)
-            .into_iter()
-            .partition(|it| is_exempt(&object, &exempt, &it.place));
+        let ignored = exempt_places(&addon.options.ignore_drift, &object, &addon.namespace);
+        // Of another copy the old values are unknown, so only what is plainly someone else's stays.
+        let is_exempt = |it: &Difference| match Exemption::of(&object, live, it, &ignored) {
+            Some(Exemption::Ignored | Exemption::Injected | Exemption::Filled) => {
+                is_same_copy
+                    || it
+                        .writer
+                        .as_ref()
+                        .is_some_and(|it| it.manager != CRD_MANAGER)
+            }
+            Some(it @ Exemption::Controller(_)) => {
+                is_same_copy && addon.options.drift.strictness().allows(&it)
+            }
+            _ => false,
+        };
+        let (exempt, found): (Vec<_>, Vec<_>) =
+            differences(&target, live).into_iter().partition(is_exempt);
+        target.take_live_values(&exempt);
         if is_same_copy && found.is_empty() && drops {
             return;
         }
@@ -149,9 +165,6 @@ impl CrdPlan {
         }
         self.drift
             .extend((!found.is_empty()).then(|| Drift::new(id, found)));
-        for difference in exempt.into_iter().rev().filter(|_| is_same_copy) {
-            set_at(target.value_mut(), &difference.place, difference.live);
-        }
         self.to_apply.push(CrdCopy {
             object: target,
             digest,

@@ -116,7 +116,14 @@ impl DriftWording<'_> {
                     live.as_deref().unwrap_or("unset"),
                     self.value(&field.wanted),
                 );
-                format!("{name}: {} {is} {live}, not {wanted}", field.path)
+                let when = String::from_iter(field.time.iter().map(|it| format!(" at {it}")));
+                let who = String::from_iter(
+                    field
+                        .manager
+                        .iter()
+                        .map(|it| format!(" (set by {it}{when})")),
+                );
+                format!("{name}: {} {is} {live}, not {wanted}{who}", field.path)
             }));
             if object.fields.len() > most {
                 let more = count(object.fields.len() - most, "more field");

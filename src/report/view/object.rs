@@ -67,6 +67,9 @@ pub struct FieldView {
     pub path: String,
     pub wanted: Value,
     pub live: Option<Value>,
+    /// Who set it, if that is known.
+    pub manager: Option<String>,
+    pub time: Option<String>,
 }
 
 impl NameView {
@@ -126,6 +129,14 @@ impl Viewer {
             path: printable(&difference.field),
             wanted: difference.wanted.clone(),
             live: difference.live.clone(),
+            manager: difference
+                .writer
+                .as_ref()
+                .map(|it| self.sanitizer.line(&it.manager)),
+            time: difference
+                .writer
+                .as_ref()
+                .and_then(|it| it.time.as_deref().map(printable)),
         };
         Vec::from_iter(drift.iter().map(|drift| DriftView {
             name: self.name(&drift.id),

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{ChangeView, ClusterView, DriftView, Finding, Viewer};
 use crate::apply::{self, Applied, Skip};
-use crate::blueprint::DriftPolicy;
+
 use crate::plan::{self, ActionKind, NamespaceChange};
 use crate::redact::Name;
 use crate::report::ErrorText;
@@ -131,13 +131,7 @@ impl Viewer {
             true => step.changes.par_iter().map(view).collect(),
             false => step.changes.iter().map(view).collect(),
         };
-        let is_wanted = !matches!(
-            step.action,
-            plan::Action::Remove { .. }
-                | plan::Action::Purge
-                | plan::Action::Keep(_)
-                | plan::Action::Suspended(_)
-        );
+
         let takes_back = step.new_release().into_iter().flat_map(|it| &it.takes_back);
         StepView {
             name: step.addon.clone(),
@@ -151,7 +145,7 @@ impl Viewer {
             notes: sanitizer.lines(&step.notes),
             takes_back: takes_back.map(|id| self.name(id)).collect(),
             drift: self.drift(&step.drift),
-            repairs_drift: is_wanted && step.options.drift == DriftPolicy::Repair,
+            repairs_drift: step.repairs_drift(),
             changes,
             outcome: None,
         }

@@ -1,6 +1,7 @@
 //! Stands in for a scheduler, a kubelet, a storage driver and a load balancer. It only writes
 //! the statuses that they would write: no container runs.
 
+pub mod logs;
 mod pod_status;
 mod pods;
 mod volumes;

@@ -27,9 +27,12 @@ pub async fn advance(api: &ApiClient, pod: &Value) -> Result<()> {
             delete(api, "pods", pod).await?;
         }
         Some(Step::Bind) => {
+            // A DaemonSet's pod names its node.
+            let terms = &pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+            let named = terms["nodeSelectorTerms"][0]["matchFields"][0]["values"][0].as_str();
             let binding = json!({
                 "metadata": {"name": meta(pod, "name"), "uid": meta(pod, "uid")},
-                "target": {"kind": "Node", "name": NODE},
+                "target": {"kind": "Node", "name": named.unwrap_or(NODE)},
             });
             let path = format!("{}/binding", path_of("pods", pod));
             api.write(Method::POST, &path, &binding).await?;

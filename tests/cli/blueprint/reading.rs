@@ -219,8 +219,8 @@ fn each_bad_source_is_named_at_its_line() {
             "not a valid chart version",
         ),
         (
-            "name: a, chart: {path: charts/web, set: {a: b}}",
-            "unknown field `set`",
+            "name: a, chart: {path: charts/web, sets: {a: b}}",
+            "unknown field `sets`",
         ),
         (
             "name: a, chart: {path: charts/web, valuesFrom: [{optional: true}]}",

@@ -223,7 +223,8 @@ fn drift_can_be_reported_ignored_or_exempt(w: &World) {
     let data = || w.object("ConfigMap/<ns>/web")["data"].take();
     let edited = json!({"a": "mine", "b": "mine"});
     w.patch("ConfigMap/<ns>/web", json!({"data": edited}));
-    for command in ["plan --detailed-exitcode", "status", "apply"] {
+    w.bctl("plan --detailed-exitcode").exits(2);
+    for command in ["plan", "status", "apply"] {
         assert_eq!(
             drift(&result(w, command)),
             ["ConfigMap/web data.a", "ConfigMap/web data.b"]

@@ -88,7 +88,7 @@ fn random_fields_and_lookups_change_nothing_until_a_rerender_differs(w: &World) 
         .exits(2)
         .says("renders differently now")
         .says("site: berlin")
-        .says("password: (generated anew)");
+        .never_says("generated anew");
     w.bctl("apply --rerender").ok();
     assert_eq!(w.object("ConfigMap/<ns>/web")["data"]["site"], "berlin");
     assert_eq!(w.object("Secret/<ns>/kept")["data"], kept);

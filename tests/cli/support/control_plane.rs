@@ -51,10 +51,30 @@ impl ControlPlane {
         Arc::clone(&SHARED)
     }
 
+    /// One that calls admission webhooks, shared by the tests that have any.
+    pub fn calling_webhooks() -> Arc<Self> {
+        static SHARED: LazyLock<Arc<ControlPlane>> = LazyLock::new(|| {
+            let host = World::bare();
+            host.provide_control_plane_programs();
+            let program = Tool::API_SERVER.pinned().unwrap();
+            let without = r"sed 's/[A-Za-z]*AdmissionWebhook,//g'";
+            host.script(
+                "kube-apiserver",
+                &format!("exec '{}' $(echo \"$@\" | {without})", program.display()),
+            );
+            ControlPlane::start_in(host)
+        });
+        Arc::clone(&SHARED)
+    }
+
     /// A new and empty one.
     pub fn start() -> Arc<Self> {
         let host = World::bare();
         host.provide_control_plane_programs();
+        Self::start_in(host)
+    }
+
+    fn start_in(host: World) -> Arc<Self> {
         host.bctl("sandbox up").ok();
         let config = fs::read(host.sandbox_file("kubeconfig")).unwrap();
         let config: Value = serde_json::from_slice(&config).unwrap();

@@ -29,7 +29,7 @@
 //! | `chart`, `repository` | Small charts, and a loopback repository for them |
 //! | `control_plane`, `proxy` | Shared and private clusters, and faults on the way to them |
 //! | `generated` | Committed files that must equal what the code makes |
-//! | `server` | A loopback HTTP server |
+//! | `server`, `webhook` | A loopback HTTP server, and one that the API server calls |
 //!
 //! Programs are installed on first use by the sandbox's own installer. `BCTL_TEST_KEEP=1` keeps
 //! the folders and control planes; deleting the folder that a failure names then ends them.
@@ -43,6 +43,7 @@ mod proxy;
 mod repository;
 mod sealed;
 mod server;
+mod webhook;
 mod world;
 
 use std::thread::sleep;
@@ -54,7 +55,7 @@ pub use serde_json::{Value, json};
 
 pub use self::{
     chart::*, command::*, control_plane::*, generated::*, proxy::*, repository::*, sealed::*,
-    server::*, world::*,
+    server::*, webhook::*, world::*,
 };
 
 pub const HELM_3_14: Tool = Tool::new("helm", "kubernetes-helm", "3.14.4");

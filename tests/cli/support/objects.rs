@@ -69,7 +69,7 @@ impl World {
         list["items"].as_array().unwrap().clone()
     }
 
-    /// Applies YAML documents server-side, by force, as the field manager `test`. Namespaces are
+    /// Applies YAML documents server-side, by force, as the field manager `kubectl-test`. Namespaces are
     /// created as needed, and a CRD is served by the time this returns.
     #[track_caller]
     pub fn apply(&self, yaml: &str) {
@@ -94,7 +94,7 @@ impl World {
         }
         let resource = self.resource_in(text("/apiVersion"), text("/kind"));
         let path = format!(
-            "{}/{}?fieldManager=test&force=true&fieldValidation=Strict",
+            "{}/{}?fieldManager=kubectl-test&force=true&fieldValidation=Strict",
             resource.expect("no such kind").path(namespace),
             text("/metadata/name")
         );
@@ -125,12 +125,18 @@ impl World {
     /// in a namespaced object's name is a subresource.
     #[track_caller]
     pub fn patch(&self, name: &str, patch: Value) -> Value {
+        self.patch_as("kubectl-test", name, patch)
+    }
+
+    /// The same under another field manager, as a controller has.
+    #[track_caller]
+    pub fn patch_as(&self, manager: &str, name: &str, patch: Value) -> Value {
         let content_type = match patch {
             Value::Array(_) => "application/json-patch+json",
             _ => "application/merge-patch+json",
         };
         let patch = serde_json::from_str(&self.expand(&patch.to_string())).unwrap();
-        let path = self.path_of(name).expect("no such kind") + "?fieldManager=test";
+        let path = self.path_of(name).expect("no such kind") + "?fieldManager=" + manager;
         let answer = self.request(Method::PATCH, &path, Some((content_type, &patch)));
         succeeded(name, answer)
     }

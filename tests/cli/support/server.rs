@@ -1,7 +1,7 @@
 //! A loopback HTTP server with a thread per request, so a handler may stall or hang up.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -127,6 +127,10 @@ fn read_request(stream: &TcpStream) -> io::Result<Request> {
         stream.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n")?;
         return Err(io::ErrorKind::InvalidData.into());
     }
+    parse_request(reader)
+}
+
+pub(super) fn parse_request(mut reader: impl BufRead) -> io::Result<Request> {
     let mut lines = reader.by_ref().lines().map_while(Result::ok);
     let first = lines.next().unwrap_or_default();
     let mut words = first.split(' ').map(str::to_owned);

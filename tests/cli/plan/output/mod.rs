@@ -13,6 +13,7 @@ fn assert_snapshot(name: &str, output: &Output<'_>) {
     let filters = vec![
         (r"\b[0-9a-f]{24}\b", "<plan id>"),
         (r"\b\d+\.\ds\b", "<time>"),
+        (r"\d{4}-\d\d-\d\dT[\d:]{8}Z", "<when>"),
     ];
     insta::with_settings!({filters => filters, prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!(name, output.snapshot());
