@@ -54,6 +54,7 @@ pub async fn find_drift(
         for found in join_all(candidates.into_iter().map(|it| it.confirm(cluster))).await {
             all.evidence.extend(found.evidence);
             all.unchecked.extend(found.unchecked);
+            all.notes.extend(found.notes);
             all.drift.extend(found.drift);
         }
         all
@@ -114,9 +115,7 @@ fn candidates(
             Live::Present(live)
                 if holder(&live).is_some_and(|holder| holder != subject.release) => {}
             Live::Present(live) if !Object::is_terminating(&live) => {
-                let candidate = DriftCandidate::of_present(object, subject, live, &exempt);
-                findings.notes.extend(candidate.notes());
-                candidates.extend(candidate.stands().then_some(candidate));
+                candidates.push(DriftCandidate::of_present(object, subject, live, &exempt));
             }
             Live::Present(_) => candidates.push(DriftCandidate::of_missing(object, subject, true)),
             Live::Absent => candidates.push(DriftCandidate::of_missing(object, subject, false)),

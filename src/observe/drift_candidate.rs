@@ -84,7 +84,7 @@ impl DriftFindings {
     }
 }
 
-/// A difference seen locally, which the server has yet to confirm.
+/// An object's differences as seen locally, which the server has yet to confirm.
 pub struct DriftCandidate {
     repair: Object,
     live: Option<Value>,
@@ -156,7 +156,7 @@ impl DriftCandidate {
     }
 
     /// The other exemptions are the user's own, or plain to see.
-    pub fn notes(&self) -> Vec<String> {
+    fn notes(&self) -> Vec<String> {
         let is_notable = |it: &&(Exemption, Difference)| {
             matches!(it.0, Exemption::Controller(_) | Exemption::Admission)
         };
@@ -168,7 +168,12 @@ impl DriftCandidate {
 
     pub async fn confirm(mut self, cluster: &Cluster) -> DriftFindings {
         let mut findings = DriftFindings::default();
-        if self.differences.iter().any(|it| it.place == REPLICAS) {
+        let is_scaled = |(why, it): &(Exemption, Difference)| {
+            matches!(why, Exemption::Controller(_)) && it.place == REPLICAS
+        };
+        if self.differences.iter().any(|it| it.place == REPLICAS)
+            || self.exempt.iter().any(is_scaled)
+        {
             let id = &self.repair.id;
             let autoscaler = autoscaler_of(cluster, id).await;
             if let Read::Unreadable(why) = &autoscaler {
@@ -177,16 +182,20 @@ impl DriftCandidate {
                 ));
             }
             if !matches!(autoscaler, Read::Absent) {
+                for scaled in self.exempt.iter_mut().filter(|it| is_scaled(it)) {
+                    scaled.0 = Exemption::Autoscaled;
+                }
                 let replicas = self.differences.extract_if(.., |it| it.place == REPLICAS);
                 self.exempt
                     .extend(replicas.map(|it| (Exemption::Autoscaled, it)));
             }
         }
-        self.repair
-            .take_live_values(self.exempt.iter().map(|(_, it)| it));
+        findings.notes = self.notes();
         if !self.stands() {
             return findings;
         }
+        self.repair
+            .take_live_values(self.exempt.iter().map(|(_, it)| it));
         let mut drift = Drift {
             is_terminating: self.is_terminating,
             ..Drift::new(&self.repair.id, self.differences)
@@ -208,7 +217,7 @@ impl DriftCandidate {
         findings
     }
 
-    pub fn stands(&self) -> bool {
+    fn stands(&self) -> bool {
         self.live.is_none() || !self.differences.is_empty()
     }
 }

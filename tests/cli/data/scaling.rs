@@ -95,6 +95,19 @@ fn replicas_are_not_repaired_while_the_autoscalers_cannot_be_read(w: &World) {
         .ok()
         .says("replicas of Deployment/app were not checked");
     assert_eq!(replicas(), 3);
+    w.patch_as(
+        "scaler",
+        "Deployment/<ns>/app/scale",
+        json!({"spec": {"replicas": 4}}),
+    );
+    w.bctl("apply")
+        .ok()
+        .says("replicas of Deployment/app were not checked");
+    assert_eq!(replicas(), 4);
+    w.patch(
+        "Deployment/<ns>/app/scale",
+        json!({"spec": {"replicas": 3}}),
+    );
     proxy.fail_at_first(2, lists);
     w.bctl("apply").ok();
     assert_eq!(replicas(), 1);
