@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde_json::Value;
+
 use super::{Executor, Outcome, Recovery};
 use crate::object::{Crd, Detail};
 
@@ -55,15 +57,17 @@ impl Executor<'_> {
         };
         for fault in error.0.iter_mut().chain(stranded) {
             if let Some(webhook) = Webhook::blamed_in(fault.message()) {
-                *fault = fault.clone().hint(self.way_past(&webhook).await);
+                *fault = fault
+                    .clone()
+                    .hint(self.way_past(&webhook, fault.message()).await);
                 return;
             }
         }
     }
 
-    async fn way_past(&self, webhook: &Webhook) -> String {
+    async fn way_past(&self, webhook: &Webhook, message: &str) -> String {
         let command = match webhook {
-            Webhook::Admission(name) => self.configuration_of(name).await.map(|configuration| {
+            Webhook::Admission(name) => self.configuration_of(name, message).await.map(|configuration| {
                 let patch =
                     serde_json::json!({"webhooks": [{"name": name, "failurePolicy": "Ignore"}]});
                 format!(
@@ -98,8 +102,9 @@ impl Executor<'_> {
     }
 
     /// `KIND/NAME`, if the account may look.
-    async fn configuration_of(&self, webhook: &str) -> Option<String> {
+    async fn configuration_of(&self, webhook: &str, message: &str) -> Option<String> {
         let apis = self.cluster.apis().await.ok()?;
+        let mut found = Vec::new();
         for kind in [
             "ValidatingWebhookConfiguration",
             "MutatingWebhookConfiguration",
@@ -111,16 +116,28 @@ impl Executor<'_> {
                 .await
                 .ok()?
             {
-                if configuration.value["webhooks"]
+                let webhooks = configuration.value["webhooks"]
                     .as_array()
                     .into_iter()
-                    .flatten()
-                    .any(|it| it["name"] == webhook)
-                {
-                    return Some(format!("{}/{}", kind.to_lowercase(), configuration.id.name));
-                }
+                    .flatten();
+                found.extend(webhooks.filter(|it| it["name"] == webhook).map(|it| {
+                    let name = format!("{}/{}", kind.to_lowercase(), configuration.id.name);
+                    (is_called_in(message, &it["clientConfig"]), name)
+                }));
             }
         }
-        None
+        // A webhook's name is unique only within its configuration.
+        found.into_iter().max().map(|(_, name)| name)
+    }
+}
+
+/// Whether the API server's message has this webhook's address.
+fn is_called_in(message: &str, client_config: &Value) -> bool {
+    let service = &client_config["service"];
+    match (service["name"].as_str(), service["namespace"].as_str()) {
+        (Some(name), Some(namespace)) => message.contains(&format!("//{name}.{namespace}.svc")),
+        _ => client_config["url"]
+            .as_str()
+            .is_some_and(|url| message.contains(url)),
     }
 }

@@ -83,6 +83,12 @@ fn a_dead_webhook_comes_with_the_command_that_gets_past_it(w: &World) {
     w.addons("[{name: gate, namespace: <ns>, chart: {path: charts/gate}}, {name: web, namespace: <ns>, chart: {path: charts/web}}]");
     w.bctl("apply").ok();
     webhook.wait_until_called(w);
+    // Other configurations have a webhook of the same name.
+    let namesake = Webhook::admitting(|_| None).configuration("Validating", "CONNECT", "nothings");
+    for name in ["a-<id>", "z-<id>"] {
+        let renamed = namesake.replace(r#""<id>""#, &format!(r#""{name}""#));
+        w.apply(&renamed);
+    }
     webhook.set_down(true);
     web(w, "config: {greeting: ahoy}", "timeout: 1s");
     let failure = w.bctl("apply").fails();
