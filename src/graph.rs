@@ -43,6 +43,14 @@ impl Graph {
         is_possible
     }
 
+    /// The cycle that making `node` wait for `earlier` would close. Each of its nodes waits for the next.
+    pub fn cycle_through(&self, node: usize, earlier: usize) -> Vec<usize> {
+        let (mut closed, mut cycle) = (self.clone(), Vec::new());
+        closed.0[node] = vec![earlier];
+        closed.walk([node], |found| cycle = found);
+        cycle
+    }
+
     fn walk(
         &self,
         starts: impl IntoIterator<Item = usize>,

@@ -8,7 +8,8 @@ use tokio::time::Instant;
 
 use super::runner::StepRunner;
 use crate::error::Diagnostic;
-use crate::object::{Crd, HELM_MANAGER, Object, ownership};
+use crate::object::{Crd, HELM_MANAGER, Object, Resource};
+use crate::plan::{EarlyCrds, Step};
 use crate::release::{CRD_MANAGER, CrdCopy};
 use crate::retry::Backoff;
 
@@ -22,21 +23,27 @@ impl StepRunner<'_> {
         self.establish(objects.iter().collect(), CRD_MANAGER).await
     }
 
-    /// Helm cannot install a CRD together with an object of its kind, so such a CRD goes ahead of it.
-    pub(super) async fn apply_needed_crds(&self, objects: &[Object]) -> Result<()> {
-        let apis = self.cluster.apis().await?;
-        let mut unserved = kinds_of(objects);
-        unserved.retain(|(api_version, kind)| apis.exact(api_version, kind).is_none());
-        let is_needed = |object: &&Object| served_by(object).any(|kind| unserved.contains(&kind));
-        let needed = Vec::from_iter(
-            objects
-                .iter()
-                .filter(is_needed)
-                .map(|crd| crd.merged(&ownership(self.release))),
-        );
-        self.establish(needed.iter().collect(), HELM_MANAGER)
-            .await?;
-        self.await_kinds(unserved).await
+    /// Applies the CRDs that are needed before the step's own turn.
+    pub(super) async fn apply_early_crds(&self, step: &Step) -> Result<()> {
+        let EarlyCrds { copies, templated } = &step.early_crds;
+        if copies.is_empty() && templated.is_empty() {
+            return Ok(());
+        }
+        let terminating = Vec::from_iter(step.terminating.iter().filter(|it| Crd::is(it)).cloned());
+        if !terminating.is_empty() {
+            self.await_gone(terminating).await?;
+            self.cluster.refresh_apis().await?;
+        }
+        self.check_stop()?;
+        tokio::try_join!(
+            self.apply_crds(copies),
+            self.establish(templated.iter().collect(), HELM_MANAGER)
+        )
+        .map(drop)
+    }
+
+    pub(super) async fn await_kinds_of(&self, objects: &[Object]) -> Result<()> {
+        self.await_kinds(kinds_of(objects), &[]).await
     }
 
     /// Applies CRDs, waits until they are served, and then applies the other objects.
@@ -49,8 +56,8 @@ impl StepRunner<'_> {
             try_join_all(crds.iter().map(|crd| self.cluster.apply(crd, manager))).await?;
         }
         let mut kinds = kinds_of(others.iter().copied());
-        kinds.extend(crds.into_iter().flat_map(served_by));
-        self.await_kinds(kinds).await?;
+        kinds.extend(crds.iter().copied().flat_map(served_by));
+        self.await_kinds(kinds, &crds).await?;
         try_join_all(
             others
                 .into_iter()
@@ -60,14 +67,31 @@ impl StepRunner<'_> {
         .map(drop)
     }
 
-    /// Waits for discovery, which is what Helm reads, and which lags behind a CRD's `Established`.
-    async fn await_kinds(&self, mut kinds: BTreeSet<Kind>) -> Result<()> {
+    /// Waits for discovery, which is what Helm reads, and which lags behind a CRD's `Established`. It must also have
+    /// lost the versions that `crds` no longer serve.
+    async fn await_kinds(&self, mut kinds: BTreeSet<Kind>, crds: &[&Object]) -> Result<()> {
         let (deadline, mut backoff) = (self.deadline(), Backoff::polling());
         let mut apis = self.cluster.apis().await?;
         loop {
             kinds.retain(|(api_version, kind)| apis.exact(api_version, kind).is_none());
+            let is_dropped = |it: &Resource| {
+                crds.iter().any(|crd| {
+                    crd.id == Crd::id_for(it)
+                        && Crd(&crd.value)
+                            .served()
+                            .all(|served| served.api_version != it.api_version)
+                })
+            };
             let Some((api_version, kind)) = kinds.first() else {
-                return Ok(());
+                if crds.is_empty()
+                    || Instant::now() >= deadline
+                    || !apis.resources().any(is_dropped)
+                {
+                    return Ok(());
+                }
+                self.pause(&mut backoff).await?;
+                apis = self.cluster.refresh_apis().await?;
+                continue;
             };
             if Instant::now() >= deadline {
                 bail!(Diagnostic::new(format!("the cluster does not serve {kind} in {api_version} after {}", self.timeout())).hint("add the addon that brings its CRD to the blueprint, and name it in `dependsOn`"));

@@ -5,6 +5,7 @@ mod crds;
 mod event;
 mod hooks;
 mod lock;
+mod make_way;
 mod operation;
 mod recover;
 mod run;
@@ -20,18 +21,18 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use anyhow::Result;
+pub use event::{Applied, Event, Outcome, Recovery, Skip};
 use futures::future::LocalBoxFuture;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
-
-pub use event::{Applied, Event, Outcome, Recovery, Skip};
 
 use crate::cluster::Cluster;
 use crate::helm::Helm;
 use crate::object::ObjectId;
 use crate::plan::kept::KeptReview;
 use crate::plan::{
-    LiveValues, Predecessors, RenderedRelease, Rollout, Safeguards, Step, Transition,
+    LiveValues, PendingWrites, Predecessors, Remedy, RenderedRelease, Rollout, Safeguards, Step,
+    Transition,
 };
 use crate::release::{Edit, Owner, Records};
 use crate::render::Rendered;
@@ -67,6 +68,9 @@ pub trait Replan {
         new: &'a RenderedRelease,
     ) -> LocalBoxFuture<'a, Result<Arc<Rendered>>>;
     fn live_values<'a>(&'a self, rollout: Rollout<'a>) -> LocalBoxFuture<'a, Result<LiveValues>>;
+    fn remedies<'a>(&'a self, update: PendingWrites<'a>)
+    -> LocalBoxFuture<'a, Result<Vec<Remedy>>>;
+
     fn safeguards<'a>(
         &'a self,
         transition: Transition<'a>,

@@ -11,7 +11,7 @@ use super::runner::StepRunner;
 use super::webhooks::Webhook;
 use crate::blueprint::Options;
 use crate::helm::HelmError;
-use crate::object::{Object, ReleaseName};
+use crate::object::{Object, ReleaseName, hooks_for};
 use crate::release::Status;
 
 /// An install, an upgrade, a rollback or an uninstall, over all its tries.
@@ -37,7 +37,11 @@ impl<'a> HelmOperation<'a> {
             release,
             objects,
             phases: events.map(|event| HookPhase::new(event, hooks)).into(),
-            helm_runs_hooks: true.into(),
+            helm_runs_hooks: (!events
+                .iter()
+                .flat_map(|it| hooks_for(hooks, it))
+                .any(Object::needs_plain_create))
+            .into(),
             failed: None.into(),
         }
     }

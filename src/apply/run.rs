@@ -1,5 +1,7 @@
-//! Takes a plan through its phases: namespaces, addons, removals, purges.
+//! Takes a plan through its phases: namespaces, CRDs, addons, removals, purges.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -63,26 +65,63 @@ impl Executor<'_> {
                 HELM_WEIGHT * (1 + it.crds.len()) + it.rendered.objects.len()
             })
         };
-        let order = Graph::from_iter(steps.iter().map(|step| step.after.clone()));
-        let run = async |at: usize, blocker: Option<usize>| {
-            let step = &steps[at];
+        // The first jobs are the steps' early CRDs, which wait for nothing. The steps themselves follow.
+        let count = steps.len();
+        let before = |(at, step): (usize, &Step)| {
+            Vec::from_iter(
+                step.after
+                    .iter()
+                    .map(|it| count + it)
+                    .chain([at])
+                    .chain(step.crds_from.keys().copied()),
+            )
+        };
+        let order = Graph::from_iter(
+            steps
+                .iter()
+                .map(|_| Vec::new())
+                .chain(steps.iter().enumerate().map(before)),
+        );
+        let crd_faults = RefCell::new(HashMap::new());
+        let run = async |job: usize, blocker: Option<usize>| {
+            let (at, step) = (job % count, &steps[job % count]);
+            if job < count {
+                let Err(error) = self.runner(step).apply_early_crds(step).await else {
+                    return (true, None);
+                };
+                crd_faults.borrow_mut().insert(at, error);
+                return (false, None);
+            }
+            let crd_fault = crd_faults.borrow_mut().remove(&at);
             let skip = match blocker {
                 _ if self.stop.is_cancelled() => Some(Skip::Interrupted),
-                Some(blocker) if skip.is_none() => Some(Skip::After(steps[blocker].addon.clone())),
+                Some(blocker) if skip.is_none() && crd_fault.is_none() => {
+                    Some(Skip::After(steps[blocker % count].addon.clone()))
+                }
                 _ => skip.clone(),
             };
             let result = match skip {
-                Some(_) if !step.kind().is_busy() => return (false, (Outcome::Done, None)),
+                Some(_) if !step.kind().is_busy() => return (false, Some((Outcome::Done, None))),
                 Some(skip) => (Outcome::Skipped(skip), None),
-                None => self.step(step, removals).await,
+                None => self.step(step, removals, crd_fault).await,
             };
-            (result.0.is_done(), result)
+            (result.0.is_done(), Some(result))
         };
-        schedule::run(&order, &Vec::from_iter(steps.iter().map(weight)), run).await
+        let weights = Vec::from_iter(steps.iter().map(|_| 0).chain(steps.iter().map(weight)));
+        schedule::run(&order, &weights, run)
+            .await
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// Also returns what a deferred step turned out to be.
-    async fn step(&self, step: &Step, removals: &[Step]) -> (Outcome, Option<Step>) {
+    async fn step(
+        &self,
+        step: &Step,
+        removals: &[Step],
+        crd_fault: Option<anyhow::Error>,
+    ) -> (Outcome, Option<Step>) {
         let (start, kind) = (Instant::now(), step.kind());
         let is_silent = !kind.is_busy()
             || kind == ActionKind::Purge
@@ -92,8 +131,10 @@ impl Executor<'_> {
         }
         let mut replanned = None;
         let result = async {
+            crd_fault.map_or(Ok(()), Err)?;
             if let Action::Deferred { from, .. } = &step.action {
-                replanned = Some(self.replan.step(step, from, removals).await?);
+                let step = replanned.insert(self.replan.step(step, from, removals).await?);
+                self.runner(step).apply_early_crds(step).await?;
             }
             self.act(replanned.as_ref().unwrap_or(step)).await
         };

@@ -11,8 +11,8 @@ use super::webhooks::Webhook;
 use super::{Event, Executor, Interrupted};
 use crate::blueprint::Options;
 use crate::helm::{HelmError, HelmFlags};
-use crate::object::{Object, ObjectId, ReleaseName};
-use crate::plan::{Change, LiveValues, Rollout, Step, Transition};
+use crate::object::{ApplyMethod, Object, ObjectId, ReleaseName};
+use crate::plan::{Change, LiveValues, PendingWrites, Rollout, Step, Transition};
 use crate::release::{Payload, Release, Revision, StoredRelease};
 use crate::retry::{Backoff, Retry, retry};
 
@@ -200,22 +200,35 @@ impl StepRunner<'_> {
             .ok_or(Interrupted)
     }
 
-    /// `was_server_side` is how the release has been applied so far, which it keeps unless the blueprint says otherwise.
-    pub fn flags(&self, was_server_side: bool) -> HelmFlags {
+    pub fn flags(&self, method: ApplyMethod) -> HelmFlags {
         let Options {
             timeout,
             chart_hooks,
-            server_side,
-            force,
             history_max,
             ..
         } = *self.options;
         HelmFlags {
             timeout,
             hooks: chart_hooks,
-            server_side: server_side.unwrap_or(was_server_side && !force),
-            force,
+            method,
             history_max,
+        }
+    }
+
+    pub fn update<'u>(
+        &'u self,
+        method: ApplyMethod,
+        from: &'u [Object],
+        to: &'u [Object],
+    ) -> PendingWrites<'u> {
+        PendingWrites {
+            release: self.release,
+            options: self.options,
+            method,
+            from,
+            to,
+            approved: self.approved,
+            is_rollback: false,
         }
     }
 

@@ -118,10 +118,11 @@ impl StepRunner<'_> {
     }
 
     /// With `whenDeleted: Delete`, a StatefulSet owns its claims, and Kubernetes would delete them with it.
-    async fn release_claims(&self, set: &ObjectId, claims: &[Object]) -> Result<()> {
+    pub(super) async fn release_claims(&self, set: &ObjectId, claims: &[Object]) -> Result<()> {
         let retain = json!({"whenDeleted": "Retain", "whenScaled": "Retain"});
         let patch = json!({"spec": {"persistentVolumeClaimRetentionPolicy": retain}});
-        self.cluster.merge(set, &patch, HELM_MANAGER).await?;
+        // Under Helm's name it would pass for a webhook's doing, and be kept if the set stays after all.
+        self.cluster.merge(set, &patch, "bctl").await?;
         for claim in self.cluster.existing(claims, Detail::Metadata).await? {
             let owners = claim.owner_references();
             let others = Vec::from_iter(

@@ -183,8 +183,7 @@ impl StepRunner<'_> {
     pub(super) async fn take_fields_from_flux(&self, objects: &[Object]) -> Result<()> {
         for live in self.cluster.existing(objects, Detail::Metadata).await? {
             if let Some(entries) = flux_handed_to_helm(&live.value) {
-                let patch = serde_json::json!({"metadata": {"managedFields": entries}});
-                self.cluster.merge(&live.id, &patch, HELM_MANAGER).await?;
+                self.cluster.set_managers(&live.id, &entries).await?;
             }
         }
         Ok(())

@@ -50,11 +50,20 @@ impl StepRunner<'_> {
             options,
             &self.release.namespace,
         );
-        let has_waits = !workloads.is_empty() || options.test || !options.wait_for.is_empty();
+        let overlapping = if self.waits || workloads.is_empty() {
+            self.overlapping(&payload.objects).await?
+        } else {
+            Vec::new()
+        };
+        let has_waits = !workloads.is_empty()
+            || !overlapping.is_empty()
+            || options.test
+            || !options.wait_for.is_empty();
         let wait = async {
             if self.waits {
                 self.await_objects(workloads, Awaited::Workloads, deadline)
                     .await?;
+                self.end_overlap(&overlapping, deadline).await?;
             }
             if let Some(owed) = owed {
                 self.check_unrivalled(revision).await?;

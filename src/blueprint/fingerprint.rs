@@ -69,6 +69,8 @@ fn entries(options: &Options) -> Vec<(&'static str, Value)> {
         drift: _,
         ignore_drift: _,
         ignore_health: _,
+        recreate: _,
+        schema_validation: _,
     } = options;
     let timeout = json!({"secs": timeout.as_secs(), "nanos": timeout.subsec_nanos()});
     let on_failure = match on_failure {

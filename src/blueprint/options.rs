@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::names::{FieldPointer, Valid};
-use crate::object::{Object, Strictness, key_of};
+use crate::object::{ApplyMethod, Object, Strictness, key_of};
 use crate::patch::Target;
 
 /// The options of one addon, with `defaults` and `overrides` applied.
@@ -43,6 +43,10 @@ pub struct Options {
     pub history_max: Option<u32>,
     /// Whether Helm replaces objects instead of patching them.
     pub force: bool,
+    /// Whether an object that cannot change in place is deleted and created.
+    pub recreate: bool,
+    /// Whether the values must meet the chart's `values.schema.json`.
+    pub schema_validation: bool,
 }
 
 impl Default for Options {
@@ -62,11 +66,25 @@ impl Default for Options {
             server_side: None,
             history_max: None,
             force: false,
+            recreate: true,
+            schema_validation: true,
         }
     }
 }
 
 impl Options {
+    /// How Helm is to send `objects`. A release keeps its method, unless the blueprint or the objects need another.
+    pub fn apply_method(&self, was_server_side: bool, objects: &[Object]) -> ApplyMethod {
+        match self.server_side {
+            _ if self.force => ApplyMethod::Replace,
+            Some(true) => ApplyMethod::ServerSide,
+            None if was_server_side && !objects.iter().any(Object::has_repeats) => {
+                ApplyMethod::ServerSide
+            }
+            _ => ApplyMethod::ClientSide,
+        }
+    }
+
     /// Whether `ignoreHealth` leaves the object to be judged.
     pub fn judges_health_of(&self, object: &Object, namespace: &str) -> bool {
         !self

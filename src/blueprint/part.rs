@@ -101,6 +101,12 @@ pub struct AddonPart {
     /// Have Helm replace objects instead of patching them. Default: false.
     #[serde(default)]
     pub force: Field<bool>,
+    /// Delete and create an object that cannot change in place, where no data is lost. Default: true.
+    #[serde(default)]
+    pub recreate: Field<bool>,
+    /// Hold the values against the chart's `values.schema.json`. Default: true.
+    #[serde(default)]
+    pub schema_validation: Field<bool>,
 }
 
 /// One set of fields serves three places, and each place has a schema with its share of them.
@@ -246,6 +252,8 @@ impl AddonPart {
             self.server_side.fault(),
             self.history_max.fault(),
             self.force.fault(),
+            self.recreate.fault(),
+            self.schema_validation.fault(),
         ];
         if let Some(chart) = &self.chart {
             faults.extend([

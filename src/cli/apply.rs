@@ -99,6 +99,7 @@ pub async fn carry_out(
     }
     let intent = Intent {
         accepts_hazards: approval.yes,
+        applies: true,
         ..intent
     };
     let (stop, progress) = (signals::watch()?, global.progress());

@@ -4,7 +4,9 @@ use futures::future::join_all;
 use serde_json::Value;
 
 use super::{ApiError, Cluster, Request, Snapshot, strings};
-use crate::object::{Detail, Health, Live, Object, ObjectId, condition, str_of, true_condition};
+use crate::object::{
+    Detail, Health, Live, Object, ObjectId, claim_names, condition, str_of, true_condition,
+};
 
 /// The reasons of the events with which a Job ends badly.
 const JOB_FAILURES: [&str; 5] = [
@@ -152,11 +154,28 @@ impl Cluster {
             (is_stuck && ordinal >= first && *revision != status["updateRevision"])
                 .then(|| ObjectId::new("", "Pod", Some(namespace), name))
         };
-        self.pods_of(set, namespace)
-            .await
+        let pods = self.pods_of(set, namespace).await;
+        let stuck = Vec::from_iter(pods.iter().filter_map(stuck));
+        // The controller cannot add a claim to a pod, and goes no further than the first that lacks one.
+        let lacks_claim = |pod: &&Value| {
+            let volumes = || pod["spec"]["volumes"].as_array().into_iter().flatten();
+            claim_names(&set["spec"]).iter().any(|name| {
+                volumes().all(|it| it["name"] != *name || it["persistentVolumeClaim"].is_null())
+            })
+        };
+        let is_whole = set["spec"]["replicas"] == pods.len()
+            && pods
+                .iter()
+                .all(|it| !Object::is_terminating(it) && true_condition(it, "Ready").is_some());
+        let names = pods
             .iter()
-            .filter_map(stuck)
-            .collect()
+            .filter(|_| is_whole)
+            .filter(lacks_claim)
+            .map(|it| str_of(&it["metadata"]["name"]));
+        let first = names
+            .min_by_key(|it| (it.len(), *it))
+            .map(|name| ObjectId::new("", "Pod", Some(namespace), name));
+        stuck.into_iter().chain(first).collect()
     }
 
     async fn pods_of(&self, workload: &Value, namespace: &str) -> Vec<Value> {

@@ -8,9 +8,10 @@ use kube::core::GroupVersion;
 use kube::core::discovery::v2::{
     ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscovery, APIGroupDiscoveryList,
 };
+use serde_json::Value;
 
-use super::{Cluster, Request};
-use crate::object::{Api, Apis, Resource};
+use super::{ApiError, Cluster, Request};
+use crate::object::{Api, Apis, Read, Resource};
 
 impl Cluster {
     pub async fn apis(&self) -> Result<Arc<Apis>> {
@@ -26,6 +27,23 @@ impl Cluster {
         Ok(known.insert(Arc::new(self.discover().await?)).clone())
     }
 
+    /// The schemas of the kinds in an API version.
+    pub async fn openapi(&self, api_version: &str) -> Result<Read<Value>> {
+        let root = if api_version.contains('/') {
+            "apis"
+        } else {
+            "api"
+        };
+        match self
+            .find(Request::get(format!("/openapi/v3/{root}/{api_version}")).dispensable())
+            .await
+        {
+            Ok(document) => Ok(document.map_or(Read::Absent, Read::Present)),
+            Err(refusal @ ApiError::Refused { .. }) => Ok(Read::Unreadable(refusal.to_string())),
+            Err(error) => Err(error.into()),
+        }
+    }
+
     /// One answer covers every group, and a broken aggregated API only marks its own group as stale.
     async fn discover(&self) -> Result<Apis> {
         let groups = |path| self.send(Request::get(path).accept(ACCEPT_AGGREGATED_DISCOVERY_V2));
@@ -34,7 +52,8 @@ impl Cluster {
         let [core, others] = [core, others].map(|reply| reply.json::<APIGroupDiscoveryList>());
         let groups = [core?.items, others?.items].into_iter().flatten();
         let version = version.json::<Info>()?.git_version;
-        let apis = Apis::assumed(version, []).with(groups.flat_map(apis_of));
+        let mut apis = Apis::assumed(version, []).with(groups.flat_map(apis_of));
+        apis.is_complete = true;
         let has_kinds = apis.resources().next().is_some();
         ensure!(has_kinds, "bctl needs Kubernetes 1.27 or later");
         Ok(apis)
@@ -60,10 +79,7 @@ fn apis_of(discovered: APIGroupDiscovery) -> Vec<Api> {
             }))
         }));
         if served.freshness.as_deref() == Some("Stale") {
-            apis.push(Api::Aggregated {
-                group: group.clone(),
-                version,
-            });
+            apis.push(Api::Stale(api_version));
         }
     }
     apis

@@ -4,9 +4,11 @@ mod access;
 mod credentials;
 mod diagnose;
 mod discovery;
+mod dry_run;
 mod lease;
 mod live;
 mod logs;
+mod permissions;
 mod request;
 mod write;
 
@@ -14,15 +16,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+pub use access::Access;
 use anyhow::{Context, Result};
 use base64::prelude::*;
-use serde_json::{Value, json};
-use tokio::sync::{Mutex, Semaphore};
-
-pub use access::Access;
 pub use lease::{Lease, LeaseHolder};
 pub use live::Snapshot;
 pub use request::{ApiError, Request};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, Semaphore};
 
 use crate::object::Apis;
 

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::Cluster;
 use super::credentials::sign_in_fault;
 use crate::error::Diagnostic;
-use crate::object::Detail;
+use crate::object::{Cause, Detail};
 use crate::retry::{Failures, Retry, retry};
 
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -27,7 +27,11 @@ const PAGE: usize = 1000;
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
     #[error("{message}")]
-    Refused { status: StatusCode, message: String },
+    Refused {
+        status: StatusCode,
+        message: String,
+        causes: Vec<Cause>,
+    },
     #[error("cannot reach the cluster at {server}")]
     Unreachable { server: String, source: Diagnostic },
     #[error("cannot sign in to {server}")]
@@ -53,19 +57,12 @@ impl ApiError {
     /// The object does not fit its schema, which the server may call its own fault.
     pub fn is_invalid(&self) -> bool {
         self.status() == Some(StatusCode::UNPROCESSABLE_ENTITY)
-            || matches!(self, Self::Refused { message, .. } if message.contains("failed to create typed"))
+            || matches!(self, Self::Refused { message, .. } if ["failed to create typed", "invalid group/version"].iter().any(|it| message.contains(it)))
     }
 
     /// The update changes a field that is fixed once the object is created.
     pub fn is_immutable(&self) -> bool {
-        const WORDINGS: [&str; 5] = [
-            "immutable",
-            "may not change",
-            "may not be changed",
-            "cannot change",
-            "updates to",
-        ];
-        self.is_invalid() && WORDINGS.iter().any(|it| self.to_string().contains(it))
+        self.is_invalid() && Cause::new("", self.to_string()).is_immutable()
     }
 
     pub fn status(&self) -> Option<StatusCode> {
@@ -120,6 +117,10 @@ impl Request {
     pub fn create_as(path: impl Into<String>, object: &Value, manager: &str) -> Self {
         Self::new(Method::POST, path, "application/json", Some(object))
             .query("fieldManager", manager)
+    }
+
+    pub fn replace(path: impl Into<String>, object: &Value) -> Self {
+        Self::new(Method::PUT, path, "application/json", Some(object))
     }
 
     /// A JSON merge patch, in which null deletes.
@@ -355,9 +356,11 @@ impl Cluster {
                     head.status, request.method, request.path
                 ),
             };
+            let causes = Deserialize::deserialize(&said["details"]["causes"]).unwrap_or_default();
             return Err(ApiError::Refused {
                 status: head.status,
                 message,
+                causes,
             });
         }
         let parser = jiff::fmt::rfc2822::DateTimeParser::new();

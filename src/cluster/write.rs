@@ -5,9 +5,33 @@ use json_patch::jsonptr::PointerBuf;
 use serde_json::{Value, json};
 
 use super::{ApiError, Cluster, Request};
-use crate::object::{Detail, Object, ObjectId};
+use crate::object::{Detail, Object, ObjectId, Propagation};
 
 impl Cluster {
+    /// Creates an object, unless it exists.
+    pub async fn create(&self, object: &Object, manager: &str) -> Result<()> {
+        let (_, collection) = self.paths(object).await?;
+        match self
+            .send(Request::create_as(collection, &object.value, manager).detail(Detail::Metadata))
+            .await
+        {
+            Err(error) if !error.is_conflict() => {
+                Err(error).context(format!("cannot create {}", object.id))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Says who holds which field.
+    pub async fn set_managers(&self, id: &ObjectId, entries: &[Value]) -> Result<()> {
+        self.merge(
+            id,
+            &json!({"metadata": {"managedFields": entries}}),
+            crate::object::HELM_MANAGER,
+        )
+        .await
+    }
+
     /// Applies an object server-side, winning every conflict.
     pub async fn apply(&self, object: &Object, manager: &str) -> Result<()> {
         let (path, collection) = self.paths(object).await?;
@@ -56,8 +80,17 @@ impl Cluster {
 
     /// Adds an owner to a built-in object, and leaves those that others add meanwhile.
     pub async fn add_owner(&self, id: &ObjectId, owner: &Value, manager: &str) -> Result<()> {
-        let patch = json!({"metadata": {"ownerReferences": [owner]}});
-        let request = |path| Request::strategic(path, &patch).query("fieldManager", manager);
+        self.patch(
+            id,
+            &json!({"metadata": {"ownerReferences": [owner]}}),
+            manager,
+        )
+        .await
+    }
+
+    /// Sends a strategic merge patch, unless the object is gone.
+    pub async fn patch(&self, id: &ObjectId, patch: &Value, manager: &str) -> Result<()> {
+        let request = |path| Request::strategic(path, patch).query("fieldManager", manager);
         self.change(id, request)
             .await
             .with_context(|| format!("cannot update {id}"))
@@ -96,14 +129,18 @@ impl Cluster {
 
     /// Deletes an object, unless it is gone.
     pub async fn delete(&self, id: &ObjectId) -> Result<()> {
-        let request = |path| Request::delete(path, &json!({"propagationPolicy": "Background"}));
+        self.delete_with(id, Propagation::Background).await
+    }
+
+    pub async fn delete_with(&self, id: &ObjectId, propagation: Propagation) -> Result<()> {
+        let request = |path| Request::delete(path, &json!({"propagationPolicy": propagation}));
         self.change(id, request)
             .await
             .with_context(|| format!("cannot delete {id}"))
     }
 
     /// The paths of the object and of its collection.
-    async fn paths(&self, object: &Object) -> Result<(String, String)> {
+    pub(super) async fn paths(&self, object: &Object) -> Result<(String, String)> {
         let apis = self.apis().await?;
         let resource = apis
             .exact(object.api_version(), &object.id.kind)

@@ -12,8 +12,9 @@ use crate::apply::Replan;
 use crate::object::ObjectId;
 use crate::plan::kept::{KeptReview, review};
 use crate::plan::{
-    Intent, LiveValues, Predecessors, RenderedRelease, Rollout, Safeguards, Step, Transition, all,
-    decide_deferred, final_rendering, live_values, rollback_edits, safeguards,
+    Intent, LiveValues, PendingWrites, Predecessors, Remedy, RenderedRelease, Rollout, Safeguards,
+    Step, Transition, all, decide_deferred, final_rendering, live_values, remedies, rollback_edits,
+    safeguards,
 };
 use crate::redact::learn_data;
 use crate::release::Edit;
@@ -65,6 +66,13 @@ impl Replan for Replanner<'_> {
             self.session
                 .answer(move |facts| live_values(facts, rollout)),
         )
+    }
+
+    fn remedies<'a>(
+        &'a self,
+        update: PendingWrites<'a>,
+    ) -> LocalBoxFuture<'a, Result<Vec<Remedy>>> {
+        Box::pin(self.session.answer(move |facts| remedies(facts, update)))
     }
 
     fn safeguards<'a>(

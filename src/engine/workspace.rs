@@ -17,7 +17,7 @@ use crate::helm::{Helm, KubeTarget};
 use crate::object::Apis;
 use crate::plan::Site;
 use crate::release::{Owner, Records};
-use crate::render::{ChartRenderer, RenderJob, RenderOptions, Rendered, Renderings};
+use crate::render::{ChartRenderer, Rendered, render_together};
 use crate::resolve::{self, Addon, Desired, Overrides, Selection};
 
 pub struct Workspace {
@@ -150,15 +150,10 @@ impl Workspace {
         selection.check(desired.names())?;
         let is_chosen = |it: &&Addon| selection.includes(&it.name, Some(&it.labels));
         let chosen = || desired.addons.iter().filter(is_chosen);
-        let (options, mut cache) = (RenderOptions::default(), Renderings::new());
-        let jobs = chosen().map(|it| (it.name.clone(), vec![RenderJob::Render(options.clone())]));
-        renderer
-            .run(&desired.addons, jobs.collect(), apis, &mut cache)
-            .await;
+        let outputs =
+            render_together(&renderer, &desired.addons, &Vec::from_iter(chosen()), apis).await;
         let (mut all, mut faults) = (Vec::new(), Vec::new());
-        for (addon, output) in
-            chosen().filter_map(|it| Some((it, cache[&it.name].output(&options)?)))
-        {
+        for (addon, output) in chosen().zip(outputs) {
             match output {
                 Ok(rendered) => all.push((addon.clone(), rendered)),
                 Err(error) => faults.extend(addon.blame(error.faults)),

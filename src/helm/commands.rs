@@ -1,15 +1,16 @@
 //! The Helm commands that act on a release, spelt for Helm 3 or 4.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
 
-use super::Helm;
 use super::process::Invocation;
 use super::version::Major;
-use crate::object::{ReleaseName, str_of};
+use super::{Helm, HelmError, HelmVersion};
+use crate::object::{Api, Apis, ApplyMethod, ReleaseName, str_of};
 
 /// A local chart and the values for it.
 #[derive(Debug, Clone, Copy)]
@@ -19,18 +20,18 @@ pub struct Package<'a> {
     pub values: &'a str,
     /// `PATH=NUMBER`, for `--set`.
     pub whole_numbers: &'a [String],
+    /// Do not hold the values against the chart's schema, if this Helm can leave that out.
+    pub skips_schema: bool,
 }
 
 /// What `helm template` knows of the cluster.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct TemplateFlags<'a> {
-    pub kube_version: Option<&'a str>,
-    pub api_versions: &'a [String],
-    /// Ask the cluster, so that `lookup` works and capabilities are exact.
-    pub on_server: bool,
-    pub is_upgrade: bool,
-    /// Do not hold the values against the chart's schema, if this Helm can leave that out.
-    pub skips_schema: bool,
+#[derive(Debug, Clone, Copy)]
+pub enum Capabilities<'a> {
+    /// These APIs, and all that Helm has built in.
+    AtLeast(&'a Apis),
+    Exactly(&'a Apis),
+    /// It asks the cluster, so that `lookup` works too.
+    OfTheCluster,
 }
 
 /// How Helm behaves while it changes a release.
@@ -38,9 +39,7 @@ pub struct TemplateFlags<'a> {
 pub struct HelmFlags {
     pub timeout: Duration,
     pub hooks: bool,
-    /// Helm 4 only.
-    pub server_side: bool,
-    pub force: bool,
+    pub method: ApplyMethod,
     pub history_max: Option<u32>,
 }
 
@@ -63,8 +62,6 @@ pub struct Deploy<'a> {
     /// The job for `bctl post-render`, as JSON.
     pub post_render: Option<&'a str>,
 
-    /// Check against the OpenAPI schema in Helm, which triples its cost.
-    pub validate: bool,
     pub stop: Option<&'a CancellationToken>,
 }
 
@@ -74,29 +71,45 @@ impl Helm {
         &self,
         release: &ReleaseName,
         package: Package<'_>,
-        how: TemplateFlags<'_>,
+        capabilities: Capabilities<'_>,
+        is_upgrade: bool,
     ) -> Result<String> {
-        let mut call = with_package("template", release, package);
+        let version = self.version().await?;
+        let mut call = with_package("template", release, package, version);
         call.arg("--include-crds")
             .arg("--disable-openapi-validation")
-            .arg_if(how.is_upgrade, "--is-upgrade");
-        if how.skips_schema && self.version().await?.can_skip_schema() {
-            call.arg("--skip-schema-validation");
-        }
-        if how.on_server {
-            let version = self.version().await?;
+            .arg_if(is_upgrade, "--is-upgrade");
+        if let Capabilities::AtLeast(apis) = capabilities {
+            if !apis.version.is_empty() {
+                call.flag("kube-version", &apis.version);
+            }
+            for batch in Vec::from_iter(apis.capabilities()).chunks(500) {
+                call.flag("api-versions", batch.join(","));
+            }
+        } else {
             call.arg("--dry-run=server")
                 .arg_if(version.major == Major::Three, "--validate")
                 .arg_if(version.can_take_ownership(), "--take-ownership");
-        } else {
-            if let Some(version) = how.kube_version {
-                call.flag("kube-version", version);
-            }
-            for batch in how.api_versions.chunks(500) {
-                call.flag("api-versions", batch.join(","));
-            }
         }
-        call.run(self).await
+        let Capabilities::Exactly(apis) = capabilities else {
+            return call.run(self).await;
+        };
+        // Helm prints nothing unless it knows each kind. An apply waits for those, so its own run will see them too.
+        let mut apis = apis.clone();
+        loop {
+            let output = self.run_against(&apis, call.clone()).await;
+            let error = output
+                .as_ref()
+                .err()
+                .and_then(|it| it.downcast_ref::<HelmError>());
+            let kinds = BTreeSet::from_iter(error.into_iter().flat_map(HelmError::unserved_kinds));
+            let lacking =
+                Vec::from_iter(kinds.into_iter().map(Api::Kind).filter(|it| !apis.has(it)));
+            if lacking.is_empty() {
+                return output;
+            }
+            apis = apis.with(lacking);
+        }
     }
 
     /// Like [`Self::template`] without `crds/`, but as the release's next revision. A template is always revision 1.
@@ -105,7 +118,7 @@ impl Helm {
         release: &ReleaseName,
         package: Package<'_>,
     ) -> Result<String> {
-        let mut call = with_package("upgrade", release, package);
+        let mut call = with_package("upgrade", release, package, self.version().await?);
         call.writes = false;
         for flag in [
             "--dry-run=server",
@@ -129,11 +142,16 @@ impl Helm {
 
     /// Installs or upgrades. `crds/` is left to the caller. Returns the API server's warnings.
     pub async fn deploy(&self, release: &ReleaseName, deploy: Deploy<'_>) -> Result<Vec<String>> {
-        let major = self.version().await?.major;
-        let mut call = match deploy.verb {
-            Verb::Install => with_package("install", release, deploy.package),
-            Verb::Upgrade => with_package("upgrade", release, deploy.package),
+        let version = self.version().await?;
+        let verb = if deploy.verb == Verb::Install {
+            "install"
+        } else {
+            "upgrade"
         };
+        let (major, mut call) = (
+            version.major,
+            with_package(verb, release, deploy.package, version),
+        );
         call.stop = deploy.stop;
         // Without --reset-values, empty values would mean the previous ones.
         call.arg(if deploy.verb == Verb::Install {
@@ -142,7 +160,7 @@ impl Helm {
             "--reset-values"
         })
         .arg("--skip-crds")
-        .arg_if(!deploy.validate, "--disable-openapi-validation");
+        .arg("--disable-openapi-validation");
         let labels: Vec<_> = deploy
             .labels
             .iter()
@@ -213,12 +231,16 @@ impl HelmFlags {
         if let Some(most) = self.history_max {
             call.flag("history-max", most.to_string());
         }
+        let (is_server_side, replaces) = (
+            self.method == ApplyMethod::ServerSide,
+            self.method == ApplyMethod::Replace,
+        );
         match major {
-            Major::Three => call.arg_if(self.force, "--force"),
+            Major::Three => call.arg_if(replaces, "--force"),
             Major::Four => call
-                .flag("server-side", self.server_side.to_string())
-                .arg_if(self.server_side, "--force-conflicts")
-                .arg_if(self.force, "--force-replace"),
+                .flag("server-side", is_server_side.to_string())
+                .arg_if(is_server_side, "--force-conflicts")
+                .arg_if(replaces, "--force-replace"),
         };
     }
 }
@@ -230,9 +252,17 @@ fn on_release<'a>(verb: &str, release: &ReleaseName) -> Invocation<'a> {
     call
 }
 
-fn with_package<'a>(verb: &str, release: &ReleaseName, package: Package<'a>) -> Invocation<'a> {
+fn with_package<'a>(
+    verb: &str,
+    release: &ReleaseName,
+    package: Package<'a>,
+    version: HelmVersion,
+) -> Invocation<'a> {
     let mut call = on_release(verb, release);
-    call.arg(package.chart).arg("--values=-");
+    call.arg(package.chart).arg("--values=-").arg_if(
+        package.skips_schema && version.can_skip_schema(),
+        "--skip-schema-validation",
+    );
     for number in package.whole_numbers {
         call.flag("set", number);
     }

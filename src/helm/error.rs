@@ -2,6 +2,8 @@
 
 use std::process::ExitStatus;
 
+use crate::object::{Resource, split_api_version};
+
 /// Helm gives no cause with this.
 const NOT_DELETED: &str = "failed to delete release";
 
@@ -89,6 +91,26 @@ impl HelmError {
     /// Whether a kind is not served yet, or an object is another release's or may not be read.
     pub fn is_cluster_not_ready(&self) -> bool {
         self.says_any(&CLUSTER_NOT_READY)
+    }
+
+    /// The kinds that Helm rendered, and that the cluster does not serve.
+    pub(super) fn unserved_kinds(&self) -> Vec<Resource> {
+        let kind = |rest: &str| {
+            let (kind, rest) = rest.split_once("\" in version \"")?;
+            let (api_version, _) = rest.split_once('"')?;
+            Some(Resource {
+                group: split_api_version(api_version).0.into(),
+                api_version: api_version.into(),
+                kind: kind.into(),
+                plural: kind.to_lowercase(),
+                namespaced: true,
+            })
+        };
+        self.message
+            .split("no matches for kind \"")
+            .skip(1)
+            .filter_map(kind)
+            .collect()
     }
 
     /// Whether an uninstall left objects.

@@ -1,6 +1,7 @@
 //! The only place that starts Helm or knows how Helm 3 and 4 differ.
 
 mod commands;
+mod discovery;
 mod error;
 pub mod home;
 pub mod plugin;
@@ -15,11 +16,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
-use tokio::sync::OnceCell;
-
-pub use commands::{Deploy, HelmFlags, Package, TemplateFlags, Verb};
+pub use commands::{Capabilities, Deploy, HelmFlags, Package, Verb};
 pub use error::HelmError;
 pub use post_renderer::error_file;
+use tokio::sync::OnceCell;
 pub use version::HelmVersion;
 
 use self::process::Invocation;

@@ -21,7 +21,7 @@ const WIND_UP: Duration = Duration::from_secs(3);
 /// Collecting garbage less often saves Helm a tenth to a quarter of its CPU time.
 const GO_TUNING: [(&str, &str); 2] = [("GOGC", "400"), ("GOMEMLIMIT", "768MiB")];
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Invocation<'a> {
     args: Vec<OsString>,
     pub env: Vec<(&'static str, OsString)>,

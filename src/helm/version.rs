@@ -44,7 +44,7 @@ impl HelmVersion {
         }
     }
 
-    pub(super) fn can_skip_schema(self) -> bool {
+    pub fn can_skip_schema(self) -> bool {
         (self.major, self.minor) >= (Major::Three, 16)
     }
 

@@ -55,6 +55,8 @@ pub enum Api {
         group: String,
         version: String,
     },
+    /// An API version whose server does not answer.
+    Stale(String),
 }
 
 impl Api {
@@ -77,6 +79,7 @@ impl Api {
     pub fn group(&self) -> &str {
         match self {
             Self::Kind(Resource { group, .. }) | Self::Aggregated { group, .. } => group,
+            Self::Stale(api_version) => super::schema::split_api_version(api_version).0,
         }
     }
 }
@@ -85,10 +88,14 @@ impl Api {
 #[derive(Debug, Clone, Default)]
 pub struct Apis {
     pub version: String,
+    /// Whether a cluster serves these and no others.
+    pub is_complete: bool,
     /// By kind, each group's preferred version first.
     kinds: BTreeMap<String, Vec<Resource>>,
     /// API versions whose server does not answer.
     stale: BTreeSet<String>,
+    /// API versions that are taken to be served, with kinds that are not known.
+    assumed: BTreeSet<String>,
 }
 
 impl Apis {
@@ -96,7 +103,7 @@ impl Apis {
     pub fn assumed(version: String, api_versions: impl IntoIterator<Item = String>) -> Self {
         Self {
             version,
-            stale: api_versions.into_iter().collect(),
+            assumed: api_versions.into_iter().collect(),
             ..Self::default()
         }
     }
@@ -133,14 +140,21 @@ impl Apis {
         Some(format!("the server of {stale} does not answer"))
     }
 
+    pub fn assumed_versions(&self) -> impl Iterator<Item = &String> {
+        self.assumed.iter()
+    }
+
     pub fn resources(&self) -> impl Iterator<Item = &Resource> {
         self.kinds.values().flatten()
     }
 
-    /// The list that charts see as `.Capabilities.APIVersions`.
+    /// The list that charts see as `.Capabilities.APIVersions`. Helm leaves out what is stale.
     pub fn capabilities(&self) -> BTreeSet<String> {
-        let mut all = BTreeSet::clone(&self.stale);
-        for resource in self.resources() {
+        let mut all = BTreeSet::clone(&self.assumed);
+        for resource in self
+            .resources()
+            .filter(|it| !self.is_stale(&it.api_version))
+        {
             all.insert(resource.api_version.clone());
             all.insert(format!("{}/{}", resource.api_version, resource.kind));
         }
@@ -157,6 +171,7 @@ impl Apis {
             Api::Aggregated { group, version } => {
                 self.capabilities().contains(&format!("{group}/{version}"))
             }
+            Api::Stale(api_version) => self.is_stale(api_version),
         }
     }
 
@@ -171,8 +186,9 @@ impl Apis {
                     .or_default()
                     .push(resource),
                 Api::Aggregated { group, version } => {
-                    self.stale.extend([format!("{group}/{version}")])
+                    self.assumed.extend([format!("{group}/{version}")])
                 }
+                Api::Stale(api_version) => self.stale.extend([api_version]),
             }
         }
         self

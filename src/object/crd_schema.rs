@@ -76,7 +76,7 @@ impl<'a> Crd<'a> {
         self.versions().find(|version| version["name"] == *name)
     }
 
-    fn schema(self, version: &Value) -> Option<&'a Value> {
+    pub(super) fn schema(self, version: &Value) -> Option<&'a Value> {
         self.version(version)?.pointer(SCHEMA)
     }
 }

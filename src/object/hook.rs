@@ -3,7 +3,7 @@
 use super::Object;
 
 /// What Helm does with a document.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
     /// Part of the release.
     Resource,

@@ -207,10 +207,7 @@ impl<'a> Comparison<'a> {
                     return leaf(trail, wanted, live);
                 }
                 for (index, item) in items.iter().enumerate() {
-                    let is_twin = |other: &Value| {
-                        keys.iter()
-                            .all(|key| key_value(item, key) == key_value(other, key))
-                    };
+                    let is_twin = |other: &Value| are_twins(keys, item, other);
                     let live_index = match keys {
                         [] => Some(index),
                         // Of two items with one key, the later one counts.
@@ -283,6 +280,12 @@ fn is_empty(key: &str, value: &Value, zero_is_empty: bool) -> bool {
         _ if ON_BY_DEFAULT.contains(&key) => false,
         _ => zero_is_empty && (value == "" || value == false || value == 0),
     }
+}
+
+/// Whether two items of a list with these merge keys stand for the same.
+pub(super) fn are_twins(keys: &[&str], a: &Value, b: &Value) -> bool {
+    keys.iter()
+        .all(|key| key_value(a, key) == key_value(b, key))
 }
 
 /// The protocol is the one merge key with a default.

@@ -64,23 +64,38 @@ pub fn flux_handed_to_helm(live: &Value) -> Option<Vec<Value>> {
     flux.first()?;
     for mut entry in flux {
         entry["manager"] = HELM_MANAGER.into();
-        let keys = ["manager", "operation", "apiVersion", "subresource"];
-        match all
-            .iter_mut()
-            .find(|it| keys.iter().all(|key| it[key] == entry[key]))
-        {
-            Some(helms) => json_patch::merge(&mut helms["fieldsV1"], &entry["fieldsV1"]),
-            None => all.push(entry),
-        }
+        add_entry(&mut all, entry);
     }
     Some(all)
 }
 
-fn entries(live: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn entries(live: &Value) -> impl Iterator<Item = &Value> {
     live["metadata"]["managedFields"]
         .as_array()
         .into_iter()
         .flatten()
+}
+
+/// The object's `managedFields`, each in the API version that it was read in.
+pub fn in_served_version(live: &Value) -> Vec<Value> {
+    let mut all = Vec::<Value>::new();
+    for mut entry in entries(live).cloned() {
+        entry["apiVersion"] = live["apiVersion"].clone();
+        add_entry(&mut all, entry);
+    }
+    all
+}
+
+/// The server keeps only one of two entries with the same identity.
+fn add_entry(all: &mut Vec<Value>, entry: Value) {
+    let keys = ["manager", "operation", "apiVersion", "subresource"];
+    match all
+        .iter_mut()
+        .find(|it| keys.iter().all(|key| it[key] == entry[key]))
+    {
+        Some(twin) => json_patch::merge(&mut twin["fieldsV1"], &entry["fieldsV1"]),
+        None => all.push(entry),
+    }
 }
 
 /// The field sets that a manager holds on a live object.
@@ -102,6 +117,15 @@ pub fn outline(manifest: &Value) -> Option<Value> {
         _ if manifest == "" || manifest.as_array().is_some_and(Vec::is_empty) => None,
         _ => Some(1.into()),
     }
+}
+
+/// Whether a live object's metadata shows that only Helm has written to the `spec` of this manifest.
+pub fn has_helms_spec(live: &Value, manifest: &Value) -> bool {
+    holds_all(
+        live,
+        HELM_MANAGER,
+        &serde_json::json!({"spec": outline(&manifest["spec"])}),
+    )
 }
 
 /// Whether `manager` holds every field of an outline.
@@ -157,7 +181,7 @@ fn covers(mut set: &Value, mut live: &Value, difference: &Difference) -> bool {
 }
 
 /// Whether a member such as `k:{"name":"app"}` stands for this item.
-fn names(member: &str, item: &Value) -> bool {
+pub(super) fn names(member: &str, item: &Value) -> bool {
     let keys = member.strip_prefix("k:");
     let keys = keys.and_then(|keys| serde_json::from_str::<Map<String, Value>>(keys).ok());
     keys.is_some_and(|keys| keys.iter().all(|(key, value)| item[key] == *value))

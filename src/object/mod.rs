@@ -1,11 +1,13 @@
 //! Kubernetes objects as values. Nothing here has a client.
 
 mod apis;
+mod clash;
 mod crd;
 mod crd_schema;
 mod diff;
 mod hook;
 mod id;
+mod immutable;
 mod keep;
 mod list;
 mod live_diff;
@@ -13,20 +15,23 @@ mod live_values;
 pub mod managed_fields;
 mod ownership;
 mod pointer;
-mod quantity;
+pub mod quantity;
 mod readiness;
+mod repeats;
 mod schema;
 mod selector;
+mod successor;
+mod validation;
 mod volumes;
+mod webhook;
+mod write;
 
 use std::fmt::Display;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use base64::prelude::*;
-use serde_json::{Value, json};
-
 pub use apis::{Api, Apis, Resource};
+use base64::prelude::*;
 pub use crd::Crd;
 pub use diff::differing;
 pub use hook::{DeletePolicy, HOOK, Role, hook_events, hooks_for};
@@ -38,9 +43,13 @@ pub use live_values::{AUTOSCALERS, Exemption, REPLICAS, Strictness, exemption_no
 pub use ownership::{HELM_MANAGER, ReleaseName, holder, ownership};
 pub use pointer::{Fields, key_of, set_at, text_of, walk};
 pub use readiness::{Health, condition, stalled_since, str_of, true_condition};
-pub use schema::Schema;
+pub use schema::{Schema, split_api_version};
 pub use selector::Selector;
+use serde_json::{Value, json};
+pub use successor::{REPLACES, claim_names};
 pub use volumes::{CLAIM, StatefulSet, is_claim, is_volume};
+pub use webhook::AdmissionWebhook;
+pub use write::{ApplyMethod, Cause, DryRun, Permission, Propagation, Write};
 
 /// A manifest whose identity is settled: its namespace is the one that it lands in.
 #[derive(Debug, Clone)]

@@ -88,6 +88,11 @@ impl Schema {
         self.type_name.is_some()
     }
 
+    /// Whether there is one here or below.
+    pub(super) fn has_merged_lists(self) -> bool {
+        self.keys.is_some() || self.type_name.is_some_and(|it| it != NO_TYPE)
+    }
+
     /// A field of the map here, or of each item of the list here.
     pub fn field(self, name: &str) -> Self {
         let Some(owner) = self.type_name else {
@@ -123,7 +128,8 @@ pub fn merge_keys(api_version: &str, kind: &str, path: &[&str]) -> &'static [&'s
     list.keys.unwrap_or_default()
 }
 
-pub(super) fn split_api_version(api_version: &str) -> (&str, &str) {
+/// The group and the version.
+pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }
 

@@ -28,14 +28,22 @@ impl<'a> StatefulSet<'a> {
 
     /// The ordinal of the pod that the claim is for, if it is one of this set's.
     pub fn ordinal_of(self, claim: &ObjectId) -> Option<u64> {
+        self.origin_of(claim).map(|(_, ordinal)| ordinal)
+    }
+
+    pub fn template_of(self, claim: &ObjectId) -> Option<&'a Value> {
+        self.origin_of(claim).map(|(template, _)| template)
+    }
+
+    fn origin_of(self, claim: &ObjectId) -> Option<(&'a Value, u64)> {
         let Object { id, value } = self.0;
         let templates = value["spec"]["volumeClaimTemplates"].as_array()?;
-        let ordinal = |template: &Value| {
+        let origin = |template: &'a Value| {
             let prefix = format!("{}-{}-", template["metadata"]["name"].as_str()?, id.name);
-            claim.name.strip_prefix(&prefix)?.parse().ok()
+            Some((template, claim.name.strip_prefix(&prefix)?.parse().ok()?))
         };
         let is_beside = is_claim(claim) && claim.namespace == id.namespace;
-        templates.iter().find_map(ordinal).filter(|_| is_beside)
+        templates.iter().find_map(origin).filter(|_| is_beside)
     }
 
     /// Whether one of its pods mounts the claim.

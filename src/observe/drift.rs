@@ -13,10 +13,9 @@ use super::DriftFindings;
 use super::drift_candidate::DriftCandidate;
 use crate::blueprint::{IgnoreDrift, exempt_places};
 use crate::cluster::{Cluster, Snapshot};
-use crate::object::managed_fields::{holds_all, outline};
+use crate::object::managed_fields::has_helms_spec;
 use crate::object::{
-    Crd, Detail, HELM_MANAGER, Health, Live, Object, ObjectId, ReleaseName, Strictness,
-    differences, holder,
+    Crd, Detail, Health, Live, Object, ObjectId, ReleaseName, Strictness, differences, holder,
 };
 use crate::release::Payload;
 
@@ -76,11 +75,7 @@ async fn read_touched_crds(
         differences(&head, &live).is_empty()
             && holder(&live).is_some()
             && !Object::is_terminating(&live)
-            && holds_all(
-                &live,
-                HELM_MANAGER,
-                &json!({"spec": outline(&crd.value["spec"])}),
-            )
+            && has_helms_spec(&live, &crd.value)
     };
     crds.retain(|crd| !is_intact(crd));
     let snapshot = cluster.read(crds.iter().copied(), Detail::Whole).await?;

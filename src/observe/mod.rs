@@ -8,13 +8,14 @@ mod observer;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use serde_json::Value;
-
 pub use drift::{DriftSubject, find_drift};
 pub use drift_candidate::{Drift, DriftFindings, Repair};
 pub use observer::Observer;
+use serde_json::Value;
 
-use crate::object::{Apis, Detail, Object, ObjectId, Read, ReleaseName, Resource};
+use crate::object::{
+    Apis, Detail, DryRun, Object, ObjectId, Permission, Read, ReleaseName, Resource, Role, Write,
+};
 use crate::release::{Digest, KeptRecord, Payload, Release};
 
 /// All that has been read of one cluster.
@@ -35,7 +36,17 @@ pub struct Observed {
     pub drift: HashMap<ReleaseName, DriftFindings>,
     /// By a dry run: whether the live object can become its new manifest in place.
     pub updatable: HashMap<ObjectId, bool>,
+    pub dry_runs: HashMap<WriteKey, DryRun>,
+    /// The OpenAPI document of an API version.
+    pub schemas: HashMap<String, Read<Value>>,
+    /// Whether the account has each.
+    pub permissions: HashMap<Permission, bool>,
+    /// The resource in which Helm keeps its records.
+    pub record_resource: &'static str,
 }
+
+/// A release writes an object once in each role.
+pub type WriteKey = (ReleaseName, Role, ObjectId);
 
 /// Every object of a kind: in one namespace, or in all.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -56,4 +67,7 @@ pub struct Queries {
     pub lists: HashSet<ListQuery>,
     pub drift: HashMap<ReleaseName, DriftSubject>,
     pub updatable: HashMap<ObjectId, Object>,
+    pub dry_runs: HashMap<WriteKey, Write>,
+    pub schemas: BTreeSet<String>,
+    pub permissions: BTreeSet<Permission>,
 }

@@ -38,6 +38,12 @@ impl Observer<'_> {
         let dry_run = async |(id, object)| {
             anyhow::Ok((id, cluster.can_update_to(&object, HELM_MANAGER).await?))
         };
+        let try_write = async |(key, write)| anyhow::Ok((key, cluster.try_write(&write).await?));
+        let schema = async |api_version: String| {
+            let document = cluster.openapi(&api_version).await?;
+            anyhow::Ok((api_version, document))
+        };
+        let wanted = Vec::from_iter(queries.permissions);
         let objects = async {
             let mut answers = Vec::new();
             let wanted = |detail| {
@@ -63,7 +69,20 @@ impl Observer<'_> {
             }
             Ok(answers)
         };
-        let (releases, apis, payloads, kept, crds, objects, lists, drift, updatable) = tokio::try_join!(
+        let (
+            releases,
+            apis,
+            payloads,
+            kept,
+            crds,
+            objects,
+            lists,
+            drift,
+            updatable,
+            dry_runs,
+            schemas,
+            allowed,
+        ) = tokio::try_join!(
             only_if(queries.releases, records.releases()),
             cluster.apis(),
             only_if(!revisions.is_empty(), records.payloads(owner, &revisions)),
@@ -73,6 +92,9 @@ impl Observer<'_> {
             try_join_all(queries.lists.into_iter().map(list)),
             only_if(!subjects.is_empty(), find_drift(cluster, &subjects)),
             try_join_all(queries.updatable.into_iter().map(dry_run)),
+            try_join_all(queries.dry_runs.into_iter().map(try_write)),
+            try_join_all(queries.schemas.into_iter().map(schema)),
+            only_if(!wanted.is_empty(), cluster.allows(&wanted)),
         )?;
         // One plan sees one API list, even if a step that runs meanwhile reads it again.
         observed.apis.get_or_insert(apis);
@@ -99,6 +121,12 @@ impl Observer<'_> {
                 .zip(drift.into_iter().flatten()),
         );
         observed.updatable.extend(updatable);
+        observed.dry_runs.extend(dry_runs);
+        observed.schemas.extend(schemas);
+        observed
+            .permissions
+            .extend(wanted.into_iter().zip(allowed.into_iter().flatten()));
+        observed.record_resource = records.plural();
         Ok(())
     }
 }

@@ -1,14 +1,13 @@
 //! Objects that a release is about to make, and that exist already.
 
-use super::addon::deploy;
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Result, bail, ensure};
 
-use super::addon::{Draft, PlanContext, Subject};
-use super::{Action, Adoption, Step, all};
+use super::addon::{Draft, PlanContext, Subject, deploy};
+use super::{Action, Adoption, Effect, Step, all};
 use crate::error::{Diagnostic, Diagnostics};
-use crate::object::{Crd, Detail, KeepMark, Object, Read, holder, holds_data};
+use crate::object::{Crd, Detail, KeepMark, Object, Read, Role, differences, holder, holds_data};
 use crate::resolve::Addon;
 
 /// Turns an install that reuses the objects of a removed release into a move from it.
@@ -96,6 +95,8 @@ pub fn adopt<'a>(
             }
             Ok(None)
         }));
+        let adoptions = adoptions
+            .and_then(|all| show_live_objects(cx, step, all.iter().flatten()).map(|()| all));
         match (adoptions, step.new_release_mut()) {
             (Ok(adoptions), Some(new)) => new.adoptions = adoptions.into_iter().flatten().collect(),
             (Ok(_), None) => {}
@@ -105,6 +106,35 @@ pub fn adopt<'a>(
     cx.facts.complete()?;
     let faults_of = |it: &Draft<'a>| Some((it.subject.addon, it.faults()?));
     Ok(drafts.iter().filter_map(faults_of).collect())
+}
+
+/// An object that is taken over is not created: it changes from what it is now. What was kept is taken back instead.
+fn show_live_objects<'a>(
+    cx: &PlanContext<'_>,
+    step: &mut Step,
+    adoptions: impl Iterator<Item = &'a Adoption>,
+) -> Result<()> {
+    let Some(applied) = step.new_release().map(|it| it.applied.clone()) else {
+        return Ok(());
+    };
+    all(adoptions.map(|Adoption { id, .. }| {
+        let change = step
+            .changes
+            .iter_mut()
+            .find(|it| it.id == *id && it.role == Role::Resource && it.effect == Effect::Created);
+        let (Some(change), Some(object)) = (change, applied.iter().find(|it| it.id == *id)) else {
+            return Ok(());
+        };
+        if let Read::Present(live) = cx.facts.live(object, Detail::Whole)? {
+            let after = object.with_encoded_data();
+            let mut before = after.clone();
+            before.take_live_values(&differences(&after, &live.value));
+            (change.effect, change.before, change.after) =
+                (Effect::Adopted, Some(before.value), Some(after.value));
+        }
+        Ok(())
+    }))
+    .map(drop)
 }
 
 /// `None` if the object is the release's already.

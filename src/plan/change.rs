@@ -16,6 +16,10 @@ use crate::render::Generated;
 pub enum Effect {
     Created,
     Updated,
+    /// It exists, and the release takes it over.
+    Adopted,
+    /// It is deleted and created, for this reason.
+    Recreated(String),
     /// For a hook: no longer run.
     Deleted,
     /// It leaves the release and stays in the cluster.
@@ -146,12 +150,13 @@ pub fn between<'a>(
     changes
 }
 
-/// Without bctl's keep mark, which a revision made by hand lacks.
+/// Without bctl's keep mark, which a revision made by hand lacks, or empty annotations, which Helm 4 drops on the way
+/// to a post-renderer.
 fn shown(object: &Object) -> Arc<Value> {
-    let annotations = object.value["metadata"]["annotations"].as_object();
-    let patch = match annotations.filter(|_| holds_data(&object.id) || object.is_secret()) {
-        Some(all) if all.keys().all(|key| key == KEEP) => Value::Null,
-        Some(all) if all.contains_key(KEEP) => json!({KEEP: null}),
+    let may_be_marked = holds_data(&object.id) || object.is_secret();
+    let patch = match object.value["metadata"]["annotations"].as_object() {
+        Some(all) if all.keys().all(|key| may_be_marked && key == KEEP) => Value::Null,
+        Some(all) if may_be_marked && all.contains_key(KEEP) => json!({KEEP: null}),
         _ => return object.value.clone(),
     };
     object

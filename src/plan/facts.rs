@@ -8,8 +8,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use crate::blueprint::Options;
-use crate::object::{AUTOSCALERS, Apis, CLAIM, Crd, Detail, Object, ObjectId, Read, ReleaseName};
-use crate::observe::{DriftFindings, DriftSubject, ListQuery, Observed, Queries};
+use crate::object::{
+    AUTOSCALERS, Apis, CLAIM, Crd, Detail, DryRun, Object, ObjectId, Permission, Read, ReleaseName,
+    Write,
+};
+use crate::observe::{DriftFindings, DriftSubject, ListQuery, Observed, Queries, WriteKey};
 use crate::release::{Digest, KeptRecord, Payload, Release, Revision, Salt, StoredRelease};
 use crate::render::{
     AddonRenderings, Cached, Inspection, PreparedChart, RenderInputs, RenderJob, RenderOptions,
@@ -261,10 +264,15 @@ impl<'a> Facts<'a> {
 
     /// The metadata of the volume claims in one namespace, or in all.
     pub fn claims(&self, namespace: Option<&str>) -> Result<&'a [Object]> {
+        self.all_of("", CLAIM, namespace)
+    }
+
+    /// The metadata of a kind's objects in one namespace, or in all.
+    pub fn all_of(&self, group: &str, kind: &str, namespace: Option<&str>) -> Result<&'a [Object]> {
         let resource = self
             .apis
-            .preferred("", CLAIM)
-            .context("the cluster serves no volume claims")?;
+            .preferred(group, kind)
+            .with_context(|| format!("the cluster serves no {kind}"))?;
         self.list(ListQuery {
             resource: resource.clone(),
             namespace: namespace.map(String::from),
@@ -292,6 +300,33 @@ impl<'a> Facts<'a> {
                 .updatable
                 .extend([(object.id.clone(), object.clone())])
         })
+    }
+
+    pub fn dry_run(&self, key: WriteKey, write: impl FnOnce() -> Write) -> Result<&'a DryRun> {
+        self.known(self.observed.dry_runs.get(&key), |needs| {
+            needs.queries.dry_runs.extend([(key, write())])
+        })
+    }
+
+    pub fn openapi(&self, api_version: &str) -> Result<&'a Read<Value>> {
+        self.known(self.observed.schemas.get(api_version), |needs| {
+            needs.queries.schemas.extend([api_version.to_owned()])
+        })
+    }
+
+    pub fn allows(&self, permission: &Permission) -> Result<bool> {
+        self.known(
+            self.observed.permissions.get(permission).copied(),
+            |needs| needs.queries.permissions.extend([permission.clone()]),
+        )
+    }
+
+    pub fn record_resource(&self) -> &'static str {
+        self.observed.record_resource
+    }
+
+    pub fn namespace(&self, name: &str) -> Result<&'a Read<Object>> {
+        self.live_by_id(&ObjectId::of_namespace(name), Detail::Metadata)
     }
 
     pub fn autoscalers(&self, namespace: Option<&str>) -> Result<Read<Vec<&'a Object>>> {

@@ -180,10 +180,9 @@ pub fn abandoned_volumes(step: &Step, removals: &[Step]) -> Option<String> {
                 .filter(|it| matches!(it.effect, Effect::Kept | Effect::Purged));
             let staying = Vec::from_iter(staying.map(|it| &it.id).filter(|id| !is_reused(id)));
             let makes_volumes = |new: &Object| {
-                let is_created = step
-                    .changes
-                    .iter()
-                    .any(|it| it.id == new.id && it.effect == Effect::Created);
+                let is_created = step.changes.iter().any(|it| {
+                    it.id == new.id && matches!(it.effect, Effect::Created | Effect::Adopted)
+                });
                 let is_operated =
                     new.id.is_custom() && staying.iter().any(|id| new.is(&id.group, &id.kind));
                 is_created && (is_claim(&new.id) || StatefulSet::of(new).is_some() || is_operated)

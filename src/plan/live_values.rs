@@ -4,15 +4,16 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::addon::is_secret_value;
+use super::sendable::sendable;
 use super::{Facts, all};
 use crate::blueprint::{Options, exempt_places};
-use crate::object::managed_fields::{holds_all, outline};
+use crate::object::managed_fields::has_helms_spec;
 use crate::object::{
-    Crd, Detail, Difference, Exemption, HELM_MANAGER, Object, ObjectId, REPLICAS, Read,
-    differences, exemption_notes, filled,
+    Crd, Detail, Difference, Exemption, Object, ObjectId, REPLICAS, Read, differences,
+    exemption_notes, filled,
 };
 use crate::observe::Drift;
 use crate::release::Payload;
@@ -58,13 +59,18 @@ pub fn live_values(facts: &Facts<'_>, rollout: Rollout<'_>) -> Result<LiveValues
         match read(facts, object, earlier.first())? {
             Read::Present(live) if !Object::is_terminating(&live.value) => {
                 result.existing.insert(object.id.clone());
-                return result.add(facts, rollout, object, earlier, &live.value);
+                let applied = result.add(facts, rollout, object, earlier, &live.value)?;
+                return Ok(sendable(rollout, applied, Some(&live.value)));
             }
             Read::Unreadable(why) => result.unreadable.push((object.id.clone(), why.clone())),
             Read::Present(_) | Read::Absent => {}
         }
-        Ok(object.clone())
+        Ok(sendable(rollout, object.clone(), None))
     }))?;
+    result.keeps_any |= objects
+        .iter()
+        .zip(rollout.to)
+        .any(|(a, b)| !Arc::ptr_eq(&a.value, &b.value));
     Ok(LiveValues { objects, ..result })
 }
 
@@ -79,13 +85,7 @@ fn read<'a>(
         let Read::Present(live) = head else {
             return Ok(head);
         };
-        let is_intact = |old: &Object| {
-            holds_all(
-                &live.value,
-                HELM_MANAGER,
-                &json!({"spec": outline(&old.value["spec"])}),
-            )
-        };
+        let is_intact = |old: &Object| has_helms_spec(&live.value, &old.value);
         if object.value["spec"]["conversion"]["webhook"].is_null() && earlier.is_some_and(is_intact)
         {
             return Ok(head);

@@ -6,6 +6,7 @@
 mod addon;
 mod adoption;
 mod change;
+mod check;
 mod crds;
 mod deferral;
 mod facts;
@@ -24,11 +25,14 @@ mod reason;
 mod removal;
 mod retention;
 mod safeguards;
+mod sendable;
 mod step;
+mod webhooks;
 
 pub use addon::deploy::final_rendering;
 pub use addon::is_secret_value;
 pub use change::{Change, Effect};
+pub use check::{PendingWrites, Recreation, Remedy, remedies};
 pub use crds::LiveCrds;
 pub use facts::{Facts, Needs, all};
 pub use goal::{Diffs, Goal, Intent, Removal, Site};
@@ -39,4 +43,6 @@ pub use pipeline::{Plan, decide, decide_deferred};
 pub use reason::Reason;
 pub use removal::recorded_options;
 pub use safeguards::{Safeguards, Transition, rollback_edits, safeguards};
-pub use step::{Action, ActionKind, Adoption, InPlace, Predecessors, RenderedRelease, Step};
+pub use step::{
+    Action, ActionKind, Adoption, EarlyCrds, InPlace, Predecessors, RenderedRelease, Step,
+};

@@ -8,21 +8,60 @@ use super::{Action, NamespaceChange, Step};
 use crate::graph::Graph;
 use crate::object::Apis;
 
+/// Which addons wait for which, by their places in the plan.
+pub struct Order {
+    pub graph: Graph,
+    /// Why an addon waits for another, where `dependsOn` does not say so.
+    inferred: BTreeMap<(usize, usize), String>,
+}
+
+impl Order {
+    /// Makes an addon wait for an `earlier` one. False if that would make a cycle.
+    pub fn infer(&mut self, addon: usize, earlier: usize, why: String) -> bool {
+        if self.graph.upstream(addon).contains(&earlier) {
+            return true;
+        }
+        let is_possible = self.graph.order_after(addon, earlier);
+        self.inferred
+            .extend(is_possible.then_some(((addon, earlier), why)));
+        is_possible
+    }
+
+    pub fn reason(&self, addon: usize, earlier: usize) -> Option<&str> {
+        self.inferred.get(&(addon, earlier)).map(String::as_str)
+    }
+}
+
 /// The order that `dependsOn` asks for. A dependency that is not selected is not waited for.
-pub fn of_addons(drafts: &[Draft<'_>]) -> Graph {
+pub fn of_addons(drafts: &[Draft<'_>]) -> Order {
     let addons = || drafts.iter().map(|draft| draft.subject.addon);
     let places: HashMap<_, _> = addons().map(|addon| &addon.name).zip(0..).collect();
     let place_of = |name: &String| places.get(name).copied();
     let places_of = |names: &[String]| names.iter().filter_map(place_of).collect();
-    addons().map(|addon| places_of(&addon.depends_on)).collect()
+    Order {
+        graph: addons().map(|addon| places_of(&addon.depends_on)).collect(),
+        inferred: BTreeMap::new(),
+    }
 }
 
 /// Also finds the renderings that are not final, since what the chart reads may change before its turn.
-pub fn order_addons(steps: &mut [Step], order: &Graph, namespaces: &[NamespaceChange]) {
+pub fn order_addons(
+    steps: &mut [Step],
+    Order {
+        graph: order,
+        inferred,
+    }: Order,
+    namespaces: &[NamespaceChange],
+) {
+    for ((at, earlier), why) in inferred {
+        let earlier = steps[earlier].addon.clone();
+        steps[at].inferred_after.insert(earlier, why);
+    }
     let busy = Vec::from_iter(steps.iter().map(|step| step.kind().is_busy()));
     for (at, step) in steps.iter_mut().enumerate() {
         step.after = order.before(at).to_vec();
         let is_disturbed = !step.terminating.is_empty()
+            || !step.crds_from.is_empty()
             || namespaces
                 .iter()
                 .any(|it| it.object.id.name == step.release.namespace);

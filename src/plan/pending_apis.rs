@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 use super::addon::{Draft, PlanContext, deploy, is_alike};
-use super::{ActionKind, Diffs, Reason, Step};
+use super::ordering::Order;
+use super::{Diffs, Reason, Step};
 use crate::error::{Diagnostic, nearest};
-use crate::graph::Graph;
 use crate::object::{Api, Apis, Object};
 use crate::release::Digest;
 use crate::render::{Prerequisite, RenderOptions};
@@ -20,55 +20,23 @@ struct Pending {
     is_early: bool,
 }
 
-/// Renders against the pending APIs the charts that ask about them, and orders addons after their providers.
-pub fn resolve(cx: &PlanContext<'_>, drafts: &mut [Draft<'_>], order: &mut Graph) -> Result<()> {
-    let pending = provided(drafts, &cx.facts.apis);
-    if !pending.is_empty() {
-        let future = Apis::clone(&cx.facts.apis).with(apis_of(&pending));
-        let wanted_at = |(at, draft)| wanted_by(cx, at, draft, &pending, &future);
-        let wanted = Vec::from_iter(drafts.iter_mut().enumerate().map(wanted_at));
-        cx.facts.complete()?;
-        let digest = Digest::of_apis(&future);
-        for (at, wanted) in wanted.into_iter().enumerate() {
-            match wanted {
-                Ok(wanted) if wanted.is_empty() => {
-                    // The chart renders the same with them, so that they need not make it render again.
-                    let writes = drafts[at].step.iter_mut().filter_map(Step::writes);
-                    let labels = writes.filter_map(|(labels, _)| labels.apis.as_mut());
-                    labels.for_each(|apis| *apis = digest.clone());
-                }
-                Ok(wanted) => {
-                    let can_see = |it: &&Pending| {
-                        if it.provider == at {
-                            it.is_early
-                        } else {
-                            order.order_after(at, it.provider)
-                        }
-                    };
-                    let seen = Vec::from_iter(wanted.iter().copied().filter(can_see));
-                    let Some(first) = seen.first() else { continue };
-                    let reason =
-                        Reason::PendingApis(drafts[first.provider].subject.addon.name.clone());
-                    let apis = if seen.len() == wanted.len() {
-                        apis_of(&pending)
-                    } else {
-                        apis_of(seen)
-                    };
-                    let draft = &mut drafts[at];
-                    draft.step =
-                        deploy::step(cx, &draft.subject, draft.deploy_reasons(cx, reason), apis);
-                }
-                Err(error) => drafts[at].step = Err(error),
-            }
-        }
-        cx.facts.complete()?;
-    }
+/// Renders against the pending APIs the charts that ask about them. Only an aggregated API makes an addon wait for
+/// its provider, since it needs the provider's pods.
+pub fn resolve(cx: &PlanContext<'_>, drafts: &mut [Draft<'_>], order: &mut Order) -> Result<()> {
+    let mut pending = Vec::new();
     // A chart that has only now rendered may bring kinds of its own.
-    let pending = provided(drafts, &cx.facts.apis);
+    loop {
+        let known = pending.len();
+        pending = provided(drafts, &cx.facts.apis);
+        if pending.len() <= known {
+            break;
+        }
+        render_with(cx, drafts, &pending, order)?;
+    }
     for (at, draft) in drafts.iter_mut().enumerate() {
         if let Ok(step) = &mut draft.step
-            && let Err(fault) = await_kinds(step, &cx.facts.apis, &pending, |provider| {
-                order.order_after(at, provider)
+            && let Err(fault) = note_unserved(step, &cx.facts.apis, &pending, |it| {
+                _ = it.is_there_for(at, order)
             })
         {
             draft.step = Err(fault.into());
@@ -77,14 +45,70 @@ pub fn resolve(cx: &PlanContext<'_>, drafts: &mut [Draft<'_>], order: &mut Graph
     Ok(())
 }
 
+impl Pending {
+    /// Whether it can be served by the time that the addon at `user` is applied. If so, it will be.
+    fn is_there_for(&self, user: usize, order: &mut Order) -> bool {
+        match &self.api {
+            _ if self.provider == user => self.is_early,
+            Api::Aggregated { group, version } => {
+                order.infer(user, self.provider, format!("it serves {group}/{version}"))
+            }
+            _ => true,
+        }
+    }
+}
+
+fn render_with(
+    cx: &PlanContext<'_>,
+    drafts: &mut [Draft<'_>],
+    pending: &[Pending],
+    order: &mut Order,
+) -> Result<()> {
+    let future = Apis::clone(&cx.facts.apis).with(apis_of(pending));
+    let wanted_at = |(at, draft)| wanted_by(cx, at, draft, pending, &future);
+    let wanted = Vec::from_iter(drafts.iter_mut().enumerate().map(wanted_at));
+    cx.facts.complete()?;
+    let digest = Digest::of_apis(&future);
+    for (at, wanted) in wanted.into_iter().enumerate() {
+        match wanted {
+            Ok(wanted) if wanted.is_empty() => {
+                // The chart renders the same with them, so that they need not make it render again.
+                let writes = drafts[at].step.iter_mut().filter_map(Step::writes);
+                let labels = writes.filter_map(|(labels, _)| labels.apis.as_mut());
+                labels.for_each(|apis| *apis = digest.clone());
+            }
+            Ok(wanted) => {
+                let seen = Vec::from_iter(
+                    wanted
+                        .iter()
+                        .copied()
+                        .filter(|it| it.is_there_for(at, order)),
+                );
+                let Some(first) = seen.first() else { continue };
+                let reason = Reason::PendingApis(drafts[first.provider].subject.addon.name.clone());
+                let apis = if seen.len() == wanted.len() {
+                    apis_of(pending)
+                } else {
+                    apis_of(seen)
+                };
+                let draft = &mut drafts[at];
+                draft.step =
+                    deploy::step(cx, &draft.subject, draft.deploy_reasons(cx, reason), apis);
+            }
+            Err(error) => drafts[at].step = Err(error),
+        }
+    }
+    cx.facts.complete()
+}
+
 fn apis_of<'p>(pending: impl IntoIterator<Item = &'p Pending>) -> Vec<Api> {
     pending.into_iter().map(|it| it.api.clone()).collect()
 }
 
-fn provided(drafts: &mut [Draft<'_>], apis: &Apis) -> Vec<Pending> {
+fn provided(drafts: &[Draft<'_>], apis: &Apis) -> Vec<Pending> {
     let mut pending = Vec::new();
-    for (provider, draft) in drafts.iter_mut().enumerate() {
-        let Ok(step) = &mut draft.step else { continue };
+    for (provider, draft) in drafts.iter().enumerate() {
+        let Ok(step) = &draft.step else { continue };
         let mut add = |object: &Object, is_early| {
             let added = Api::added_by(object).filter(|api| !apis.has(api));
             pending.extend(added.map(|api| Pending {
@@ -93,13 +117,14 @@ fn provided(drafts: &mut [Draft<'_>], apis: &Apis) -> Vec<Pending> {
                 is_early,
             }));
         };
-        for copy in step.writes().into_iter().flat_map(|(_, crds)| crds) {
+        for copy in step.crd_copies() {
             add(&copy.object, true);
         }
-        let repairs = step.drift.iter().filter_map(|it| it.repair.as_ref());
-        let repairs = repairs.filter(|_| step.kind() == ActionKind::Repair);
-        let repaired = repairs.map(|it| &it.object);
-        for object in step.new_objects().iter().chain(repaired) {
+        for object in step
+            .new_objects()
+            .iter()
+            .chain(step.repairs().map(|it| &it.object))
+        {
             add(object, false);
         }
     }
@@ -146,7 +171,9 @@ fn wanted_by<'p>(
         let before = facts.rendered(addon, &options);
         options.pending = apis_of(pending);
         let after = facts.rendered(addon, &options);
-        let (before, after) = (before??, after??);
+        let (Ok(before), after) = (before?, after??) else {
+            return Ok(true);
+        };
         let rescope = |it: &Object| Object::new(it.value.clone(), &addon.namespace, future);
         let rescoped = before.objects.iter().filter_map(rescope);
         is_alike(facts, addon, &Vec::from_iter(rescoped), &after).map(|is_alike| !is_alike)
@@ -158,20 +185,24 @@ fn wanted_by<'p>(
     })
 }
 
-/// Orders the step after whoever provides the kinds that it uses, and notes those that nobody does.
-fn await_kinds(
+/// Tells `uses` of the pending APIs that the step's objects are in, and notes the kinds that nobody provides.
+fn note_unserved(
     step: &mut Step,
     apis: &Apis,
     pending: &[Pending],
-    mut order_after: impl FnMut(usize) -> bool,
+    mut uses: impl FnMut(&Pending),
 ) -> Result<(), Diagnostic> {
     let unserved = step.new_objects().iter().filter(|it| !apis.serves(it));
     let kinds = unserved.map(|it| (it.api_version().to_owned(), it.id.kind.clone()));
     for (api_version, kind) in BTreeSet::from_iter(kinds) {
-        let provides = |it: &&Pending| matches!(&it.api, Api::Kind(it) if it.api_version == api_version && it.kind == kind);
+        let provides = |it: &&Pending| match &it.api {
+            Api::Kind(it) => it.api_version == api_version && it.kind == kind,
+            Api::Aggregated { group, version } => api_version == format!("{group}/{version}"),
+            Api::Stale(_) => false,
+        };
         let lack = format!("the cluster does not serve {kind} in {api_version}");
         match pending.iter().find(provides) {
-            Some(pending) => drop(order_after(pending.provider)),
+            Some(pending) => uses(pending),
             // No CRD can add a kind to a group whose name has no dot.
             None if !api_version.contains('.') => {
                 let nearest = nearest(&kind, apis.resources().map(|it| it.kind.as_str()));

@@ -3,9 +3,11 @@
 use anyhow::{Context, Result, bail};
 
 use super::addon::{Draft, PlanContext, Subject};
+use super::check::{self, Surroundings};
 use super::{
     Facts, Goal, Intent, NamespaceChange, PlanId, Predecessors, Removal, Site, Step, adoption, all,
     crds, deferral, guards, id, kept, namespaces, ordering, pairing, pending_apis, purge, removal,
+    webhooks,
 };
 use crate::error::Diagnostics;
 
@@ -86,8 +88,9 @@ pub fn decide(goal: Goal<'_>, facts: &Facts<'_>) -> Result<Plan> {
     // The steps that another makes otherwise are decided anew. Deferral is for what the APIs could not explain,
     // and only a step that has objects can turn out to be a rename.
     let mut order = ordering::of_addons(&drafts);
+    crds::share_templated(cx, &mut drafts)?;
     pending_apis::resolve(cx, &mut drafts, &mut order)?;
-    deferral::defer(cx, &mut drafts, &order)?;
+    deferral::defer(cx, &mut drafts, &order.graph)?;
     adoption::find_renames(cx, &mut drafts, &mut removals)?;
 
     // From here on no action changes. What is left is the objects that pass between releases.
@@ -108,13 +111,30 @@ pub fn decide(goal: Goal<'_>, facts: &Facts<'_>) -> Result<Plan> {
     note_volumes(facts, &mut addons, &removals)?;
     let mut steps = Vec::from_iter(addons.iter_mut().chain(&mut removals));
     crds::unite_copies(&mut steps);
-    let refusals = purge::complete(facts, &mut steps)?;
+    let mut refusals = purge::complete(facts, &mut steps)?;
+
+    // Who needs whose webhooks and CRDs, and what the cluster says to it all.
+    let coming = crds::coming(&addons);
+    refusals.extend(webhooks::order(
+        facts,
+        &addons,
+        &coming,
+        &namespaces,
+        &mut order,
+    )?);
+    let around = Surroundings {
+        order: &order.graph,
+        crds: &coming,
+        namespaces: &namespaces,
+    };
+    refusals.extend(check::check(cx, &subjects, &mut addons, &removals, around)?);
+    crds::send_ahead(&mut addons, &coming);
 
     // What is refused, in which order the rest goes, and by which id it is known.
     let protected = guards::protected(addons.iter().chain(&removals), owner);
     Diagnostics::check(refusals.into_iter().chain(protected).collect())?;
     guards::note_dependants(&mut removals, releases, owner);
-    ordering::order_addons(&mut addons, &order, &namespaces);
+    ordering::order_addons(&mut addons, order, &namespaces);
     let removals = ordering::order_removals(removals, &facts.apis, goal.intent.purge);
     let hazards = addons.iter().filter_map(|step| step.hazard.clone());
     Ok(Plan {
@@ -151,9 +171,17 @@ pub fn decide_deferred(
     if let Some((_, faults)) = adoption::adopt(cx, &mut drafts, removals)?.pop() {
         bail!(faults);
     }
-    let (_, mut steps) = Draft::finish_all(drafts);
+    let (subjects, mut steps) = Draft::finish_all(drafts);
     removal::spare_what_is_still_used(&mut steps, &mut [], facts.releases()?);
     note_volumes(facts, &mut steps, removals)?;
+    let coming = crds::coming(&steps);
+    let around = Surroundings {
+        order: &order.graph,
+        crds: &coming,
+        namespaces: &[],
+    };
+    Diagnostics::check(check::check(cx, &subjects, &mut steps, &[], around)?)?;
+    crds::send_ahead(&mut steps, &coming);
     let step = steps.pop().context("the addon has no step")?;
     guards::within_approval(step, approved, intent)
 }

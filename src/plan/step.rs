@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::{Change, Effect, Reason};
 use crate::blueprint::Options;
-use crate::object::{Difference, Object, ObjectId, ReleaseName};
-use crate::observe::Drift;
-use crate::release::{CrdCopy, OwnerLabels, RevisionLabels, StoredRelease};
+use crate::object::{Apis, ApplyMethod, Difference, Object, ObjectId, ReleaseName, hook_events};
+use crate::observe::{Drift, Repair};
+use crate::release::{CrdCopy, OwnerLabels, RevisionFlag, RevisionLabels, StoredRelease};
 use crate::render::{Inspection, Rendered};
 
 #[derive(Debug)]
@@ -37,10 +37,27 @@ pub struct Step {
     pub losses: BTreeMap<ObjectId, BTreeSet<ObjectId>>,
     /// The places in the same list of the steps that must succeed first.
     pub after: Vec<usize>,
+    /// Those of them that `dependsOn` does not name, by addon, each with the reason.
+    pub inferred_after: BTreeMap<String, String>,
+    /// Its CRDs that are needed before its own turn.
+    pub early_crds: EarlyCrds,
+    /// The places of the other steps whose early CRDs it needs, each with their addon.
+    pub crds_from: BTreeMap<usize, String>,
+    /// The objects that the server could not be asked about, by the reason.
+    pub unchecked: BTreeMap<String, Vec<ObjectId>>,
     /// How to show the objects that were rendered for it.
     pub inspection: Arc<Inspection>,
     /// The drift that any account would see, for the plan's id.
     pub(super) evidence: Vec<Value>,
+}
+
+/// CRDs that are applied before any addon that needs them, and wait for none.
+#[derive(Debug, Default)]
+pub struct EarlyCrds {
+    /// From `crds/`.
+    pub copies: Vec<CrdCopy>,
+    /// From `templates/`, with their release's ownership.
+    pub templated: Vec<Object>,
 }
 
 /// What a step does, with all that it takes to do it.
@@ -107,6 +124,13 @@ pub struct Predecessors {
 pub struct RenderedRelease {
     pub from: Predecessors,
     pub rendered: Arc<Rendered>,
+    /// The objects with the live values that the plan saw.
+    pub applied: Vec<Object>,
+    pub method: ApplyMethod,
+    /// The live objects that may be in Helm's way, and are looked at again just before it runs.
+    pub obstructed: BTreeSet<ObjectId>,
+    /// Other namespaces that its objects are in, and that another addon would create in its own time.
+    pub namespaces: BTreeSet<String>,
     /// Whether Helm is given exactly these objects. If not, the chart reads something that changes before Helm runs.
     pub is_final: bool,
     /// Whether Helm's own rendering would lose a password or another live value.
@@ -161,6 +185,27 @@ impl fmt::Display for ActionKind {
     }
 }
 
+impl RenderedRelease {
+    /// The revision that Helm upgrades from, unless it installs.
+    pub fn upgraded(&self) -> Option<&StoredRelease> {
+        self.from
+            .current
+            .as_ref()
+            .filter(|it| it.release.was_ever_deployed())
+    }
+
+    /// The events whose hooks run before and after Helm.
+    pub fn hook_events(&self) -> [&'static str; 2] {
+        match self.upgraded() {
+            None => ["pre-install", "post-install"],
+            Some(it) if it.release.latest.has(RevisionFlag::OwesPostInstall) => {
+                ["pre-upgrade", "post-install"]
+            }
+            Some(_) => ["pre-upgrade", "post-upgrade"],
+        }
+    }
+}
+
 impl Predecessors {
     /// What Helm has to do to get from here to a new revision.
     pub fn kind(&self) -> ActionKind {
@@ -210,6 +255,10 @@ impl Step {
             terminating: Vec::new(),
             losses: BTreeMap::new(),
             after: Vec::new(),
+            inferred_after: BTreeMap::new(),
+            early_crds: EarlyCrds::default(),
+            crds_from: BTreeMap::new(),
+            unchecked: BTreeMap::new(),
             inspection: Arc::default(),
             evidence: Vec::new(),
         }
@@ -248,7 +297,7 @@ impl Step {
     }
 
     /// The labels and the CRDs that the step writes.
-    pub(super) fn writes(&mut self) -> Option<(&mut RevisionLabels, &mut [CrdCopy])> {
+    pub(super) fn writes(&mut self) -> Option<(&mut RevisionLabels, &mut Vec<CrdCopy>)> {
         match &mut self.action {
             Action::Install(it) | Action::Upgrade(it) | Action::Move(it) => {
                 Some((&mut it.labels, &mut it.crds))
@@ -260,6 +309,44 @@ impl Step {
             | Action::Unchanged(it) => Some((&mut it.labels, &mut it.crds)),
             _ => None,
         }
+    }
+
+    /// What it applies from `crds/`.
+    pub(super) fn crd_copies(&self) -> &[CrdCopy] {
+        match &self.action {
+            Action::Install(it) | Action::Upgrade(it) | Action::Move(it) => &it.crds,
+            Action::Adopt(it)
+            | Action::Repair(it)
+            | Action::Relabel(it)
+            | Action::Wait(it)
+            | Action::Unchanged(it) => &it.crds,
+            _ => &[],
+        }
+    }
+
+    /// The stored objects that it applies again, with no new revision.
+    pub fn repairs(&self) -> impl Iterator<Item = &Repair> {
+        let repairs =
+            self.new_release().is_none() && self.known_after().is_empty() && self.repairs_drift();
+        self.drift
+            .iter()
+            .filter(move |_| repairs)
+            .filter_map(|it| it.repair.as_ref())
+    }
+
+    /// The hooks that it runs, each with a name.
+    pub(super) fn running_hooks(&self, apis: &Apis) -> Vec<Object> {
+        let Some(new) = self.new_release().filter(|_| self.options.chart_hooks) else {
+            return Vec::new();
+        };
+        let mut hooks = new.rendered.named_hooks(&self.release.namespace, apis);
+        hooks.retain(|hook| hook_events(hook).any(|it| new.hook_events().contains(&it)));
+        hooks
+    }
+
+    pub(super) fn add_hazard(&mut self, hazard: String) {
+        self.hazard =
+            Some(Vec::from_iter(self.hazard.take().into_iter().chain([hazard])).join("; "));
     }
 
     /// The rendered objects that are neither hooks nor from `crds/`.

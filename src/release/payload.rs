@@ -37,6 +37,8 @@ pub struct Payload {
     /// With the time at which each last did, by the clock of whoever ran it.
     pub succeeded_hooks: Vec<(ObjectId, Timestamp)>,
     pub is_server_side: bool,
+    /// What a run that died was about to create, in place of objects that it was deleting.
+    pub successors: Vec<Object>,
     /// When Helm last began work on it, by that Helm's clock.
     pub touched: Option<Timestamp>,
 }
@@ -52,6 +54,8 @@ struct Stored {
     manifest: String,
     hooks: Option<Vec<StoredHook>>,
     apply_method: Option<String>,
+    #[serde(default, rename = "bctl.io/successors-v1")]
+    successors: Vec<Value>,
 }
 
 #[derive(Deserialize)]
@@ -118,6 +122,11 @@ impl Payload {
                 apis,
             )?,
             succeeded_hooks,
+            successors: stored
+                .successors
+                .iter()
+                .filter_map(|it| Object::new(it.clone(), &stored.namespace, apis))
+                .collect(),
             is_server_side: stored.apply_method.as_deref() == Some("ssa"),
             touched: ["last_deployed", "deleted"]
                 .iter()
@@ -164,6 +173,16 @@ impl RawPayload {
 
     pub fn set_manifest(&mut self, manifest: String) {
         self.0["manifest"] = manifest.into();
+    }
+
+    /// Helm passes over the key.
+    pub fn set_successors(&mut self, successors: &[Object]) {
+        let list =
+            Some(Vec::from_iter(successors.iter().map(|it| &it.value))).filter(|it| !it.is_empty());
+        json_patch::merge(
+            &mut self.0,
+            &serde_json::json!({"bctl.io/successors-v1": list}),
+        );
     }
 
     /// Notes a hook's success as Helm would.

@@ -283,11 +283,16 @@ impl Records {
         self.cluster.list(request, detail).await
     }
 
-    pub(super) fn collection(&self, namespace: Option<&str>) -> String {
-        let plural = match self.driver {
+    /// The resource that holds the records.
+    pub fn plural(&self) -> &'static str {
+        match self.driver {
             Driver::Secrets => "secrets",
             Driver::ConfigMaps => "configmaps",
-        };
+        }
+    }
+
+    pub(super) fn collection(&self, namespace: Option<&str>) -> String {
+        let plural = self.plural();
         match namespace {
             Some(namespace) => format!("/api/v1/namespaces/{namespace}/{plural}"),
             None => format!("/api/v1/{plural}"),

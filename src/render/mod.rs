@@ -9,6 +9,7 @@ mod passwords;
 mod prepared;
 mod rendered;
 mod renderer;
+mod together;
 
 pub use cache::{AddonRenderings, Cached, Prerequisite, RenderError, RenderJob, Renderings};
 pub use generated::Generated;
@@ -18,3 +19,4 @@ pub use passwords::{Earlier, KeptPasswords};
 pub use prepared::{ChartTraits, PreparedChart};
 pub use rendered::{RenderOptions, Rendered, Repeat, ServerUse};
 pub use renderer::ChartRenderer;
+pub use together::render_together;

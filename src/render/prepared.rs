@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, bail};
 use serde_json::Value;
 
 use super::RenderInputs;
@@ -27,6 +27,7 @@ pub struct PreparedChart {
     pub helm: HelmVersion,
     pub(super) values_json: String,
     whole_numbers: Vec<String>,
+    skips_schema: bool,
     /// The keys in its values, patches and inline objects that are secret.
     pub(super) secret_keys: Vec<String>,
     secret_texts: Vec<String>,
@@ -64,6 +65,13 @@ impl PreparedChart {
         helm: HelmVersion,
         apis: &Apis,
     ) -> Result<Self> {
+        let skips_schema = !addon.options.schema_validation;
+        if skips_schema && !helm.can_skip_schema() {
+            bail!(
+                Diagnostic::new("`schemaValidation: false` needs Helm 3.16 or later")
+                    .hint("take the option out, or name a newer Helm with --helm")
+            );
+        }
         let defaults = inputs
             .layers
             .needs_defaults()
@@ -102,6 +110,7 @@ impl PreparedChart {
                 .collect(),
             values_json: yaml::to_helm_json(&values.value),
             traits: ChartTraits::default(),
+            skips_schema,
             chart,
             values,
             helm,
@@ -128,6 +137,7 @@ impl PreparedChart {
             chart: self.chart.path(),
             values: &self.values_json,
             whole_numbers: &self.whole_numbers,
+            skips_schema: self.skips_schema,
         }
     }
 

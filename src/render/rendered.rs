@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::{ChartTraits, PreparedChart};
-use crate::object::{Api, Apis, Object, Role};
+use crate::object::{Api, Apis, Head, Object, ObjectId, Role};
 use crate::patch::{Checked, Document, Job};
 use crate::release::{Digest, document_with_live_values};
 use crate::resolve::Addon;
@@ -81,11 +81,12 @@ pub struct Rendered {
     pub crds: Vec<Object>,
     /// All three, in Helm's order.
     pub documents: Vec<Document>,
-    /// Only Helm's own validation finds a misspelt field in a `kind: List`.
-    pub has_list: bool,
+
     /// What Helm's own rendering needs, if it needs anything.
     patches: Option<Job>,
     crd_digests: OnceLock<Vec<Digest>>,
+    /// Random, for the hooks that have only a `generateName`.
+    name_suffix: u32,
 }
 
 impl Rendered {
@@ -119,9 +120,7 @@ impl Rendered {
                 (Some(object), Role::Crd) => crds.push(object),
                 (None, Role::Hook) if value["metadata"]["generateName"].is_string() => {}
                 (None, _) => {
-                    let source = text
-                        .lines()
-                        .find_map(|line| line.strip_prefix("# Source: "));
+                    let source = source_of(text);
                     bail!(
                         "an object in {} lacks `apiVersion`, `kind` or `metadata.name`",
                         source.unwrap_or("the chart")
@@ -129,9 +128,7 @@ impl Rendered {
                 }
             }
         }
-        let has_list = text
-            .lines()
-            .any(|line| line.starts_with("kind:") && line.contains("List"));
+
         Ok(Self {
             chart,
             options,
@@ -139,10 +136,32 @@ impl Rendered {
             hooks,
             crds,
             documents,
-            has_list,
             patches: for_helm,
             crd_digests: OnceLock::new(),
+            name_suffix: fastrand::u32(..0xf0000),
         })
+    }
+
+    /// The file of the chart that an object came from.
+    pub fn template_of(&self, id: &ObjectId) -> Option<&str> {
+        let is_it = |it: &Document| {
+            let (metadata, head) = (&it.value["metadata"], Head::of(&it.value));
+            let is_named = metadata["generateName"]
+                .as_str()
+                .map_or(head.name == id.name, |it| id.name.starts_with(it));
+            is_named
+                && head.kind == id.kind
+                && head
+                    .namespace
+                    .zip(id.namespace.as_deref())
+                    .is_none_or(|(a, b)| a == b)
+        };
+        // A file of `crds/` is named only before its first document.
+        let at = self.documents.iter().position(is_it)?;
+        self.documents[..=at]
+            .iter()
+            .rev()
+            .find_map(|it| source_of(&it.text))
     }
 
     pub fn is_from_server(&self) -> bool {
@@ -182,13 +201,13 @@ impl Rendered {
 
     /// The hooks as they are created, so each with a name.
     pub fn named_hooks(&self, namespace: &str, apis: &Apis) -> Vec<Object> {
-        let named = |document: &Document| {
+        let named = |(at, document): (usize, &Document)| {
             let mut value = document.value.clone();
             if let (None, Some(prefix)) = (
                 value["metadata"]["name"].as_str(),
                 value["metadata"]["generateName"].as_str(),
             ) {
-                let name = format!("{prefix:.57}{:05x}", fastrand::u32(..1 << 20));
+                let name = format!("{prefix:.57}{:05x}", self.name_suffix + at as u32);
                 Arc::make_mut(&mut value)["metadata"]["name"] = name.into();
             }
             Object::new(value, namespace, apis)
@@ -196,6 +215,7 @@ impl Rendered {
         self.documents
             .iter()
             .filter(|it| it.role == Role::Hook)
+            .enumerate()
             .filter_map(named)
             .collect()
     }
@@ -238,6 +258,12 @@ impl Rendered {
             self.chart.helm.hooks(),
         ))?))
     }
+}
+
+fn source_of(document: &str) -> Option<&str> {
+    document
+        .lines()
+        .find_map(|line| line.strip_prefix("# Source: "))
 }
 
 fn source_comment(document: &Document) -> String {

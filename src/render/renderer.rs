@@ -1,6 +1,5 @@
 //! Fetches charts and runs `helm template`.
 
-use crate::retry::retry;
 use std::collections::HashMap;
 use std::num::NonZero;
 use std::rc::Rc;
@@ -19,10 +18,10 @@ use super::{
 use crate::chart::Store;
 use crate::cluster::Cluster;
 use crate::error::Diagnostics;
-use crate::helm::{Helm, HelmError, Package, TemplateFlags};
+use crate::helm::{Capabilities, Helm, HelmError};
 use crate::object::Apis;
 use crate::resolve::Addon;
-use crate::retry::{Failures, Retry};
+use crate::retry::{Failures, Retry, retry};
 use crate::values::{Layers, Merged};
 
 /// How long a rendering on the server is tried again while the server does not answer.
@@ -224,30 +223,29 @@ impl ChartRenderer {
         apis: &Apis,
     ) -> Result<Rendered> {
         let apis = apis.clone().with(options.pending.iter().cloned());
-        let flags = TemplateFlags {
-            kube_version: Some(apis.version.as_str()).filter(|version| !version.is_empty()),
-            api_versions: &Vec::from_iter(apis.capabilities()),
-            on_server: options.server != ServerUse::Never,
-            is_upgrade: options.is_upgrade,
-            // A dummy value is not among the words that a schema allows.
-            skips_schema: values != chart.values_json,
+        let on_server = options.server != ServerUse::Never;
+        let capabilities = match apis.is_complete && chart.traits.needs_exact_capabilities {
+            _ if on_server => Capabilities::OfTheCluster,
+            true => Capabilities::Exactly(&apis),
+            false => Capabilities::AtLeast(&apis),
         };
-        let (release, package) = (
-            addon.release(),
-            Package {
-                values,
-                ..chart.package()
-            },
-        );
+        let (release, mut package) = (addon.release(), chart.package());
+        // A dummy value is not among the words that a schema allows.
+        package.skips_schema |= values != package.values;
+        package.values = values;
         let policy = |error: &Error, failures: Failures| {
             let is_transient =
                 HelmError::is(error, |it| it.is_transient() && !it.is_cluster_not_ready());
-            Retry::when(flags.on_server && is_transient && failures.elapsed < PATIENCE)
+            Retry::when(on_server && is_transient && failures.elapsed < PATIENCE)
         };
         let slot = self.slots.acquire().await?;
         let run = async || match options.server {
             ServerUse::AsNextRevision => self.helm.template_next_revision(&release, package).await,
-            _ => self.helm.template(&release, package, flags).await,
+            _ => {
+                self.helm
+                    .template(&release, package, capabilities, options.is_upgrade)
+                    .await
+            }
         };
         let text = retry(run, policy, None).await?;
         drop(slot);

@@ -220,6 +220,15 @@ fn options(parts: &[Arc<AddonPart>], fields: &mut FieldReader) -> Options {
             fields.value(parts, |part| &part.$option)
         };
     }
+    let force = fields.last(parts, |part| &part.force).filter(|it| it.value);
+    let server_side = last!(server_side);
+    if let (Some(force), Some(true)) = (&force, server_side) {
+        let fault =
+            Diagnostic::new("Helm refuses `force: true` beside `serverSide: true`").at(&force.span);
+        fields
+            .faults
+            .push(fault.hint("take `force` out: bctl recreates what cannot change in place"));
+    }
     Options {
         wait: last!(wait).unwrap_or(default.wait),
         timeout: last!(timeout).map_or(default.timeout, |timeout| timeout.0),
@@ -232,9 +241,11 @@ fn options(parts: &[Arc<AddonPart>], fields: &mut FieldReader) -> Options {
         protect: last!(protect).unwrap_or(default.protect),
         chart_hooks: last!(chart_hooks).unwrap_or(default.chart_hooks),
         test: last!(test).unwrap_or(default.test),
-        server_side: last!(server_side),
+        server_side,
         history_max: last!(history_max),
-        force: last!(force).unwrap_or(default.force),
+        force: force.is_some(),
+        recreate: last!(recreate).unwrap_or(default.recreate),
+        schema_validation: last!(schema_validation).unwrap_or(default.schema_validation),
     }
 }
 

@@ -4,6 +4,7 @@ mod apply;
 mod architecture;
 mod blueprint;
 mod charts;
+mod check;
 mod data;
 mod docs;
 mod import;

@@ -141,7 +141,7 @@ fn an_object_that_exists_is_taken_only_from_whoever_lets_go() {
     w.assert_refused("belongs to the release default/a");
     assert_eq!(
         effects(&w.chart("a", &[]).plan()),
-        ["LeftTo b ConfigMap/c", "Created ConfigMap/c"]
+        ["LeftTo b ConfigMap/c", "Adopted ConfigMap/c"]
     );
 }
 

@@ -19,16 +19,46 @@ fn operator_and_user() -> World {
 }
 
 #[test]
-fn an_addon_waits_for_whoever_brings_its_kinds_unless_that_makes_a_cycle() {
+fn an_addon_waits_for_the_crds_of_its_kinds_and_not_for_their_addon() {
     let mut w = operator_and_user();
-    assert_eq!(
-        actions(&w.addons(&["user", "operator"]).plan()),
-        ["user install after operator", "operator install"]
+    assert!(
+        w.addons(&["operator"]).plan().addons[0]
+            .early_crds
+            .templated
+            .is_empty()
     );
-    w.addons(&["user", "operator, dependsOn: [user]"]);
-    assert_eq!(
-        actions(&w.plan()),
-        ["user install", "operator install after user"]
+    for (operator, action) in [
+        ("operator", "operator install"),
+        ("operator, dependsOn: [user]", "operator install after user"),
+    ] {
+        let plan = w.addons(&["user", operator]).plan();
+        assert_eq!(actions(&plan), ["user install", action]);
+        assert_eq!(plan.addons[0].crds_from, [(1, "operator".into())].into());
+        assert_eq!(plan.addons[1].early_crds.templated[0].id.to_string(), CRD);
+    }
+}
+
+#[test]
+fn a_refusal_stands_unless_its_cause_changes_first() {
+    let mut w = World::new();
+    w.create(object("Namespace", DEFAULT));
+    w.dry_runs.insert(
+        "PersistentVolumeClaim/data",
+        DryRun::Denied("exceeded quota: storage".into()),
+    );
+    let quota = with(
+        object("ResourceQuota", "storage"),
+        json!({"spec": {"hard": {"requests.storage": "9Gi"}}}),
+    );
+    w.chart("limits", &[quota]).chart("app", &[claim("data")]);
+    w.addons(&["limits", "app"])
+        .assert_refused("exceeded quota");
+    let plan = w.addons(&["limits", "app, dependsOn: [limits]"]).plan();
+    assert!(
+        plan.addons[1]
+            .unchecked
+            .keys()
+            .any(|why| why.contains("exceeded quota"))
     );
 }
 

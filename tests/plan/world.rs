@@ -34,6 +34,8 @@ pub struct World {
     /// The addons that do not render, with what they lack.
     pub broken: HashMap<&'static str, Option<Prerequisite>>,
     pub oversize: Option<usize>,
+    /// By `Kind/name`, where the server does not accept a write.
+    pub dry_runs: HashMap<&'static str, DryRun>,
 }
 
 impl World {
@@ -54,6 +56,7 @@ impl World {
             drift: DriftFindings::default(),
             broken: HashMap::new(),
             oversize: None,
+            dry_runs: HashMap::new(),
         }
     }
 
@@ -240,7 +243,11 @@ impl World {
 
     fn apis(&self) -> Apis {
         let built_in = [
-            ("", "v1", "ConfigMap Secret PersistentVolumeClaim Namespace"),
+            (
+                "",
+                "v1",
+                "ConfigMap Secret PersistentVolumeClaim Namespace ResourceQuota",
+            ),
             ("apps", "apps/v1", "StatefulSet"),
             (
                 "apiextensions.k8s.io",
@@ -301,6 +308,21 @@ impl World {
         observed
             .drift
             .extend(queries.drift.into_keys().map(|it| (it, self.drift.clone())));
+        let answer = |key: &bctl::observe::WriteKey| {
+            self.dry_runs
+                .get(&*key.2.to_string())
+                .cloned()
+                .unwrap_or(DryRun::Accepted)
+        };
+        observed.dry_runs.extend(
+            queries
+                .dry_runs
+                .into_keys()
+                .map(|key| (key.clone(), answer(&key))),
+        );
+        observed
+            .schemas
+            .extend(queries.schemas.into_iter().map(|it| (it, Read::Absent)));
         observed.updatable.extend(
             queries
                 .updatable

@@ -1,6 +1,7 @@
 //! Installs and upgrades.
 
 use anyhow::{Error, Result};
+use futures::future::try_join_all;
 
 use crate::apply::event::StepError;
 use crate::apply::operation::HelmOperation;
@@ -12,7 +13,7 @@ use crate::blueprint::OnFailure;
 use crate::helm::{Deploy, Verb};
 use crate::object::{DeletePolicy, Detail, Health, Object, ObjectId, Role, hooks_for};
 use crate::observe::health::judged;
-use crate::plan::{RenderedRelease, Step};
+use crate::plan::{Effect, RenderedRelease, Step};
 use crate::release::{Edit, Payload, RawPayload, Release, RevisionFlag, Status};
 use crate::render::Rendered;
 
@@ -64,8 +65,14 @@ impl StepRunner<'_> {
                     .await?
             }
         }
+        try_join_all(
+            new.namespaces
+                .iter()
+                .map(|it| self.cluster.ensure_namespace(it)),
+        )
+        .await?;
         self.apply_crds(&new.crds).await?;
-        self.apply_needed_crds(&new.rendered.objects).await
+        self.await_kinds_of(&new.rendered.objects).await
     }
 
     pub async fn release_and_await(&self, step: &Step, new: &RenderedRelease) -> Result<()> {
@@ -85,9 +92,10 @@ impl StepRunner<'_> {
             )
             .await?;
         }
-        let (events, takes_over_hooks) = self.hook_events(new);
+        let (events, takes_over_hooks) = (new.hook_events(), self.takes_over_hooks(new));
         let mut rendered = new.rendered.clone();
-        let renders_again = !new.is_final && (takes_over_hooks || new.keeps_live_values);
+        let renders_again =
+            !new.is_final && (takes_over_hooks || new.keeps_live_values || self.recreates());
         if renders_again {
             // Helm tries no upgrade, not even a dry one, on a release that is pending or has an API that is gone.
             if let Some(release) = self
@@ -149,32 +157,28 @@ impl StepRunner<'_> {
         result
     }
 
-    /// The events before and after Helm, and whether bctl must run their hooks.
-    fn hook_events(&self, new: &RenderedRelease) -> ([&'static str; 2], bool) {
-        let (options, rendered) = (self.options, &new.rendered);
-        let upgraded = new
-            .from
-            .current
-            .as_ref()
-            .filter(|it| it.release.was_ever_deployed());
-        let owes_install =
-            upgraded.is_some_and(|it| it.release.latest.has(RevisionFlag::OwesPostInstall));
-        let events = match upgraded {
-            None => ["pre-install", "post-install"],
-            Some(_) if owes_install => ["pre-upgrade", "post-install"],
-            Some(_) => ["pre-upgrade", "post-upgrade"],
-        };
+    fn recreates(&self) -> bool {
+        self.approved
+            .iter()
+            .any(|it| matches!(it.effect, Effect::Recreated(_)))
+    }
+
+    /// Whether bctl must run the hooks.
+    fn takes_over_hooks(&self, new: &RenderedRelease) -> bool {
+        let (options, rendered, events) = (self.options, &new.rendered, new.hook_events());
+        let owes_install = events == ["pre-upgrade", "post-install"];
         let hooks = rendered.named_hooks(&self.release.namespace, &Default::default());
         let [before, after] = events.map(|it| hooks_for(&hooks, it));
         let waits = self.waits
             && options.wait
             && !judged(&rendered.objects, options, &self.release.namespace).is_empty();
         let takes_over = (!after.is_empty() && (waits || owes_install))
-            // The replicas are read once a long migration is over.
-            || (!before.is_empty() && new.is_autoscaled)
+            // The replicas are read, and objects deleted, once a long migration is over.
+|| (!before.is_empty() && (new.is_autoscaled || self.recreates()))
+
             // Helm would delete the pod with its log.
-            || before.iter().chain(&after).any(|it| new.has_own_hooks || DeletePolicy::Failed.is_on(it));
-        (events, takes_over && options.chart_hooks)
+            || before.iter().chain(&after).any(|it| DeletePolicy::Failed.is_on(it) || new.has_own_hooks || it.needs_plain_create());
+        takes_over && options.chart_hooks
     }
 
     /// Helm 3 stores the hooks that it rendered itself, and tests, rollbacks and uninstalls run those.
@@ -289,14 +293,29 @@ impl StepRunner<'_> {
         let deploy = Deploy {
             verb,
             package: rendered.chart.package(),
-            flags: self.flags(base.is_none_or(|(_, payload)| payload.is_server_side)),
+            flags: self.flags(new.method),
             labels: labels.into_iter().collect(),
             post_render: post_render.as_deref(),
-            validate: rendered.has_list,
+
             stop: self.stop(),
         };
         let _slot = self.slots.take(1).await?;
         self.check_stop()?;
+        let stored = base
+            .map(|(_, payload)| payload.applied_objects())
+            .unwrap_or_default();
+        let was_recreating = |id: &ObjectId| {
+            new.from
+                .all()
+                .any(|old| old.payload.successors.iter().any(|it| it.id == *id))
+        };
+        applied.retain(|it| new.obstructed.contains(&it.id) || was_recreating(&it.id));
+        self.make_way(
+            self.update(new.method, &stored, &applied),
+            before.as_ref(),
+            upgraded.map_or(0, |it| it.base().number),
+        )
+        .await?;
         self.say(doing);
         for warning in self.helm.deploy(self.release, deploy).await? {
             let warning = &rendered.chart.redact(Error::msg(warning), &[]).to_string();

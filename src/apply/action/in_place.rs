@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use crate::apply::event::StepError;
 use crate::apply::hooks::HookPhase;
 use crate::apply::runner::StepRunner;
-use crate::object::{Difference, HELM_MANAGER, Object, ObjectId};
+use crate::object::{ApplyMethod, Difference, HELM_MANAGER, Object, ObjectId};
 use crate::observe::Drift;
 use crate::plan::{InPlace, Step};
 use crate::release::{Edit, RevisionFlag, StoredRelease};
@@ -33,6 +33,17 @@ impl StepRunner<'_> {
         if !is_ready && latest.has(RevisionFlag::Made) {
             self.sweep_behind(current).await.map_err(StepError::left)?;
         }
+        let applied = Vec::from_iter(
+            step.repairs()
+                .filter(|it| it.patch.is_none())
+                .map(|it| it.object.clone()),
+        );
+        self.make_way(
+            self.update(ApplyMethod::ServerSide, &applied, &applied),
+            Some(&current.release),
+            latest.number,
+        )
+        .await?;
         if (step.repairs_drift() && self.repair(&step.drift).await?) || !is_ready {
             let owed =
                 HookPhase::owed_by(latest, &current.payload).filter(|_| self.options.chart_hooks);

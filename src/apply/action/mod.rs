@@ -14,6 +14,9 @@ use crate::plan::{Action, Reason, Step};
 impl Executor<'_> {
     pub(super) async fn act(&self, step: &Step) -> Result<(), StepError> {
         let runner = self.runner(step);
+        for old in step.old_releases() {
+            Box::pin(runner.finish_recreation(&old.release, &old.payload.successors)).await?;
+        }
         if !step.terminating.is_empty() {
             runner.await_gone(step.terminating.clone()).await?;
             self.cluster.refresh_apis().await?;

@@ -7,7 +7,7 @@ use crate::apply::operation::HelmOperation;
 use crate::apply::runner::StepRunner;
 use crate::error::Diagnostic;
 use crate::helm::HelmError;
-use crate::object::{Object, ObjectId, ReleaseName, holder, hook_events};
+use crate::object::{ApplyMethod, Object, ObjectId, ReleaseName, holder, hook_events};
 use crate::release::{RevisionFlag, Status};
 
 impl StepRunner<'_> {
@@ -101,7 +101,9 @@ impl StepRunner<'_> {
         let _slot = self.slots.take(1).await?;
         self.check_stop()?;
         self.say(&format!("uninstalling {name}"));
-        let helm = self.helm.uninstall(name, self.flags(false));
+        let helm = self
+            .helm
+            .uninstall(name, self.flags(ApplyMethod::ClientSide));
         let has_hooks = payload
             .hooks
             .iter()

@@ -12,7 +12,7 @@ use crate::apply::verify::StartingPoint;
 use crate::apply::wait::Awaited;
 use crate::object::{Object, ReleaseName};
 use crate::observe::health::judged;
-use crate::plan::recorded_options;
+use crate::plan::{PendingWrites, recorded_options};
 use crate::release::{Edit, Payload, Release, RevisionFlag};
 
 impl Executor<'_> {
@@ -69,6 +69,10 @@ impl StepRunner<'_> {
             self.await_objects(workloads, Awaited::Workloads, self.deadline())
                 .await?;
         }
+        if self.waits && !self.stop.is_cancelled() {
+            self.end_overlap(&self.overlapping(objects).await?, self.deadline())
+                .await?;
+        }
         Ok(())
     }
 
@@ -83,6 +87,14 @@ impl StepRunner<'_> {
             .await?
             .with_context(|| format!("the release {name} is gone"))?;
         let (number, records) = (release.latest.number, self.records);
+        self.finish_recreation(
+            &release,
+            &records
+                .payload(name, release.base().number)
+                .await?
+                .successors,
+        )
+        .await?;
         let (standing, latest, target) = tokio::try_join!(
             records.standing_objects(&release),
             records.payload(name, number),
@@ -143,10 +155,19 @@ impl StepRunner<'_> {
             .label(name, number, [RevisionFlag::RollingBack.at(number)])
             .await?;
         let _slot = self.slots.take(1).await?;
+        let was_server_side =
+            latest.is_server_side && self.helm.version().await?.can_apply_server_side();
+        let (method, from) = (
+            self.options.apply_method(was_server_side, &live.objects),
+            records.payload(name, number).await?.applied_objects(),
+        );
+        let update = PendingWrites {
+            is_rollback: true,
+            ..self.update(method, &from, &live.objects)
+        };
+        self.make_way(update, Some(&release), number).await?;
         self.say(&format!("rolling {name} back to revision {to}"));
-        self.helm
-            .rollback(name, to, self.flags(latest.is_server_side))
-            .await?;
+        self.helm.rollback(name, to, self.flags(method)).await?;
         Ok((
             target,
             StartingPoint {

@@ -1,13 +1,12 @@
 //! The step of an addon that Helm installs, upgrades or moves.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
 use super::{PlanContext, Subject, is_secret_value, passwords};
-use crate::object::{
-    Api, Detail, Difference, Object, ObjectId, Read, Role, holds_data, hook_events,
-};
+use crate::object::{Api, Difference, Object, ObjectId, Read, Role, holds_data, hook_events};
 use crate::observe::{Drift, DriftFindings};
 use crate::patch::Hooks;
 use crate::plan::crds::{self, CrdPlan, extended_specs, only_extended};
@@ -35,6 +34,12 @@ pub fn step(
         .then(|| facts.repeated(addon, &raw, Repeat::InAnotherSecond))
         .transpose();
     let crds = CrdPlan::new(&cx.crds, addon, from, &raw);
+    // For the checks that follow.
+    let namespaces = all(raw
+        .all()
+        .filter_map(|it| it.id.namespace.as_deref())
+        .chain([&*addon.namespace])
+        .map(|it| facts.namespace(it)));
     let is_final = is_final(facts, subject, &raw);
     let kept = passwords::keep(facts, cx.goal.intent, addon, from, &raw);
     let rendered = kept.as_ref().map_or(&raw, |it| &it.rendered).clone();
@@ -58,6 +63,7 @@ pub fn step(
     let handed_over = all(moving.map(|it| Ok(facts.is_updatable(it)?.then(|| it.id.clone()))));
     let (inspection, crds, mut found, kept, live) =
         (inspection??, crds?, subject.drift(cx)?, kept?, live?);
+    namespaces?;
     guards::record_size(&inspection)?;
     guards::data_becoming_a_hook(&addon.options, from, &rendered.hooks)?;
 
@@ -66,9 +72,19 @@ pub fn step(
     let may_part = rendered.hooks.iter().zip(&raw.hooks).any(is_edited)
         || (keeps_live_values && raw.chart.traits.varies() && !*is_final.as_ref().unwrap_or(&true));
 
+    let was_server_side = raw.chart.helm.can_apply_server_side()
+        && from
+            .current
+            .as_ref()
+            .filter(|_| subject.is_upgrade())
+            .is_none_or(|it| it.payload.is_server_side);
     let new = Box::new(RenderedRelease {
         from: from.clone(),
         rendered: rendered.clone(),
+        applied: live.objects.clone(),
+        method: addon.options.apply_method(was_server_side, &live.objects),
+        obstructed: BTreeSet::new(),
+        namespaces: BTreeSet::new(),
         // The chart may ask about its own CRDs.
         is_final: is_final? && (crds.to_apply.is_empty() || !rendered.chart.traits.reads_cluster()),
         keeps_live_values,
@@ -227,7 +243,7 @@ fn render(cx: &PlanContext<'_>, subject: &Subject<'_>, pending: Vec<Api>) -> Res
         },
     )??;
     guards::server_side(addon, &rendered.chart)?;
-    let crd_specs = extended_specs(&cx.crds, &addon.release(), &subject.from, &rendered)?;
+    let crd_specs = extended_specs(&cx.crds, subject, &rendered)?;
     if crd_specs.is_empty() {
         return Ok(rendered);
     }
@@ -300,8 +316,7 @@ fn is_final(
         return Ok(false);
     }
     if traits.looks_up && from.current.is_none() {
-        let namespace =
-            facts.live_by_id(&ObjectId::of_namespace(&addon.namespace), Detail::Metadata)?;
+        let namespace = facts.namespace(&addon.namespace)?;
         if matches!(namespace, Read::Absent) {
             return Ok(false);
         }

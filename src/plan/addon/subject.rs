@@ -9,7 +9,7 @@ use super::Verdict;
 use super::verdict::Wanted;
 use crate::blueprint::DriftPolicy;
 use crate::chart::Reference;
-use crate::object::Apis;
+use crate::object::{Apis, Object};
 use crate::observe::DriftFindings;
 use crate::plan::{Action, Facts, Goal, LiveCrds, Predecessors, Reason, Step, all};
 use crate::release::{
@@ -45,6 +45,8 @@ pub struct Subject<'a> {
     /// Those of the release's latest revision.
     pub stored_labels: Option<RevisionLabels>,
     pub salt: Salt,
+    /// The CRDs of its `templates/` that another addon is about to create from `crds/`, as that one has them.
+    pub shared_crds: Vec<Object>,
 }
 
 impl<'a> Subject<'a> {
@@ -64,6 +66,7 @@ impl<'a> Subject<'a> {
             salt: salt.cloned().unwrap_or_default(),
             inputs,
             stored_labels,
+            shared_crds: Vec::new(),
         })
     }
 

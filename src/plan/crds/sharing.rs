@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::live::Provenance;
-use crate::object::managed_fields::{holds_all, outline};
-use crate::object::{Crd, Detail, HELM_MANAGER, Object, ObjectId, ReleaseName};
-use crate::plan::{LiveCrds, Predecessors, Step, all};
+use crate::object::managed_fields::has_helms_spec;
+use crate::object::{Crd, Detail, Object, ObjectId};
+use crate::plan::addon::{Draft, PlanContext, Subject, deploy};
+use crate::plan::{LiveCrds, Step, all};
 use crate::release::{CrdCopy, CrdHead, Digest};
 use crate::render::Rendered;
 
@@ -20,32 +21,60 @@ pub fn only_extended(name: &str) -> String {
 /// By name, the `spec` for each CRD of `templates/` that would drop what is not this addon's to drop.
 pub fn extended_specs(
     live_crds: &LiveCrds<'_>,
-    release: &ReleaseName,
-    from: &Predecessors,
+    subject: &Subject<'_>,
     rendered: &Rendered,
 ) -> Result<BTreeMap<String, Value>> {
+    let (release, from) = (&subject.addon.release(), &subject.from);
     let extended = |crd: &Object| {
+        let ours = Crd(&crd.value);
+        let beside = |theirs: Option<&Object>| {
+            let theirs = theirs
+                .map(|it| Crd(&it.value))
+                .filter(|theirs| !ours.covers(*theirs));
+            theirs.map(|theirs| (crd.id.name.clone(), theirs.extended_by(ours)))
+        };
         let Some(head) = live_crds.facts.existing([crd], Detail::Metadata)?.pop() else {
-            return Ok(None);
+            return Ok(beside(
+                subject.shared_crds.iter().find(|it| it.id == crd.id),
+            ));
         };
         let spec = &crd.value["spec"];
         let is_same = |it: &Object| it.id == crd.id && it.value["spec"] == *spec;
         let is_changed = || !from.objects().any(is_same);
         if live_crds.provenance(CrdHead(&head.value), release, from) == Provenance::Own
-            && (holds_all(&head.value, HELM_MANAGER, &json!({"spec": outline(spec)}))
-                || is_changed())
+            && (has_helms_spec(&head.value, &crd.value) || is_changed())
         {
             return Ok(None);
         }
-        let ours = Crd(&crd.value);
-        let live = live_crds.facts.existing([crd], Detail::Whole)?;
-        let theirs = live.first().map(|it| Crd(&it.value));
-        let theirs = theirs.filter(|theirs| !ours.covers(*theirs));
-        Ok(theirs.map(|theirs| (crd.id.name.clone(), theirs.extended_by(ours))))
+        Ok(beside(
+            live_crds.facts.existing([crd], Detail::Whole)?.first(),
+        ))
     };
     let crds = rendered.objects.iter().filter(|it| Crd::is(&it.id));
     let specs = all(crds.map(extended))?;
     Ok(specs.into_iter().flatten().collect())
+}
+
+/// Plans anew each addon that has a CRD in `templates/` which another applies from `crds/`.
+pub fn share_templated(cx: &PlanContext<'_>, drafts: &mut [Draft<'_>]) -> Result<()> {
+    let copies = drafts
+        .iter()
+        .flat_map(|it| &it.step)
+        .flat_map(Step::crd_copies);
+    let copies = Vec::from_iter(
+        copies
+            .map(|it| it.object.clone())
+            .filter(|it| Crd::is(&it.id)),
+    );
+    for Draft { subject, step } in drafts {
+        let Ok(planned) = step else { continue };
+        let is_templated = |copy: &&Object| planned.new_objects().iter().any(|it| it.id == copy.id);
+        subject.shared_crds = copies.iter().filter(is_templated).cloned().collect();
+        if !subject.shared_crds.is_empty() {
+            *step = deploy::step(cx, subject, planned.reasons.clone(), Vec::new());
+        }
+    }
+    cx.facts.complete()
 }
 
 /// Where addons of one plan apply different copies of a CRD, gives them all one that has everything.

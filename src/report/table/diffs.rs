@@ -29,9 +29,15 @@ pub fn of(step: &StepView) -> Option<AddonDiff> {
             (RoleView::Hook, EffectView::Create) => "is a new hook",
             (RoleView::Hook, EffectView::Update) => "is a hook, and changes",
             (RoleView::Hook, _) => "is no longer run as a hook",
-            (_, EffectView::Create) if step.takes_back.contains(&change.name) => "is taken back",
+            (_, EffectView::Create | EffectView::Adopt)
+                if step.takes_back.contains(&change.name) =>
+            {
+                "is taken back"
+            }
             (_, EffectView::Create) => "is created",
             (_, EffectView::Update) => "changes",
+            (_, EffectView::Adopt) => "is taken over, and changes",
+            (_, EffectView::Recreate) => "is recreated",
             (_, EffectView::Delete | EffectView::Purge) => "is deleted",
             (_, EffectView::Keep | EffectView::Leave) => "stays",
         };

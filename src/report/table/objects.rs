@@ -15,6 +15,9 @@ const VALUE_WIDTH: usize = 80;
 /// Unless all is asked for, this many drifted fields of one object are named.
 const NAMED_FIELDS: usize = 10;
 
+/// Unless all is asked for, more unchecked objects than this are only counted.
+const NAMED_OBJECTS: usize = 3;
+
 /// `2 objects, 1 CRD`: what is written or deleted.
 pub fn counts(changes: &[ChangeView]) -> String {
     let acts =
@@ -33,6 +36,51 @@ pub fn counts(changes: &[ChangeView]) -> String {
         (number > 0).then(|| count(number, noun))
     });
     Vec::from_iter(counts).join(", ")
+}
+
+/// Names the objects that are recreated, and those that are taken over.
+pub fn arrivals(step: &StepView) -> Vec<Phrase> {
+    let [recreates, takes] = if step.outcome.is_some() {
+        ["recreated", "took"]
+    } else {
+        ["recreates", "takes"]
+    };
+    let name = |it: &ChangeView| it.name.seen_from(&step.namespace);
+    let recreated = step.changes.iter().filter_map(|it| {
+        Some(Tone::Warning.of(format!("{recreates} {}: {}", name(it), it.why.as_ref()?)))
+    });
+    let adopted = step
+        .changes
+        .iter()
+        .filter(|it| it.effect == EffectView::Adopt && !step.takes_back.contains(&it.name));
+    let adopted = Vec::from_iter(adopted.map(name)).join(", ");
+    recreated
+        .chain((!adopted.is_empty()).then(|| Tone::Guide.of(format!("{takes} over {adopted}"))))
+        .collect()
+}
+
+/// What a plan has inferred about the order, and what it could not check.
+pub fn prospects(step: &StepView, verbose: bool) -> Vec<Phrase> {
+    let crds = (!step.crds_from.is_empty())
+        .then(|| format!("after the CRDs of {}", step.crds_from.join(", ")));
+    let order = step
+        .inferred_after
+        .iter()
+        .map(|(addon, why)| format!("after {addon}: {why}"));
+    let unchecked = step.unchecked.iter().map(|it| {
+        let objects = match it.objects.len() {
+            number if number > NAMED_OBJECTS && !verbose => count(number, "object"),
+            _ => {
+                Vec::from_iter(it.objects.iter().map(|it| it.seen_from(&step.namespace))).join(", ")
+            }
+        };
+        format!("{objects} not checked in full: {}", it.why)
+    });
+    crds.into_iter()
+        .chain(order)
+        .map(|it| Tone::Guide.of(it))
+        .chain(unchecked.map(|it| Tone::Faint.of(it)))
+        .collect()
 }
 
 /// Names every object that leaves the release, by what becomes of it.

@@ -79,7 +79,10 @@ fn row(step: &StepView, verbose: bool) -> Row {
             Tone::Plain.of(version),
         ],
         is_urgent: step.is_undone()
-            || step.changes.iter().any(|it| it.effect == EffectView::Purge)
+            || step
+                .changes
+                .iter()
+                .any(|it| matches!(it.effect, EffectView::Purge | EffectView::Recreate))
             || matches!(step.action, ActionKind::Remove | ActionKind::Move),
         ..Row::default()
     };
@@ -154,9 +157,13 @@ fn facts(step: &StepView, verbose: bool) -> Vec<Phrase> {
         verbose,
     };
     let notes = step.notes.iter();
-    let mut facts = objects::departures(step);
+    let mut facts = objects::arrivals(step);
+    facts.extend(objects::departures(step));
     facts.extend(wording.tell(&step.drift));
     facts.extend(notes.map(|note| Tone::Changed.of(format!("note: {note}"))));
+    if step.outcome.is_none() {
+        facts.extend(objects::prospects(step, verbose));
+    }
     facts
 }
 
@@ -235,6 +242,9 @@ mod tests {
 
     fn step(name: &str, action: ActionKind, outcome: Option<OutcomeView>) -> StepView {
         StepView {
+            crds_from: Vec::new(),
+            inferred_after: Default::default(),
+            unchecked: Vec::new(),
             name: name.into(),
             namespace: "ns".into(),
             release: name.into(),

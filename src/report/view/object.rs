@@ -28,6 +28,8 @@ pub struct ChangeView {
     pub effect: EffectView,
     /// The release that holds it now.
     pub left_to: Option<String>,
+    /// Why it is recreated.
+    pub why: Option<String>,
     before: Option<Arc<Value>>,
     after: Option<Arc<Value>>,
     #[serde(skip)]
@@ -47,6 +49,8 @@ pub enum RoleView {
 pub enum EffectView {
     Create,
     Update,
+    Adopt,
+    Recreate,
     Delete,
     Purge,
     Keep,
@@ -100,6 +104,8 @@ impl Viewer {
         let (effect, left_to) = match &change.effect {
             plan::Effect::Created => (EffectView::Create, None),
             plan::Effect::Updated => (EffectView::Update, None),
+            plan::Effect::Adopted => (EffectView::Adopt, None),
+            plan::Effect::Recreated(_) => (EffectView::Recreate, None),
             plan::Effect::Deleted => (EffectView::Delete, None),
             plan::Effect::Purged => (EffectView::Purge, None),
             plan::Effect::Kept => (EffectView::Keep, None),
@@ -117,6 +123,11 @@ impl Viewer {
             role,
             effect,
             left_to,
+            why: if let plan::Effect::Recreated(why) = &change.effect {
+                Some(self.sanitizer.line(why))
+            } else {
+                None
+            },
             before: change.before.clone(),
             after: change.after.clone(),
             diff: Diff::of(change, folding),

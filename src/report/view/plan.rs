@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use super::{ChangeView, ClusterView, DriftView, Finding, Viewer};
 use crate::apply::{self, Applied, Skip};
-
 use crate::plan::{self, ActionKind, NamespaceChange};
 use crate::redact::Name;
 use crate::report::ErrorText;
@@ -42,6 +41,11 @@ pub struct StepView {
     pub old_version: Option<String>,
     pub new_version: Option<String>,
     pub known_after: Vec<String>,
+    /// The addons that it waits for although `dependsOn` does not name them, each with the reason.
+    pub inferred_after: BTreeMap<String, String>,
+    /// The addons whose CRDs go ahead of it.
+    pub crds_from: Vec<String>,
+    pub unchecked: Vec<UncheckedView>,
     pub notes: Vec<String>,
     pub takes_back: Vec<super::object::NameView>,
     pub drift: Vec<DriftView>,
@@ -50,6 +54,13 @@ pub struct StepView {
     /// `None` in a plan that has not been applied.
     #[serde(flatten)]
     pub outcome: Option<OutcomeView>,
+}
+
+/// Objects that the server could not be asked about.
+#[derive(Debug, Serialize)]
+pub struct UncheckedView {
+    pub why: String,
+    pub objects: Vec<super::object::NameView>,
 }
 
 #[derive(Debug, Serialize)]
@@ -142,6 +153,16 @@ impl Viewer {
             old_version: self.version(step.old_version()),
             new_version: self.version(step.new_version()),
             known_after: step.known_after().to_vec(),
+            inferred_after: step
+                .inferred_after
+                .iter()
+                .map(|(addon, why)| (addon.clone(), sanitizer.line(why)))
+                .collect(),
+            crds_from: step.crds_from.values().cloned().collect(),
+            unchecked: Vec::from_iter(step.unchecked.iter().map(|(why, ids)| UncheckedView {
+                why: sanitizer.line(why),
+                objects: ids.iter().map(|id| self.name(id)).collect(),
+            })),
             notes: sanitizer.lines(&step.notes),
             takes_back: takes_back.map(|id| self.name(id)).collect(),
             drift: self.drift(&step.drift),

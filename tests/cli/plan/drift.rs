@@ -200,7 +200,9 @@ fn what_only_helm_3_accepts_is_no_drift_and_can_be_repaired() {
         "- name: app\n          misspelt: x\n          env: [{name: A, value: old}, {name: A, value: new}]\n",
     );
     web(w, "");
-    w.bctl("apply").ok();
+    w.helm("install web charts/web -n <ns> --create-namespace")
+        .ok();
+    w.bctl("apply --adopt").ok();
     assert_settled(w, "");
     assert_settled(w, &reader(w));
 

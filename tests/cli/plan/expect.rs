@@ -90,11 +90,7 @@ fn a_step_that_is_put_off_counts_with_all_that_is_known_of_it() {
 #[test]
 fn plan_and_apply_may_use_different_accounts() {
     let w = &World::new(HELM_3);
-    // Only an account that may write can learn that the server drops this field.
-    w.config_chart("web").template(
-        "odd.yaml",
-        "{apiVersion: v1, kind: ConfigMap, metadata: {name: odd}, misspelt: x}",
-    );
+    w.config_chart("web");
     w.addons("- {name: web, namespace: <ns>, chart: {path: charts/web, values: {key: '${{ env(\"KEY\") }}'}}}");
     w.set_env("KEY", "first-9f3k");
     let reader = reader_of(w, "secrets, configmaps");
@@ -109,6 +105,16 @@ fn plan_and_apply_may_use_different_accounts() {
         .fails();
     w.bctl(&format!("apply --expect {id}")).ok();
 
+    // Only an account that may write can learn that the server drops this field.
+    w.config_chart("web").template(
+        "odd.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: odd}, misspelt: x}",
+    );
+
+    w.helm("uninstall web -n <ns>").ok();
+    w.helm("install web charts/web -n <ns> --set key=first-9f3k")
+        .ok();
+    w.bctl("apply --adopt").ok();
     w.patch(
         "ConfigMap/<ns>/web",
         json!({"data": {"greeting": "edited"}}),

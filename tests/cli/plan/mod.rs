@@ -2,7 +2,7 @@
 
 mod output;
 
-mod common;
+pub mod common;
 mod crds;
 mod drift;
 mod expect;

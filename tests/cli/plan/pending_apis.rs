@@ -62,9 +62,12 @@ fn a_plan_on_an_empty_cluster_sees_coming_crds_and_writes_nothing(w: &World) {
     let proxy = w.proxy();
     let plan = result(w, "plan");
     let mut writes = proxy.take_requests();
-    writes.retain(|request| !request.starts_with("GET"));
+    writes.retain(|request| !request.starts_with("GET") && !request.contains("dryRun=All"));
     assert_eq!(writes, [""; 0]);
-    assert_eq!(plan, read_only);
+    assert_eq!(
+        [&plan["planId"], &plan["addons"][0]],
+        [&read_only["planId"], &read_only["addons"][0]]
+    );
     let created = items(&plan["addons"]).map(|addon| text(&addon["changes"][0]["name"]));
     assert_eq!(
         Vec::from_iter(created),

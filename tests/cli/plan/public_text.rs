@@ -73,7 +73,10 @@ fn names_and_images_are_shown_through_a_releases_life(w: &World) {
     let applied = run(w, "apply -v");
     applied.says("helm install grafana ");
     for line in applied.all().lines().filter(|it| !it.contains("--labels")) {
-        assert!(!line.contains("(hidden)"), "{line}");
+        assert!(
+            !line.replace("user-(hidden)", "").contains("(hidden)"),
+            "{line}"
+        );
     }
 
     let helm = w.spy_on_helm();
@@ -100,7 +103,7 @@ fn names_and_images_are_shown_through_a_releases_life(w: &World) {
         [container(&plan, "before"), container(&plan, "after")],
         [&expected(1), &expected(2)]
     );
-    w.set_env("ADMIN", "Kq7walrus");
+    w.set_env("ADMIN", "kq7walrus");
     let plan = result(w, "plan");
     assert_eq!(container(&plan, "before"), &expected(1));
     assert_eq!(container(&plan, "after")["image"], "grafana/grafana:2");

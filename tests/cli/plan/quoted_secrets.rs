@@ -73,7 +73,7 @@ fn a_number_in_a_secret_is_not_quoted(w: &World) {
         let secret = format!("{{apiVersion: v1, kind: Secret, metadata: {{name: pin}}, {data}}}");
         w.write("pin.yaml", &secret);
     };
-    // Helm 3 quotes the patch of an upgrade.
+    // The server quotes the patch of an upgrade.
     write("stringData: {pin: none}");
     w.bctl("apply").ok();
     for (data, digits) in [
@@ -83,7 +83,10 @@ fn a_number_in_a_secret_is_not_quoted(w: &World) {
         ("stringData: {pin: 471}", ":471}"),
     ] {
         write(data);
-        hides(w, "apply", "pin", digits);
+        w.bctl("apply")
+            .fails()
+            .says("Secret/pin")
+            .never_says(digits);
     }
 }
 

@@ -43,7 +43,7 @@ enum Operation {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Victim {
+pub enum Victim {
     Bctl,
     Helm,
 }
@@ -59,10 +59,6 @@ struct Installed {
 }
 
 type State = Option<Installed>;
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}
 
 on_both_helms!(the_next_apply_converges_after_a_kill_at_any_moment);
 fn the_next_apply_converges_after_a_kill_at_any_moment(w: &World) {
@@ -165,7 +161,7 @@ fn edit(w: &World, state: &mut State, random: &mut fastrand::Rng) -> Operation {
 
 /// Kills the victim as its write number `moment` arrives, which then meets `handling`.
 /// If the run ends before that, returns how many writes there were.
-fn apply_and_kill(
+pub fn apply_and_kill(
     w: &World,
     proxy: &Proxy,
     victim: Victim,

@@ -9,10 +9,10 @@ mod limits;
 mod lock;
 mod network;
 mod recovery;
+mod recreation;
 mod signals;
 
-use std::sync::mpsc;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 
 use rustix::process::{Pid, test_kill_process};
 

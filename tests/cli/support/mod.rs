@@ -53,10 +53,16 @@ pub use bctl::sandbox::Tool;
 pub use rustix::process::Signal;
 pub use serde_json::{Value, json};
 
-pub use self::{
-    chart::*, command::*, control_plane::*, generated::*, proxy::*, repository::*, sealed::*,
-    server::*, webhook::*, world::*,
-};
+pub use self::chart::*;
+pub use self::command::*;
+pub use self::control_plane::*;
+pub use self::generated::*;
+pub use self::proxy::*;
+pub use self::repository::*;
+pub use self::sealed::*;
+pub use self::server::*;
+pub use self::webhook::*;
+pub use self::world::*;
 
 pub const HELM_3_14: Tool = Tool::new("helm", "kubernetes-helm", "3.14.4");
 pub const HELM_3: Tool = Tool::new("helm", "kubernetes-helm", "3.19.0");
@@ -103,4 +109,9 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
         sleep((start.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(100)));
     }
+}
+
+/// How a seeded test is to run: `BCTL_TEST_SEED` or `BCTL_TEST_ROUNDS`.
+pub fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }

@@ -104,14 +104,16 @@ fn a_plan_with_every_kind_of_line() {
 fn an_apply_that_fails_says_what_became_of_each_addon() {
     let w = World::new(HELM_4);
     w.config_chart("small");
-    let refused = "
-        {{- if .Values.broken }}
-        apiVersion: v1
-        kind: ConfigMap
-        metadata: {name: refused, labels: {'not a key': x}}
-        {{- end }}
-    ";
-    w.config_chart("web").template("refused.yaml", refused);
+    w.config_chart("web").template("refused.yaml", "{{ if .Values.broken }}{apiVersion: v1, kind: ConfigMap, metadata: {name: refused}}{{ end }}");
+    // No dry run can foresee this.
+    let proxy = w.proxy();
+    proxy.set_rule(|it| {
+        if is_helms(it) && it.method == "PATCH" && it.path.contains("/refused") {
+            Handling::Refuse(403)
+        } else {
+            Handling::Pass
+        }
+    });
     w.addons(
         "
         - {name: web, namespace: <ns>, chart: {path: charts/web}}
