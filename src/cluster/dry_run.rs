@@ -10,6 +10,17 @@ use crate::object::{ApplyMethod, Cause, Detail, DryRun, HELM_MANAGER, Object, Wr
 /// A longer value is left out of a message. The server quotes whole pod templates, and whole patches.
 const LONGEST_VALUE: usize = 70;
 
+/// Words of an internal error that has nothing to do with the object.
+const PASSING_FAULTS: [&str; 7] = [
+    "webhook",
+    "etcdserver",
+    "rpc error",
+    "context",
+    "timeout",
+    "connection",
+    "the cluster answered",
+];
+
 impl Cluster {
     /// Sends it as Helm will. If that is refused, further dry runs find out whether there is another way.
     pub async fn try_write(&self, write: &Write) -> Result<DryRun> {
@@ -175,7 +186,12 @@ fn classify(status: StatusCode, message: &str, causes: Vec<Cause>) -> DryRun {
         StatusCode::UNPROCESSABLE_ENTITY
         | StatusCode::BAD_REQUEST
         | StatusCode::PAYLOAD_TOO_LARGE => DryRun::Invalid(causes_of(message, causes)),
-        _ if says("failed to create typed patch") || says("request is too large") => {
+        // The server also calls it its own fault if it cannot read or merge a patch.
+        StatusCode::INTERNAL_SERVER_ERROR
+            if says("failed to create typed patch")
+                || says("too large")
+                || !PASSING_FAULTS.into_iter().any(says) =>
+        {
             DryRun::Invalid(causes_of(message, causes))
         }
         _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {

@@ -87,7 +87,25 @@ fn answer<B>(apis: &Apis, request: &Request<B>) -> http::Result<Response<String>
             let numbers = Vec::from_iter(apis.version.trim_start_matches('v').split('.'));
             response.body(json!({"gitVersion": apis.version, "major": numbers.first(), "minor": numbers.get(1)}).to_string())
         }
-        _ => response.status(StatusCode::NOT_FOUND).body(String::new()),
+        // `lookup` asks for one version's kinds.
+        path => {
+            let api_version = path
+                .trim_start_matches("/apis/")
+                .trim_start_matches("/api/");
+            let listed = apis.resources().filter(|it| it.api_version == api_version);
+            match Vec::from_iter(
+                listed.map(
+                    |it| json!({"name": it.plural, "kind": it.kind, "namespaced": it.namespaced}),
+                ),
+            ) {
+                none if none.is_empty() => {
+                    response.status(StatusCode::NOT_FOUND).body(String::new())
+                }
+                resources => response
+                    .header(CONTENT_TYPE, "application/json")
+                    .body(json!({"resources": resources}).to_string()),
+            }
+        }
     }
 }
 

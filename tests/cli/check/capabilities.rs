@@ -30,6 +30,7 @@ fn a_plan_sees_the_apis_and_the_version_that_the_real_run_sees() {
             metadata: {name: seen}
             data:
               version: {{ .Capabilities.KubeVersion.Version }} {{ .Capabilities.KubeVersion.Minor }}
+              found: "{{ len (lookup "apps/v1" "Deployment" .Release.Namespace "none") }}"
               {{- range list "policy/v1beta1" "policy/v1/PodDisruptionBudget" "usage.test/v1" "<id>.test/v1" }}
               {{ replace "/" "." . }}: {{ $.Capabilities.APIVersions.Has . | quote }}
               {{- end }}

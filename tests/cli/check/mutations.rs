@@ -146,8 +146,13 @@ fn try_change(w: &World, old: &Value, new: &Value, options: &str) -> &'static st
         .kubectl(&format!("get -o json {}", object.id.for_kubectl()))
         .ok()
         .json();
+    // Helm got past an object that no install could make, so some of it was dropped or left as it was.
+    let created = w
+        .kubectl("create -n <ns> --dry-run=server --validate=strict -f -")
+        .stdin(&object.value.to_string())
+        .fails();
     assert!(
-        !differences(&object, &live).is_empty() || plan.all().contains("unknown field"),
+        !differences(&object, &live).is_empty() || !created.all().contains("AlreadyExists"),
         "plain Helm loses nothing: {plan}"
     );
     "refused, and Helm drops something"
