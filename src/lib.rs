@@ -7,6 +7,7 @@ pub mod blueprint;
 pub mod chart;
 pub mod cli;
 pub mod cluster;
+pub mod confine;
 pub mod engine;
 pub mod error;
 #[cfg(test)]

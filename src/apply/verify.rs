@@ -162,7 +162,9 @@ impl StepRunner<'_> {
             .await?;
         for (old, new) in &changed {
             if let Some(live) = snapshot.get(&old.id).known(&old.id)? {
-                let places = leftovers(old, &new.value, &live);
+                let mut places = leftovers(old, &new.value, &live);
+                // Had it not been the server's default, the object would have been recreated.
+                places.retain(|place| !old.id.is_immutable_at(&live, place));
                 let failure = || {
                     format!(
                         "after Helm, {} still has {}",

@@ -32,6 +32,10 @@ pub fn expand(node: &Node, secrets: Option<&Secrets>, faults: &mut Vec<Diagnosti
     };
     let mut holds_secret = false;
     let expanded = substitute(scalar.text(), |name| {
+        if crate::confine::is_on() {
+            let has_default = scalar.text().contains(&format!("{name}:-"));
+            return (!has_default).then(|| crate::confine::stand_in(name));
+        }
         let value = std::env::var(name).ok()?;
         if let Some(secrets) = secrets {
             secrets.add(&value);

@@ -26,7 +26,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-
 pub use field::Field;
 pub use graph::{Vertex, order, unknown};
 pub use options::{
@@ -166,17 +165,6 @@ impl Blueprint {
     pub fn vars_read_cluster(&self, cluster: &ClusterEntry) -> bool {
         self.vars_for(cluster)
             .any(|layer| names_object(&layer.from))
-    }
-
-    /// Whether any variables or values come from a Secret or a ConfigMap.
-    pub fn reads_cluster(&self) -> bool {
-        let parts = self.addons.iter().flat_map(AddonEntry::all_parts);
-        let mut charts = parts.chain(&self.defaults).flat_map(|part| &part.chart);
-        charts.any(|chart| names_object(&chart.values_from))
-            || self
-                .clusters
-                .iter()
-                .any(|cluster| self.vars_read_cluster(cluster))
     }
 }
 

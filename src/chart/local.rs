@@ -34,6 +34,7 @@ impl Local {
 
     fn read_below(path: &Path, dependants: &mut Vec<PathBuf>) -> Result<Self> {
         let mut read = || {
+            crate::confine::check(path)?;
             let path = fs::canonicalize(path)?;
             ensure!(!dependants.contains(&path), "it depends on itself");
             ensure!(

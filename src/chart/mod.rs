@@ -3,6 +3,7 @@
 //! That takes two steps. [`Store::pin`] says which chart a [`Reference`] means, and is all that an
 //! unchanged addon needs. [`Store::fetch`] then produces the [`Chart`] itself.
 
+mod about;
 mod cache;
 mod digest;
 mod local;
@@ -16,10 +17,12 @@ mod source;
 mod store;
 pub mod version;
 
+pub use about::{About, ChangeNote};
 pub use lock::Lock;
 pub use lock::update::{LockChange, Update};
 pub use package::contents::Chart;
 pub use package::manifests::NO_VERSION;
+pub use package::value_paths::ValuePaths;
 pub use reference::{Manifests, Reference};
 pub use source::repositories::AddedRepositories;
 pub use store::{Pinned, Store, Versions};

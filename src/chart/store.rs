@@ -23,6 +23,7 @@ use super::remote::{LATEST, Remote, Resolved};
 use super::source::Sources;
 use super::source::mirrors::Mirrors;
 use super::version::Version;
+use super::{About, ChangeNote};
 use crate::helm::Helm;
 
 /// One definite chart, which may not have been downloaded yet.
@@ -234,6 +235,37 @@ impl Store {
             });
         }
         Ok(all)
+    }
+
+    /// The notes of the versions after `old` and up to `new`, newest first, as far as an index has them.
+    pub async fn change_notes_between(
+        &self,
+        reference: &Reference,
+        old: &str,
+        new: &str,
+    ) -> Result<Vec<ChangeNote>> {
+        let (Some(Remote::Chart(request)), Ok(old), Ok(new)) = (
+            Remote::of(reference)?,
+            old.parse::<Version>(),
+            new.parse::<Version>(),
+        ) else {
+            return Ok(Vec::new());
+        };
+        let abouts = self.sources.abouts(&request).await?;
+        let between = abouts.iter().filter_map(|it| {
+            Some((
+                it.version
+                    .parse::<Version>()
+                    .ok()
+                    .filter(|it| old < *it && *it <= new)?,
+                it,
+            ))
+        });
+        Ok(BTreeMap::from_iter(between)
+            .into_values()
+            .rev()
+            .flat_map(About::change_notes)
+            .collect())
     }
 
     /// All that `reference` downloads, a local chart's unbuilt dependencies included.

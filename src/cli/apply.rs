@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
-use super::fleet::FleetArgs;
+use super::fleet::{FleetArgs, Purpose};
 use super::plan::{self, PlanFlags};
 use super::{Global, confirm, signals};
 use crate::apply::Event;
-use crate::engine::{AfterFailure, Consent, Run};
+use crate::engine::{Consent, Run};
 use crate::error::Diagnostic;
 use crate::plan::{Intent, Plan};
 
@@ -95,7 +95,7 @@ pub async fn carry_out(
     global: &Global,
 ) -> Result<ExitCode> {
     if approval.dry_run {
-        return plan::show(fleet, intent, false, global).await;
+        return plan::show(fleet, intent, plan::ReportFlags::default(), global).await;
     }
     let intent = Intent {
         accepts_hazards: approval.yes,
@@ -103,7 +103,7 @@ pub async fn carry_out(
         ..intent
     };
     let (stop, progress) = (signals::watch()?, global.progress());
-    let code = fleet.each(global, AfterFailure::Stop, async |session, printer| {
+    let code = fleet.each(global, Purpose::of(&intent), async |session, printer| {
         let events = |event: Event<'_>| progress.event(&session.site, event);
         let review = async |plan: &Plan| {
             let asks = !approval.yes && confirm::can_ask() && plan.needs_confirmation();

@@ -9,7 +9,9 @@ use super::Global;
 use super::input::{BlueprintArgs, SelectionArgs};
 use crate::blueprint::ClusterEntry;
 use crate::engine::{AfterFailure, Missed, Session};
+use crate::plan::{Intent, Removal};
 use crate::report::{Format, Printer};
+use crate::resolve::Demand;
 
 /// Which addons on which clusters, and how to report on them.
 #[derive(Debug, clap::Args)]
@@ -28,7 +30,26 @@ pub struct FleetArgs {
     parallel_clusters: NonZero<usize>,
     /// The format of the result
     #[arg(short, long, value_enum, default_value_t, help_heading = "Options")]
-    output: Format,
+    pub output: Format,
+}
+
+/// How a command goes through the clusters.
+#[derive(Clone, Copy)]
+pub struct Purpose {
+    pub after_failure: AfterFailure,
+    /// If not, it needs no secret of the addons'.
+    pub renders: bool,
+    pub is_summary: bool,
+}
+
+impl Purpose {
+    pub fn of(intent: &Intent) -> Self {
+        Self {
+            after_failure: AfterFailure::Stop,
+            renders: !matches!(intent.removal, Removal::Everything | Removal::Kept),
+            is_summary: false,
+        }
+    }
 }
 
 impl FleetArgs {
@@ -36,12 +57,19 @@ impl FleetArgs {
     pub async fn each(
         &self,
         global: &Global,
-        after_failure: AfterFailure,
+        purpose: Purpose,
         work: impl AsyncFn(&Session, &Printer) -> Result<bool>,
     ) -> Result<ExitCode> {
-        let (printer, mut listed) = (
-            Printer::new(self.output, global.verbose, global.sanitizer()),
-            Vec::new(),
+        let printer = Printer::new(self.output, global.verbose, global.sanitizer())
+            .summarizing(purpose.is_summary);
+        let (mut listed, selection) = (Vec::new(), self.pick.selection());
+        let (after_failure, needs) = (
+            purpose.after_failure,
+            if purpose.renders {
+                Demand::ContentOf(&selection)
+            } else {
+                Demand::Settings
+            },
         );
         let visit = async |session: &Session| {
             if let Some(warning) = self.pick.selection().idle_selector(&session.desired) {
@@ -64,6 +92,7 @@ impl FleetArgs {
                     &entries,
                     self.parallel_clusters,
                     after_failure,
+                    needs,
                     visit,
                     on_missed,
                 )

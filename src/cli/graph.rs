@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::Global;
 use super::input::BlueprintArgs;
-use crate::resolve::{self, Desired};
+use crate::resolve::{Demand, Desired};
 
 /// Show the order in which addons are applied, as a tree or a Mermaid diagram
 #[derive(Debug, clap::Args)]
@@ -39,13 +39,10 @@ pub async fn run(
         } else {
             blueprint.name.clone()
         };
-        // Values play no part here, so only variables are worth a connection.
-        let desired = if blueprint.vars_read_cluster(entry) {
-            let environment = global.environment();
-            environment.desired(&blueprint, entry, &overrides).await?.0
-        } else {
-            resolve::desired(&blueprint, entry, &overrides, None).await?
-        };
+        let desired = global
+            .environment()
+            .desired(&blueprint, entry, &overrides, Demand::Settings, &mut None)
+            .await?;
         graphs.push((title, desired));
     }
     let mut out = BufWriter::new(io::stdout());

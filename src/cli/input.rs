@@ -82,6 +82,11 @@ impl BlueprintArgs {
         Ok(entries)
     }
 
+    /// Without `--set`, whose addon an earlier blueprint may lack.
+    pub fn vars(&self) -> Result<Overrides> {
+        Ok(Overrides::parse(&self.vars, &[])?)
+    }
+
     pub fn overrides(&self) -> Result<Overrides> {
         Ok(Overrides::parse(&self.vars, &self.sets)?)
     }

@@ -18,6 +18,7 @@ mod outdated;
 mod plan;
 mod post_render;
 mod purge;
+mod review;
 mod sandbox;
 mod schema;
 mod signals;
@@ -48,6 +49,7 @@ pub struct Cli {
 enum Command {
     Apply(apply::ApplyArgs),
     Plan(plan::PlanArgs),
+    Review(review::ReviewArgs),
     Status(status::StatusArgs),
     Destroy(destroy::DestroyArgs),
     Purge(purge::PurgeArgs),
@@ -112,6 +114,7 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Apply(args) => apply::run(args, &global).await,
         Command::Plan(args) => plan::run(args, &global).await,
+        Command::Review(args) => review::run(args, &global).await,
         Command::Status(args) => status::run(args, &global).await,
         Command::Destroy(args) => destroy::run(args, &global).await,
         Command::Purge(args) => purge::run(args, &global).await,

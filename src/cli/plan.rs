@@ -6,8 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Global;
-use super::fleet::FleetArgs;
-use crate::engine::AfterFailure;
+use super::fleet::{FleetArgs, Purpose};
 use crate::plan::{Intent, Removal};
 
 /// Show what apply would do, object by object, and change nothing
@@ -19,11 +18,31 @@ use crate::plan::{Intent, Removal};
 pub struct PlanArgs {
     #[command(flatten)]
     choices: PlanFlags,
+    #[command(flatten)]
+    report: ReportFlags,
+    #[command(flatten)]
+    fleet: FleetArgs,
+}
+
+/// How a plan is reported.
+#[derive(Debug, Default, Clone, Copy, clap::Args)]
+pub struct ReportFlags {
+    /// Show what each change means, and no diffs
+    #[arg(long)]
+    pub summary: bool,
     /// Exit with 2 if apply would change something, or there is drift that it would only report
     #[arg(long)]
     detailed_exitcode: bool,
-    #[command(flatten)]
-    fleet: FleetArgs,
+}
+
+impl ReportFlags {
+    pub fn exit_code(self, code: ExitCode, has_changes: bool) -> ExitCode {
+        if code == ExitCode::SUCCESS && self.detailed_exitcode && has_changes {
+            ExitCode::from(2)
+        } else {
+            code
+        }
+    }
 }
 
 /// The flags that shape a plan.
@@ -76,7 +95,7 @@ pub async fn run(args: PlanArgs, global: &Global) -> Result<ExitCode> {
     show(
         &args.fleet,
         args.choices.intent(&args.fleet),
-        args.detailed_exitcode,
+        args.report,
         global,
     )
     .await
@@ -85,7 +104,7 @@ pub async fn run(args: PlanArgs, global: &Global) -> Result<ExitCode> {
 pub async fn show(
     fleet: &FleetArgs,
     intent: Intent,
-    detailed_exitcode: bool,
+    report: ReportFlags,
     global: &Global,
 ) -> Result<ExitCode> {
     let intent = Intent {
@@ -93,20 +112,20 @@ pub async fn show(
         ..intent
     };
     let (has_changes, progress) = (Cell::new(false), global.progress());
-    let code = fleet.each(global, AfterFailure::Stop, async |session, printer| {
-        let plan = progress
-            .during(&session.site, "planning", session.plan(&intent))
-            .await?;
-        has_changes.set(has_changes.get() || plan.finds_differences());
-        printer.plan(&plan);
-        Ok(true)
-    });
-    let code = code.await?;
-    Ok(
-        if code == ExitCode::SUCCESS && detailed_exitcode && has_changes.get() {
-            ExitCode::from(2)
-        } else {
-            code
+    let code = fleet.each(
+        global,
+        Purpose {
+            is_summary: report.summary,
+            ..Purpose::of(&intent)
         },
-    )
+        async |session, printer| {
+            let plan = progress
+                .during(&session.site, "planning", session.plan(&intent))
+                .await?;
+            has_changes.set(has_changes.get() || plan.finds_differences());
+            printer.plan(&plan);
+            Ok(true)
+        },
+    );
+    Ok(report.exit_code(code.await?, has_changes.get()))
 }

@@ -11,6 +11,7 @@ use crate::blueprint;
 use crate::error::Diagnostic;
 use crate::helm::{error_file, plugin};
 use crate::patch::{Job, Renderer};
+use crate::resolve::{Demand, Selection};
 
 /// Patch the manifests on stdin: a post-renderer for plain Helm
 ///
@@ -81,7 +82,15 @@ async fn addon_job(
         bail!(fault.hint("choose it with `--cluster NAME`"));
     };
     let (environment, overrides) = (global.environment(), input.overrides()?);
-    let (desired, _) = environment.desired(&blueprint, entry, &overrides).await?;
+    let desired = environment
+        .desired(
+            &blueprint,
+            entry,
+            &overrides,
+            Demand::ContentOf(&Selection::of(name)),
+            &mut None,
+        )
+        .await?;
     let Some(addon) = desired.addons.iter().find(|addon| addon.name == name) else {
         let names = desired.addons.iter().map(|addon| addon.name.as_str());
         return Err(blueprint::unknown("enabled addon", name, names).into());

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Global;
-use super::fleet::FleetArgs;
+use super::fleet::{FleetArgs, Purpose};
 use crate::engine::AfterFailure;
 use crate::plan::Intent;
 
@@ -25,12 +25,20 @@ pub async fn run(StatusArgs { fleet }: StatusArgs, global: &Global) -> Result<Ex
         ..Intent::default()
     };
     let progress = global.progress();
-    let code = fleet.each(global, AfterFailure::GoOn, async |session, printer| {
-        let overview = progress
-            .during(&session.site, "looking", session.status(&intent))
-            .await?;
-        printer.overview(&overview);
-        Ok(overview.is_healthy())
-    });
+    let code = fleet.each(
+        global,
+        Purpose {
+            after_failure: AfterFailure::GoOn,
+            renders: false,
+            is_summary: false,
+        },
+        async |session, printer| {
+            let overview = progress
+                .during(&session.site, "looking", session.status(&intent))
+                .await?;
+            printer.overview(&overview);
+            Ok(overview.is_healthy())
+        },
+    );
     code.await
 }

@@ -9,6 +9,7 @@ use crate::error::Diagnostics;
 use crate::helm::Helm;
 use crate::report::{count, notice};
 use crate::resolve;
+use crate::resolve::Findings;
 
 /// Check the blueprint for every cluster, offline, and report all faults at once
 #[derive(Debug, clap::Args)]
@@ -17,15 +18,58 @@ use crate::resolve;
     after_help = "Example:\n  bctl validate\n  bctl validate -f fleet.yaml --cluster prod"
 )]
 pub struct ValidateArgs {
+    /// The format of the result
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: ValidationFormat,
     #[command(flatten)]
     input: BlueprintArgs,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum ValidationFormat {
+    Text,
+    Json,
+}
+
 pub async fn run(
-    ValidateArgs { input }: ValidateArgs,
+    ValidateArgs { output, input }: ValidateArgs,
     global: &Global,
 ) -> anyhow::Result<ExitCode> {
-    let (blueprint, mut faults) = Blueprint::inspect(&input.file, &global.secrets);
+    let (sanitizer, mut out) = (global.sanitizer(), io::stdout());
+    let only_faults = |error| {
+        (
+            String::new(),
+            Findings {
+                faults: Diagnostics::of(&error).0,
+                ..Findings::default()
+            },
+        )
+    };
+    let (verdict, findings) = check(&input, global).await.unwrap_or_else(only_faults);
+    if output == ValidationFormat::Json {
+        writeln!(out, "{}", crate::report::validation(&findings, &sanitizer)?)?;
+    }
+    for warning in findings
+        .warnings
+        .iter()
+        .filter(|_| output == ValidationFormat::Text)
+    {
+        sanitizer.warn(warning);
+        notice("");
+    }
+    Diagnostics::check(findings.faults)?;
+    if output == ValidationFormat::Text {
+        writeln!(out, "{verdict}")?;
+        for unchecked in findings.unchecked {
+            writeln!(out, "not checked: {}", sanitizer.text(unchecked))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Also gives what to say if there is no fault.
+async fn check(input: &BlueprintArgs, global: &Global) -> anyhow::Result<(String, Findings)> {
+    let (blueprint, faults) = Blueprint::inspect(&input.file, &global.secrets);
     let Some(blueprint) = blueprint else {
         return Err(Diagnostics::distinct(faults).into());
     };
@@ -34,25 +78,22 @@ pub async fn run(
     let helm = Helm::new(global.helm.clone(), &global.secrets);
     let store = Store::new(helm, blueprint.mirrors.clone(), lock)?;
     let overrides = input.overrides()?;
-    let findings = resolve::check(&blueprint, &clusters, &overrides, &store).await?;
-
-    let sanitizer = global.sanitizer();
-    if faults.is_empty() {
-        for warning in overrides.misspelt_vars(&blueprint).chain(findings.warnings) {
-            sanitizer.warn(warning);
-            notice("");
-        }
-    }
-    faults.extend(findings.faults);
-    if !faults.is_empty() {
-        return Err(Diagnostics::distinct(faults).into());
-    }
-    let mut out = io::stdout();
-    let addons = count(blueprint.addons.len(), "addon");
-    let clusters = count(clusters.len(), "cluster");
-    writeln!(out, "{} is valid: {addons}, {clusters}", blueprint.name)?;
-    for unchecked in findings.unchecked {
-        writeln!(out, "not checked: {}", sanitizer.text(unchecked))?;
-    }
-    Ok(ExitCode::SUCCESS)
+    let found = resolve::check(&blueprint, &clusters, &overrides, &store).await?;
+    let findings = Findings {
+        warnings: overrides
+            .misspelt_vars(&blueprint)
+            .chain(found.warnings)
+            .filter(|_| faults.is_empty())
+            .collect(),
+        faults: Diagnostics::distinct([faults, found.faults].concat()).0,
+        unchecked: found.unchecked,
+    };
+    let (addons, clusters) = (
+        count(blueprint.addons.len(), "addon"),
+        count(clusters.len(), "cluster"),
+    );
+    Ok((
+        format!("{} is valid: {addons}, {clusters}", blueprint.name),
+        findings,
+    ))
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Global;
 use super::input::BlueprintArgs;
 use crate::render::ChartRenderer;
-use crate::resolve::Addon;
+use crate::resolve::{Addon, Demand, Selection};
 use crate::values::{Origin, Setting};
 use crate::{blueprint, yaml};
 
@@ -50,7 +50,9 @@ pub async fn run(args: ValuesArgs, global: &Global) -> Result<ExitCode> {
     let workspace = args.input.workspace(global).await?;
     let entries = args.input.entries(&workspace.blueprint)?;
     for entry in &entries {
-        let (desired, renderer) = workspace.offline(entry).await?;
+        let (desired, renderer) = workspace
+            .offline(entry, Demand::ContentOf(&Selection::of(&args.addon)))
+            .await?;
         if !desired.names().any(|name| name == args.addon) {
             return Err(blueprint::unknown("addon", &args.addon, desired.names()).into());
         }

@@ -10,7 +10,7 @@ use super::Workspace;
 use crate::blueprint::{self, ClusterEntry};
 use crate::chart::{Lock, LockChange, Store, Update, Versions};
 use crate::error::Diagnostic;
-use crate::resolve::Selection;
+use crate::resolve::{Demand, Selection};
 
 #[derive(Serialize)]
 pub struct Outdated<'a> {
@@ -34,7 +34,10 @@ impl Workspace {
     ) -> Result<Vec<Outdated<'a>>> {
         let mut all = Vec::new();
         for entry in entries {
-            all.push((entry.name.as_str(), self.offline(entry).await?.0));
+            all.push((
+                entry.name.as_str(),
+                self.offline(entry, Demand::Settings).await?.0,
+            ));
         }
         selection.check(all.iter().flat_map(|(_, desired)| desired.names()))?;
         let addons = all
@@ -58,7 +61,7 @@ impl Workspace {
     pub async fn relock(&self, update: Option<&[String]>) -> Result<Relocked> {
         let (blueprint, mut addons) = (&self.blueprint, Vec::new());
         for entry in &blueprint.clusters {
-            let (desired, _) = self.offline(entry).await?;
+            let (desired, _) = self.offline(entry, Demand::Settings).await?;
             addons.extend(desired.addons.into_iter().map(|it| (it.name, it.chart)));
         }
         let named = update.unwrap_or_default();

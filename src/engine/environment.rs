@@ -9,7 +9,7 @@ use crate::cluster::{Access, Cluster};
 use crate::error::Diagnostic;
 use crate::helm::Helm;
 use crate::redact::Secrets;
-use crate::resolve::{self, Desired, Overrides};
+use crate::resolve::{self, Demand, Desired, Overrides};
 use crate::sandbox;
 
 /// What holds for a whole run. The default uses the kubeconfig's current context and the Helm on PATH.
@@ -81,19 +81,23 @@ impl Environment {
         Ok(cluster)
     }
 
-    /// Evaluates the blueprint, and connects only if it reads Secrets or ConfigMaps.
+    /// Evaluates the blueprint. It decrypts, and connects unless it has a `cluster`, only if the `demand` calls for that.
     pub async fn desired(
         &self,
         blueprint: &Blueprint,
         entry: &ClusterEntry,
         overrides: &Overrides,
-    ) -> Result<(Desired, Option<Cluster>)> {
-        let cluster = match blueprint.reads_cluster() {
-            true => Some(self.connect(blueprint, entry).await?),
-            false => None,
-        };
-        let desired = resolve::desired(blueprint, entry, overrides, cluster.as_ref()).await?;
-        Ok((desired, cluster))
+        demand: Demand<'_>,
+        cluster: &mut Option<Cluster>,
+    ) -> Result<Desired> {
+        if let Some(desired) =
+            resolve::desired_without_secrets(blueprint, entry, overrides, demand).await?
+        {
+            return Ok(desired);
+        } else if cluster.is_none() && blueprint.vars_read_cluster(entry) {
+            *cluster = Some(self.connect(blueprint, entry).await?);
+        }
+        resolve::desired(blueprint, entry, overrides, cluster.as_ref()).await
     }
 
     /// Entries may share a context, so an entry's own is never foreign.

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::object::Crd;
 use crate::observe::Observed;
 use crate::plan::{Change, Diffs, Reason, Step};
 use crate::redact::{Allowed, DiffRedactor, Name, Redaction, Secrets, learn_data};
 use crate::release::{StoredRelease, learn_secrets};
 
-/// All secrets are learnt first, since one addon's may land in another's objects.
+/// Also completes their summaries. All secrets are learnt first, since one addon's may land in another's objects.
 pub fn redact(steps: Vec<&mut Step>, diffs: Diffs, secrets: &Secrets) {
     let stored = Vec::from_iter(steps.iter().map(|step| learn_stored(step, secrets)));
     for (step, old) in steps.into_iter().zip(&stored) {
@@ -21,8 +22,9 @@ pub fn redact(steps: Vec<&mut Step>, diffs: Diffs, secrets: &Secrets) {
         } in &mut step.changes
         {
             match diffs {
-                Diffs::Omitted => (*before, *after) = (None, None),
-                Diffs::SecretsHidden => redactor.change(
+                // No summary quotes a CRD, and its schema takes long to search.
+                Diffs::Omitted if Crd::is(id) => (*before, *after) = (None, None),
+                Diffs::Omitted | Diffs::SecretsHidden => redactor.change(
                     id,
                     before.as_mut().map(Arc::make_mut),
                     after.as_mut().map(Arc::make_mut),
@@ -36,6 +38,10 @@ pub fn redact(steps: Vec<&mut Step>, diffs: Diffs, secrets: &Secrets) {
             .filter(|_| diffs != Diffs::SecretsShown)
         {
             redactor.drift(&drift.id, &mut drift.differences, drift.repair.is_some());
+        }
+        step.summarize();
+        for change in step.changes.iter_mut().filter(|_| diffs == Diffs::Omitted) {
+            (change.before, change.after) = (None, None);
         }
     }
 }

@@ -1,15 +1,16 @@
 //! One cluster and what it should have, and the loop that gets a decision its facts.
 
 use anyhow::Result;
+use futures::future::join_all;
 
 use super::redact::{learn_all, redact};
 use crate::cluster::Cluster;
-use crate::observe::{Observed, Observer};
-use crate::plan::{Diffs, Facts, Goal, Intent, Needs, Plan, Site, decide};
+use crate::observe::{Observed, Observer, Queries};
+use crate::plan::{Diffs, Facts, Goal, Intent, Needs, Plan, Site, Step, VersionStep, decide};
 use crate::redact::Secrets;
 use crate::release::Records;
 use crate::render::{ChartRenderer, Renderings};
-use crate::resolve::Desired;
+use crate::resolve::{Addon, Desired};
 use crate::status::{Overview, add_health, survey};
 
 pub struct Session {
@@ -22,29 +23,22 @@ pub struct Session {
 }
 
 impl Session {
-    /// Asks a pure question until it lacks no fact. Each round reads and renders all that it lacked, at once.
     pub(super) async fn answer<T>(&self, question: impl Fn(&Facts<'_>) -> Result<T>) -> Result<T> {
         let observer = Observer {
             owner: &self.site.owner,
             cluster: &self.cluster,
             records: &self.records,
         };
-        let (mut rendered, mut observed) = (Renderings::new(), Observed::default());
-        loop {
-            let facts = Facts::new(&rendered, &observed);
-            let (answer, apis) = (question(&facts), facts.apis.clone());
-            let Some(Needs { queries, jobs }) = facts.into_needs() else {
-                // An error may quote any revision that was read.
-                return answer.inspect_err(|_| learn_all(&observed, self.secrets()));
-            };
-            let render = async {
-                self.renderer
-                    .run(&self.desired.addons, jobs, &apis, &mut rendered)
-                    .await;
-                Ok(())
-            };
-            tokio::try_join!(Box::pin(observer.observe(queries, &mut observed)), render)?;
-        }
+        let observe =
+            async |queries, observed: &mut Observed| observer.observe(queries, observed).await;
+        answer(
+            &self.renderer,
+            &self.desired.addons,
+            Renderings::new(),
+            observe,
+            question,
+        )
+        .await
     }
 
     pub async fn status(&self, intent: &Intent) -> Result<Overview> {
@@ -60,7 +54,7 @@ impl Session {
         let mut plan = self
             .answer(|facts| decide(self.goal(intent), facts))
             .await?;
-        redact(plan.steps_mut().collect(), intent.diffs, self.secrets());
+        finish(&mut plan, self.goal(intent), &self.renderer).await;
         Ok(plan)
     }
 
@@ -75,4 +69,56 @@ impl Session {
     pub(super) fn secrets(&self) -> &Secrets {
         self.renderer.helm.secrets()
     }
+}
+
+/// Asks a pure question until it lacks no fact. Each round reads and renders all that it lacked, at once.
+pub(super) async fn answer<T>(
+    renderer: &ChartRenderer,
+    addons: &[Addon],
+    mut rendered: Renderings,
+    observe: impl AsyncFn(Queries, &mut Observed) -> Result<()>,
+    question: impl Fn(&Facts<'_>) -> Result<T>,
+) -> Result<T> {
+    let mut observed = Observed::default();
+    loop {
+        let facts = Facts::new(&rendered, &observed);
+        let (answer, apis) = (question(&facts), facts.apis.clone());
+        let Some(Needs { queries, jobs }) = facts.into_needs() else {
+            // An error may quote any revision that was read.
+            return answer.inspect_err(|_| learn_all(&observed, renderer.helm.secrets()));
+        };
+        let render = async {
+            renderer.run(addons, jobs, &apis, &mut rendered).await;
+            Ok(())
+        };
+        tokio::try_join!(Box::pin(observe(queries, &mut observed)), render)?;
+    }
+}
+
+/// Makes a plan safe to show, and for a reader adds the charts' own notes.
+pub(super) async fn finish(plan: &mut Plan, goal: Goal<'_>, renderer: &ChartRenderer) {
+    redact(
+        plan.steps_mut().collect(),
+        goal.intent.diffs,
+        renderer.helm.secrets(),
+    );
+    let add_notes = async |(step, addon): (&mut Step, &Addon)| {
+        let (Some(old), Some(new)) = (step.old_version(), step.new_release()) else {
+            return;
+        };
+        let chart = &new.rendered.chart.chart;
+        if old != chart.version()
+            && VersionStep::between(old, chart.version()) != Some(VersionStep::Downgrade)
+        {
+            step.summary.change_notes = renderer.change_notes(addon, old, chart).await;
+        }
+    };
+    join_all(
+        plan.addons
+            .iter_mut()
+            .zip(goal.selected())
+            .filter(|_| !goal.intent.applies)
+            .map(add_notes),
+    )
+    .await;
 }

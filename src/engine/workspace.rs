@@ -17,8 +17,8 @@ use crate::helm::{Helm, KubeTarget};
 use crate::object::Apis;
 use crate::plan::Site;
 use crate::release::{Owner, Records};
-use crate::render::{ChartRenderer, Rendered, render_together};
-use crate::resolve::{self, Addon, Desired, Overrides, Selection};
+use crate::render::{ChartRenderer, Ensemble, Rendered, Renderings, render_together};
+use crate::resolve::{Addon, Demand, Desired, Overrides, Selection};
 
 pub struct Workspace {
     pub environment: Environment,
@@ -46,7 +46,25 @@ impl Workspace {
         blueprint: Blueprint,
         overrides: Overrides,
     ) -> Result<Self> {
-        let helm = environment.helm().await?;
+        Self::with_helm(environment.helm().await?, environment, blueprint, overrides)
+    }
+
+    /// Another blueprint in the same run.
+    pub(super) fn beside(&self, blueprint: Blueprint, overrides: Overrides) -> Result<Self> {
+        Self::with_helm(
+            self.helm.clone(),
+            self.environment.clone(),
+            blueprint,
+            overrides,
+        )
+    }
+
+    fn with_helm(
+        helm: Helm,
+        environment: Environment,
+        blueprint: Blueprint,
+        overrides: Overrides,
+    ) -> Result<Self> {
         let lock = Lock::beside(&blueprint.path)?;
         let store = Store::new(helm.clone(), blueprint.mirrors.clone(), lock)?;
         Ok(Self {
@@ -64,6 +82,7 @@ impl Workspace {
         entries: &[&ClusterEntry],
         parallel: NonZero<usize>,
         after_failure: AfterFailure,
+        demand: Demand<'_>,
         work: impl AsyncFn(&Session) -> Result<bool>,
         on_missed: impl Fn(&ClusterEntry, Missed),
     ) -> Result<bool> {
@@ -73,7 +92,7 @@ impl Workspace {
             if has_failed.get() && after_failure == AfterFailure::Stop {
                 return on_missed(entry, Missed::NotReached);
             }
-            let went_well = async { work(&self.session(entry).await?).await }.await;
+            let went_well = async { work(&self.session(entry, demand).await?).await }.await;
             has_failed.set(has_failed.get() || !matches!(went_well, Ok(true)));
             if let Err(error) = went_well {
                 on_missed(entry, Missed::Failed(error));
@@ -96,10 +115,13 @@ impl Workspace {
         Ok(())
     }
 
-    pub async fn session(&self, entry: &ClusterEntry) -> Result<Session> {
+    pub async fn session(&self, entry: &ClusterEntry, demand: Demand<'_>) -> Result<Session> {
         let session = self.connect(entry).await?;
-        let cluster = Some(&session.cluster);
-        let desired = resolve::desired(&self.blueprint, entry, &self.overrides, cluster).await?;
+        let cluster = &mut Some(session.cluster.clone());
+        let desired = self
+            .environment
+            .desired(&self.blueprint, entry, &self.overrides, demand, cluster)
+            .await?;
         Ok(Session { desired, ..session })
     }
 
@@ -128,12 +150,24 @@ impl Workspace {
     }
 
     /// For work that needs a cluster only for values.
-    pub async fn offline(&self, entry: &ClusterEntry) -> Result<(Desired, ChartRenderer)> {
-        let (blueprint, overrides) = (&self.blueprint, &self.overrides);
-        let (desired, cluster) = self
+    pub async fn offline(
+        &self,
+        entry: &ClusterEntry,
+        demand: Demand<'_>,
+    ) -> Result<(Desired, ChartRenderer)> {
+        let (blueprint, mut cluster) = (&self.blueprint, None);
+        let desired = self
             .environment
-            .desired(blueprint, entry, overrides)
+            .desired(blueprint, entry, &self.overrides, demand, &mut cluster)
             .await?;
+        if cluster.is_none()
+            && desired
+                .addons
+                .iter()
+                .any(|it| demand.includes(&it.name, &it.labels) && !it.cluster_sources().is_empty())
+        {
+            cluster = Some(self.environment.connect(blueprint, entry).await?);
+        }
         let renderer = ChartRenderer::new(self.helm.clone(), self.store.clone(), cluster);
         Ok((desired, renderer))
     }
@@ -145,13 +179,19 @@ impl Workspace {
         selection: &Selection,
         apis: &Apis,
     ) -> Result<(Desired, Vec<(Addon, Arc<Rendered>)>)> {
-        let (desired, renderer) = self.offline(entry).await?;
+        let (desired, renderer) = self.offline(entry, Demand::ContentOf(selection)).await?;
         self.helm.program()?;
         selection.check(desired.names())?;
         let is_chosen = |it: &&Addon| selection.includes(&it.name, Some(&it.labels));
         let chosen = || desired.addons.iter().filter(is_chosen);
-        let outputs =
-            render_together(&renderer, &desired.addons, &Vec::from_iter(chosen()), apis).await;
+        let ensemble = Ensemble {
+            addons: &desired.addons,
+            chosen: &Vec::from_iter(chosen()),
+            apis,
+            askers: &[],
+            are_installed: false,
+        };
+        let (outputs, _) = render_together(&renderer, ensemble, &mut Renderings::new()).await;
         let (mut all, mut faults) = (Vec::new(), Vec::new());
         for (addon, output) in chosen().zip(outputs) {
             match output {

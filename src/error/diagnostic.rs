@@ -113,6 +113,11 @@ impl Diagnostic {
         label.chain(&self.0.hints).map(String::as_str)
     }
 
+    /// For where there is no excerpt.
+    pub fn label_and_hints(&self) -> impl Iterator<Item = &String> {
+        self.0.label.iter().chain(&self.0.hints)
+    }
+
     fn quotable_span(&self) -> Option<&Span> {
         self.span()
             .filter(|it| !it.source().is_secret() && !it.source().text().is_empty())

@@ -24,6 +24,7 @@ pub struct Source {
 impl Source {
     /// Reads a UTF-8 file. The cause of a failure to open it is an [`std::io::Error`].
     pub fn read(path: &Path) -> Result<Arc<Self>> {
+        crate::confine::check(path)?;
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         File::open(path)

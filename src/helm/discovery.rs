@@ -111,8 +111,16 @@ fn answer<B>(apis: &Apis, request: &Request<B>) -> http::Result<Response<String>
 
 fn groups(apis: &Apis, is_core: bool) -> Vec<Value> {
     let mut groups = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-    for (group, version) in apis.assumed_versions().map(|it| split_api_version(it)) {
-        groups.entry(group).or_default().entry(version).or_default();
+    for assumed in apis.assumed_versions() {
+        let (api_version, kind) = assumed
+            .rsplit_once('/')
+            .filter(|it| it.1.starts_with(char::is_uppercase))
+            .unwrap_or((assumed, ""));
+        let (group, version) = split_api_version(api_version);
+        let resources = groups.entry(group).or_default().entry(version).or_default();
+        resources.extend(
+            (!kind.is_empty()).then(|| describe(api_version, kind, &kind.to_lowercase(), true)),
+        );
     }
     for resource in apis
         .resources()
@@ -124,14 +132,14 @@ fn groups(apis: &Apis, is_core: bool) -> Vec<Value> {
             .or_default()
             .entry(version)
             .or_default()
-            .push(json!({
-                "resource": resource.plural,
-                "responseKind": {"group": group, "version": version, "kind": resource.kind},
-                "scope": if resource.namespaced { "Namespaced" } else { "Cluster" },
-                "verbs": ["get", "list"],
-            }));
+            .push(describe(
+                &resource.api_version,
+                &resource.kind,
+                &resource.plural,
+                resource.namespaced,
+            ));
     }
-    let describe = |(group, versions): (_, BTreeMap<_, _>)| {
+    let group = |(group, versions): (_, BTreeMap<_, _>)| {
         let versions = versions
             .into_iter()
             .map(|(version, resources)| json!({"version": version, "resources": resources}));
@@ -140,6 +148,16 @@ fn groups(apis: &Apis, is_core: bool) -> Vec<Value> {
     groups
         .into_iter()
         .filter(|(group, _)| group.is_empty() == is_core)
-        .map(describe)
+        .map(group)
         .collect()
+}
+
+fn describe(api_version: &str, kind: &str, plural: &str, is_namespaced: bool) -> Value {
+    let (group, version) = split_api_version(api_version);
+    json!({
+        "resource": plural,
+        "responseKind": {"group": group, "version": version, "kind": kind},
+        "scope": if is_namespaced { "Namespaced" } else { "Cluster" },
+        "verbs": ["get", "list"],
+    })
 }

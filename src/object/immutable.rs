@@ -61,6 +61,18 @@ fn fields_of(id: &ObjectId, live: &Value) -> &'static str {
     }
 }
 
+fn is_within(place: &json_patch::jsonptr::Pointer, field: &str) -> bool {
+    format!("{place}/").starts_with(&format!("/{}/", field.replace('.', "/")))
+}
+
+impl ObjectId {
+    pub fn is_immutable_at(&self, live: &Value, place: &json_patch::jsonptr::Pointer) -> bool {
+        fields_of(self, live)
+            .split_whitespace()
+            .any(|field| is_within(place, field))
+    }
+}
+
 impl Write {
     /// Those of the known immutable fields that it changes.
     pub fn immutable_changes(&self) -> BTreeSet<&'static str> {
@@ -98,12 +110,7 @@ impl Write {
                 }
             }));
         }
-        let is_changed = |field: &&str| {
-            let path = format!("/{}/", field.replace('.', "/"));
-            places
-                .iter()
-                .any(|place| format!("{place}/").starts_with(&path))
-        };
+        let is_changed = |field: &&str| places.iter().any(|place| is_within(place, field));
         fields.split(' ').filter(is_changed).collect()
     }
 

@@ -8,11 +8,24 @@ use super::addon::{Draft, PlanContext};
 use super::{Action, ActionKind, Reason, Step, all, removal};
 use crate::graph::Graph;
 use crate::object::{ObjectId, is_volume};
-use crate::render::Prerequisite;
+use crate::render::{Prerequisite, RenderError};
 
 pub fn defer(cx: &PlanContext<'_>, drafts: &mut [Draft<'_>], order: &Graph) -> Result<()> {
     for at in 0..drafts.len() {
         let draft = &drafts[at];
+        if cx.goal.intent.is_review {
+            let may_lack_input = draft.subject.addon.has_opaque_source()
+                || draft.missing() == Some(Prerequisite::Object);
+            let fails_to_render = draft
+                .step
+                .as_ref()
+                .is_err_and(|it| it.downcast_ref::<RenderError>().is_some())
+                && draft.subject.inputs.is_ok();
+            if fails_to_render && may_lack_input {
+                drafts[at].step = step(cx, draft, Vec::new());
+            }
+            continue;
+        }
         let sources = match &draft.step {
             Ok(step) if step.kind() != ActionKind::Suspended => {
                 draft.subject.addon.cluster_sources()
@@ -69,7 +82,12 @@ fn step(cx: &PlanContext<'_>, draft: &Draft<'_>, until: Vec<String>) -> Result<S
     } else if let Some(faults) = draft.faults() {
         // It may be a plain mistake, which a reviewer can tell and bctl cannot.
         if let Some(first) = faults.to_string().lines().next() {
-            step.notes.push(format!("does not render yet: {first}"));
+            let when = if cx.goal.intent.is_review {
+                "without its cluster"
+            } else {
+                "yet"
+            };
+            step.notes.push(format!("does not render {when}: {first}"));
         }
     }
     // A move has no objects yet, but the volumes that it leaves behind must be known before it is approved.

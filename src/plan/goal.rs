@@ -32,6 +32,8 @@ pub struct Intent {
     pub purge: bool,
     /// `--yes`: go ahead even with a hazard.
     pub accepts_hazards: bool,
+    /// Whether the cluster is only imagined, so that what an addon would find in it is unknown.
+    pub is_review: bool,
     /// Whether this account is about to apply the plan, and so needs every permission for it.
     pub applies: bool,
     /// Render and compare even where the inputs are as last applied.

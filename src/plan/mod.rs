@@ -27,6 +27,8 @@ mod retention;
 mod safeguards;
 mod sendable;
 mod step;
+mod summary;
+mod unread;
 mod webhooks;
 
 pub use addon::deploy::final_rendering;
@@ -46,3 +48,5 @@ pub use safeguards::{Safeguards, Transition, rollback_edits, safeguards};
 pub use step::{
     Action, ActionKind, Adoption, EarlyCrds, InPlace, Predecessors, RenderedRelease, Step,
 };
+pub use summary::{ImageChange, Risk, RiskKind, Summary, VersionStep};
+pub use unread::UnreadValue;

@@ -35,9 +35,8 @@ pub fn resolve(cx: &PlanContext<'_>, drafts: &mut [Draft<'_>], order: &mut Order
     }
     for (at, draft) in drafts.iter_mut().enumerate() {
         if let Ok(step) = &mut draft.step
-            && let Err(fault) = note_unserved(step, &cx.facts.apis, &pending, |it| {
-                _ = it.is_there_for(at, order)
-            })
+            && let Err(fault) =
+                note_unserved(cx, step, &pending, |it| _ = it.is_there_for(at, order))
         {
             draft.step = Err(fault.into());
         }
@@ -187,11 +186,12 @@ fn wanted_by<'p>(
 
 /// Tells `uses` of the pending APIs that the step's objects are in, and notes the kinds that nobody provides.
 fn note_unserved(
+    cx: &PlanContext<'_>,
     step: &mut Step,
-    apis: &Apis,
     pending: &[Pending],
     mut uses: impl FnMut(&Pending),
 ) -> Result<(), Diagnostic> {
+    let apis = &cx.facts.apis;
     let unserved = step.new_objects().iter().filter(|it| !apis.serves(it));
     let kinds = unserved.map(|it| (it.api_version().to_owned(), it.id.kind.clone()));
     for (api_version, kind) in BTreeSet::from_iter(kinds) {
@@ -203,6 +203,7 @@ fn note_unserved(
         let lack = format!("the cluster does not serve {kind} in {api_version}");
         match pending.iter().find(provides) {
             Some(pending) => uses(pending),
+            None if cx.goal.intent.is_review && api_version.contains('.') => {}
             // No CRD can add a kind to a group whose name has no dot.
             None if !api_version.contains('.') => {
                 let nearest = nearest(&kind, apis.resources().map(|it| it.kind.as_str()));

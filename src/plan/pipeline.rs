@@ -127,7 +127,16 @@ pub fn decide(goal: Goal<'_>, facts: &Facts<'_>) -> Result<Plan> {
         crds: &coming,
         namespaces: &namespaces,
     };
+    let unread = all(subjects
+        .iter()
+        .zip(&addons)
+        .filter(|_| !goal.intent.applies)
+        .map(|(it, step)| super::unread::values(facts, it.addon, step)));
     refusals.extend(check::check(cx, &subjects, &mut addons, &removals, around)?);
+    addons
+        .iter_mut()
+        .zip(unread?)
+        .for_each(|(step, values)| step.summary.unread_values = values);
     crds::send_ahead(&mut addons, &coming);
 
     // What is refused, in which order the rest goes, and by which id it is known.

@@ -25,6 +25,12 @@ pub(super) fn sendable(rollout: Rollout<'_>, object: Object, live: Option<&Value
         }
         // Dropping a repeat would restart pods that have no other reason to.
         Some(_) if applied.is_some_and(|it| has_same_spec(it) && it.has_repeats()) => object,
+        // The server stores no empty map, and then takes one for a change of this immutable field.
+        _ if object.is("storage.k8s.io", "StorageClass")
+            && object.value["parameters"] == json!({}) =>
+        {
+            object.merged(&json!({"parameters": null}))
+        }
         _ => object.without_repeats(),
     }
 }

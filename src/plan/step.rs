@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Change, Effect, Reason};
+use super::{Change, Effect, Reason, Summary};
 use crate::blueprint::Options;
 use crate::object::{Apis, ApplyMethod, Difference, Object, ObjectId, ReleaseName, hook_events};
 use crate::observe::{Drift, Repair};
@@ -45,6 +45,7 @@ pub struct Step {
     pub crds_from: BTreeMap<usize, String>,
     /// The objects that the server could not be asked about, by the reason.
     pub unchecked: BTreeMap<String, Vec<ObjectId>>,
+    pub summary: Summary,
     /// How to show the objects that were rendered for it.
     pub inspection: Arc<Inspection>,
     /// The drift that any account would see, for the plan's id.
@@ -259,6 +260,7 @@ impl Step {
             early_crds: EarlyCrds::default(),
             crds_from: BTreeMap::new(),
             unchecked: BTreeMap::new(),
+            summary: Summary::default(),
             inspection: Arc::default(),
             evidence: Vec::new(),
         }

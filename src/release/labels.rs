@@ -187,6 +187,17 @@ impl fmt::Display for Owner {
 }
 
 impl OwnerLabels {
+    /// For an addon that is not suspended.
+    pub fn of(owner: &Owner, addon: &str, protect: bool, depends_on: &[String]) -> Self {
+        Self {
+            owner: owner.clone(),
+            addon: addon.to_owned(),
+            protect,
+            suspended: false,
+            needs: depends_on.iter().cloned().collect(),
+        }
+    }
+
     fn labels(&self) -> Labels {
         let flags = [(PROTECT, self.protect), (SUSPENDED, self.suspended)];
         let mut labels = self.owner.labels();

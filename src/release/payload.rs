@@ -27,6 +27,7 @@ pub struct Payload {
     pub namespace: String,
     pub chart: String,
     pub version: String,
+    pub app_version: Option<String>,
     /// The user's values.
     pub values: Value,
     /// As the chart rendered them.
@@ -114,6 +115,7 @@ impl Payload {
         Ok(Self {
             chart: metadata("name"),
             version: metadata("version"),
+            app_version: field("appVersion").map(String::from),
             objects: objects(&stored.manifest)?,
             hooks: hooks.into_iter().flatten().collect(),
             with_live_values: manifest::objects_with_live_values(

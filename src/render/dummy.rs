@@ -185,7 +185,7 @@ fn is_written_secret(
 }
 
 /// Changes each scalar but keeps its shape, so that the chart's own checks are likely to pass. Collects the real texts.
-fn disguise(value: &mut Value, texts: &mut Vec<String>) {
+pub(super) fn disguise(value: &mut Value, texts: &mut Vec<String>) {
     match value {
         Value::String(text) if !text.is_empty() => {
             let next = |c| match c {

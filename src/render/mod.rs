@@ -10,6 +10,7 @@ mod prepared;
 mod rendered;
 mod renderer;
 mod together;
+mod unread;
 
 pub use cache::{AddonRenderings, Cached, Prerequisite, RenderError, RenderJob, Renderings};
 pub use generated::Generated;
@@ -19,4 +20,5 @@ pub use passwords::{Earlier, KeptPasswords};
 pub use prepared::{ChartTraits, PreparedChart};
 pub use rendered::{RenderOptions, Rendered, Repeat, ServerUse};
 pub use renderer::ChartRenderer;
-pub use together::render_together;
+pub use together::{Ensemble, render_together};
+pub use unread::Unnamed;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Error, Result, bail};
 use serde_json::Value;
 
-use super::RenderInputs;
+use super::{RenderInputs, Unnamed};
 use crate::chart::Chart;
 use crate::error::Diagnostic;
 use crate::helm::{HelmVersion, Package};
@@ -28,6 +28,7 @@ pub struct PreparedChart {
     pub(super) values_json: String,
     whole_numbers: Vec<String>,
     skips_schema: bool,
+    unnamed: std::sync::OnceLock<Vec<Unnamed>>,
     /// The keys in its values, patches and inline objects that are secret.
     pub(super) secret_keys: Vec<String>,
     secret_texts: Vec<String>,
@@ -110,6 +111,7 @@ impl PreparedChart {
                 .collect(),
             values_json: yaml::to_helm_json(&values.value),
             traits: ChartTraits::default(),
+            unnamed: Default::default(),
             skips_schema,
             chart,
             values,
@@ -139,6 +141,11 @@ impl PreparedChart {
             whole_numbers: &self.whole_numbers,
             skips_schema: self.skips_schema,
         }
+    }
+
+    /// The values that were set, and that no template names.
+    pub fn unnamed_values(&self) -> &[Unnamed] {
+        self.unnamed.get_or_init(|| Unnamed::all_in(self))
     }
 
     /// Whether a rendering may depend on this API group being served.

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 
 use super::{ChartTraits, PreparedChart};
+use crate::chart::NO_VERSION;
 use crate::object::{Api, Apis, Head, Object, ObjectId, Role};
 use crate::patch::{Checked, Document, Job};
 use crate::release::{Digest, document_with_live_values};
@@ -41,6 +42,8 @@ pub struct RenderOptions {
     /// By name, the `spec` that a CRD of `templates/` gets, so that it drops nothing that others added.
     pub crd_specs: BTreeMap<String, Value>,
     pub repeat: Option<Repeat>,
+    /// The keys of the values that are changed, to see whether the chart reads them.
+    pub perturbed: Vec<Vec<String>>,
 }
 
 impl RenderOptions {
@@ -157,7 +160,12 @@ impl Rendered {
                     .is_none_or(|(a, b)| a == b)
         };
         // A file of `crds/` is named only before its first document.
-        let at = self.documents.iter().position(is_it)?;
+        // That of plain manifests is bctl's own.
+        let at = self
+            .documents
+            .iter()
+            .position(is_it)
+            .filter(|_| self.chart.chart.version() != NO_VERSION)?;
         self.documents[..=at]
             .iter()
             .rev()

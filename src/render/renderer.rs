@@ -1,6 +1,6 @@
 //! Fetches charts and runs `helm template`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::num::NonZero;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use super::{
     AddonRenderings, Cached, Inspection, PreparedChart, Prerequisite, RenderError, RenderInputs,
     RenderJob, RenderOptions, Rendered, Renderings, Repeat, ServerUse,
 };
-use crate::chart::Store;
+use crate::chart::{ChangeNote, Chart, Store};
 use crate::cluster::Cluster;
 use crate::error::Diagnostics;
 use crate::helm::{Capabilities, Helm, HelmError};
@@ -144,6 +144,26 @@ impl ChartRenderer {
         Ok((layers.finish(defaults.as_ref())?, defaults))
     }
 
+    /// None for a chart that cannot be had. If its addon is chosen, its rendering says why.
+    pub(super) async fn crd_groups(&self, addon: &Addon) -> BTreeSet<String> {
+        let chart = async { self.store.fetch(&self.store.pin(&addon.chart).await?).await };
+        chart.await.map(|it| it.crd_groups()).unwrap_or_default()
+    }
+
+    /// The notes of an addon's chart for the versions after `old`, up to its own. The index may be out of reach.
+    pub async fn change_notes(&self, addon: &Addon, old: &str, chart: &Chart) -> Vec<ChangeNote> {
+        let listed = tokio::time::timeout(
+            PATIENCE,
+            self.store
+                .change_notes_between(&addon.chart, old, chart.version()),
+        )
+        .await;
+        match listed {
+            Ok(Ok(notes)) if !notes.is_empty() => notes,
+            _ => chart.about().change_notes(),
+        }
+    }
+
     async fn inputs(
         &self,
         addon: &Addon,
@@ -174,7 +194,12 @@ impl ChartRenderer {
         options: RenderOptions,
         apis: &Apis,
     ) -> Cached<Rendered> {
-        let (traits, values) = (chart.traits, &chart.values_json);
+        let perturbed = (!options.perturbed.is_empty())
+            .then(|| super::unread::perturbed(&chart.values.value, &options.perturbed));
+        let (traits, values) = (
+            chart.traits,
+            perturbed.as_ref().unwrap_or(&chart.values_json),
+        );
         if options.repeat == Some(Repeat::InAnotherSecond) {
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
@@ -222,6 +247,15 @@ impl ChartRenderer {
         options: RenderOptions,
         apis: &Apis,
     ) -> Result<Rendered> {
+        // With no cluster to look in, an upgrade would find its own passwords missing.
+        let options = match self.cluster {
+            Some(_) => options,
+            None => RenderOptions {
+                is_upgrade: false,
+                server: ServerUse::Never,
+                ..options
+            },
+        };
         let apis = apis.clone().with(options.pending.iter().cloned());
         let on_server = options.server != ServerUse::Never;
         let capabilities = match apis.is_complete && chart.traits.needs_exact_capabilities {
@@ -233,6 +267,21 @@ impl ChartRenderer {
         // A dummy value is not among the words that a schema allows.
         package.skips_schema |= values != package.values;
         package.values = values;
+        // They would win over the changed values.
+        let is_perturbed = |number: &&String| {
+            options
+                .perturbed
+                .iter()
+                .any(|keys| number.starts_with(&keys.join(".")))
+        };
+        let whole_numbers = Vec::from_iter(
+            package
+                .whole_numbers
+                .iter()
+                .filter(|it| !is_perturbed(it))
+                .cloned(),
+        );
+        package.whole_numbers = &whole_numbers;
         let policy = |error: &Error, failures: Failures| {
             let is_transient =
                 HelmError::is(error, |it| it.is_transient() && !it.is_cluster_not_ready());

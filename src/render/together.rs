@@ -1,70 +1,124 @@
 //! Renders addons with no cluster, each seeing the kinds that the others bring.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
-use super::{Cached, ChartRenderer, RenderJob, RenderOptions, Rendered, Renderings};
+use futures::future::join_all;
+
+use super::{Cached, ChartRenderer, PreparedChart, RenderJob, RenderOptions, Rendered, Renderings};
 use crate::object::{Api, Apis};
 use crate::resolve::Addon;
 
-/// The output of each of `chosen`. The other addons are rendered only if one of those asks which APIs there are.
+/// Some of a blueprint's addons, and what they are rendered among.
+pub struct Ensemble<'a> {
+    pub addons: &'a [Addon],
+    pub chosen: &'a [&'a Addon],
+    pub apis: &'a Apis,
+    /// Other charts whose questions about APIs count.
+    pub askers: &'a [Arc<PreparedChart>],
+    /// If not, a chart sees its own `crds/`, but not the CRDs of its `templates/`.
+    pub are_installed: bool,
+}
+
+/// Gives the output of each chosen addon, and the APIs of all that were rendered. Another addon is rendered only if it
+/// brings a group that a chosen one asks about.
 pub async fn render_together(
     renderer: &ChartRenderer,
-    addons: &[Addon],
-    chosen: &[&Addon],
-    apis: &Apis,
-) -> Vec<Cached<Rendered>> {
-    let mut cache = Renderings::new();
+    ensemble: Ensemble<'_>,
+    cache: &mut Renderings,
+) -> (Vec<Cached<Rendered>>, Vec<Api>) {
+    let Ensemble {
+        addons,
+        chosen,
+        apis,
+        askers,
+        are_installed,
+    } = ensemble;
+    let chart = |cache: &Renderings, addon: &Addon| cache.get(&addon.name)?.chart.clone()?.ok();
+    let prepare = |addon: &Addon| (addon.name.clone(), vec![RenderJob::Chart]);
+    renderer
+        .run(
+            addons,
+            chosen.iter().copied().map(prepare).collect(),
+            apis,
+            cache,
+        )
+        .await;
+    let mut askers = Vec::from_iter(
+        chosen
+            .iter()
+            .filter_map(|it| chart(cache, it))
+            .chain(askers.iter().cloned()),
+    );
+    askers.retain(|it| it.traits.reads_api_list);
     let mut options: HashMap<_, _> = chosen
         .iter()
         .map(|it| (&it.name, RenderOptions::default()))
         .collect();
+    if !askers.is_empty() {
+        for (addon, groups) in addons
+            .iter()
+            .zip(join_all(addons.iter().map(|it| renderer.crd_groups(it))).await)
+        {
+            if groups
+                .iter()
+                .any(|group| askers.iter().any(|it| it.asks_about(group)))
+            {
+                options.entry(&addon.name).or_default();
+            }
+        }
+    }
     loop {
         let output =
             |cache: &Renderings, name: &String| cache.get(name)?.output(options.get(name)?);
         let lacking = options
             .iter()
-            .filter(|(name, _)| output(&cache, name).is_none());
+            .filter(|(name, _)| output(cache, name).is_none());
         let jobs: HashMap<_, _> = lacking
             .map(|(name, it)| ((*name).clone(), vec![RenderJob::Render(it.clone())]))
             .collect();
-        if jobs.is_empty() {
-            return chosen
-                .iter()
-                .filter_map(|it| output(&cache, &it.name))
-                .collect();
-        }
-        renderer.run(addons, jobs, apis, &mut cache).await;
-        // Helm's own run sees a chart's `crds/`, but not the CRDs of its `templates/`.
-        let rendered = Vec::from_iter(
-            addons
-                .iter()
-                .filter_map(|it| Some((&it.name, output(&cache, &it.name)?.ok()?))),
-        );
-        let chart = |name: &String| {
-            cache
-                .get(name)?
-                .chart
-                .clone()?
-                .ok()
-                .filter(|it| it.traits.reads_api_list)
-        };
-        for Addon { name, .. } in addons {
-            if chosen.iter().any(|it| chart(&it.name).is_some()) {
-                options.entry(name).or_default();
+        let is_settled = jobs.is_empty();
+        renderer.run(addons, jobs, apis, cache).await;
+        let mut brought = Vec::new();
+        for (name, rendered) in addons
+            .iter()
+            .filter_map(|it| Some((&it.name, output(cache, &it.name)?.ok()?)))
+        {
+            for (objects, hidden_from) in [
+                (&rendered.crds, None),
+                (&rendered.objects, Some(name).filter(|_| !are_installed)),
+            ] {
+                brought.extend(
+                    objects
+                        .iter()
+                        .flat_map(Api::added_by)
+                        .filter(|it| !apis.has(it))
+                        .map(|it| (it, hidden_from)),
+                );
             }
-            let (Some(chart), Some(RenderOptions { pending, .. })) =
-                (chart(name), options.get_mut(name))
-            else {
-                continue;
-            };
-            let objects = rendered.iter().flat_map(|(other, it)| {
-                it.crds
+        }
+        if is_settled {
+            return (
+                chosen
                     .iter()
-                    .chain(it.objects.iter().filter(move |_| *other != name))
-            });
-            for api in objects.flat_map(Api::added_by).filter(|it| !apis.has(it)) {
-                if !pending.contains(&api) && chart.asks_about(api.group()) {
-                    pending.push(api);
+                    .filter_map(|it| output(cache, &it.name))
+                    .collect(),
+                brought.into_iter().map(|(api, _)| api).collect(),
+            );
+        }
+        for addon in addons {
+            if let (Some(chart), Some(RenderOptions { pending, .. })) =
+                (chart(cache, addon), options.get_mut(&addon.name))
+            {
+                let mut groups = BTreeSet::from_iter(brought.iter().map(|(api, _)| api.group()));
+                groups.retain(|it| chart.asks_about(it));
+                for (api, hidden_from) in &brought {
+                    if *hidden_from != Some(&addon.name)
+                        && groups.contains(api.group())
+                        && !pending.contains(api)
+                    {
+                        pending.push(api.clone());
+                    }
                 }
             }
         }

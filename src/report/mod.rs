@@ -14,6 +14,7 @@ mod sanitize;
 mod style;
 mod table;
 mod text;
+mod validation;
 mod view;
 
 pub use errors::ErrorText;
@@ -23,3 +24,4 @@ pub use progress::Progress;
 pub use progress_bars::{Pause, notice};
 pub use sanitize::Sanitizer;
 pub use table::count;
+pub use validation::validation;

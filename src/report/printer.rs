@@ -10,6 +10,7 @@ use super::table::Table;
 use super::view::{ClusterView, DocumentView, Finding, Viewer};
 use super::{ErrorText, markdown, text};
 use crate::apply::Applied;
+use crate::engine::{BaseComparison, Compatibility};
 use crate::error::Diagnostics;
 use crate::plan::Plan;
 use crate::release::Owner;
@@ -24,7 +25,7 @@ pub enum Format {
     Markdown,
 }
 
-/// Text comes out as each cluster finishes. JSON and Markdown are one document, written at the end.
+/// Text comes out as each cluster finishes, except a review's. JSON and Markdown are one document, written at the end.
 pub struct Printer {
     format: Format,
     viewer: Viewer,
@@ -39,7 +40,11 @@ impl Printer {
     pub fn new(format: Format, verbose: bool, sanitizer: Sanitizer) -> Self {
         Self {
             format,
-            viewer: Viewer { sanitizer, verbose },
+            viewer: Viewer {
+                sanitizer,
+                verbose,
+                shows_diffs: true,
+            },
             clusters: RefCell::default(),
             error: OnceCell::new(),
             has_written: Cell::new(false),
@@ -47,8 +52,23 @@ impl Printer {
         }
     }
 
+    /// With `is_summary`, it leaves out the diffs.
+    #[must_use]
+    pub fn summarizing(mut self, is_summary: bool) -> Self {
+        self.viewer.shows_diffs = !is_summary;
+        self
+    }
+
     pub fn plan(&self, plan: &Plan) {
         self.add(self.viewer.plan(plan));
+    }
+
+    pub fn comparison(&self, comparison: &BaseComparison) {
+        self.keep(self.viewer.comparison(comparison));
+    }
+
+    pub fn compatibility(&self, owner: &Owner, kube_version: &str, addons: &[Compatibility]) {
+        self.keep(self.viewer.compatibility(owner, kube_version, addons));
     }
 
     pub fn applied(&self, applied: &Applied) {
@@ -79,9 +99,14 @@ impl Printer {
     pub fn finish(self, listed: &[String]) -> io::Result<()> {
         let mut clusters = self.clusters.take();
         clusters.sort_by_cached_key(|it| listed.iter().position(|name| *name == it.cluster));
-        let document = DocumentView::new(clusters, self.error.get().cloned());
+        let mut document = DocumentView::new(clusters, self.error.get().cloned());
         match self.format {
-            Format::Text => {}
+            Format::Text => {
+                document.clusters.retain(|it| it.finding.is_grouped());
+                Table::of_all(&document.clusters, self.viewer.verbose)
+                    .iter()
+                    .for_each(|it| self.write_table(it));
+            }
             Format::Json => {
                 let json = serde_json::to_string_pretty(&document)?;
                 self.write(&String::from_iter(
@@ -101,11 +126,14 @@ impl Printer {
             return self.keep(cluster);
         }
 
+        self.write_table(&Table::of(&cluster, self.viewer.verbose));
+    }
+
+    fn write_table(&self, table: &Table) {
         if self.has_written.replace(true) {
             self.write("\n");
         }
-        let table = Table::of(&cluster, self.viewer.verbose);
-        self.write(&text::lay_out(&table, Medium::stdout()));
+        self.write(&text::lay_out(table, Medium::stdout()));
     }
 
     fn keep(&self, cluster: ClusterView) {

@@ -77,6 +77,7 @@ impl Progress {
             let viewer = Viewer {
                 sanitizer: self.sanitizer.clone(),
                 verbose: false,
+                shows_diffs: false,
             };
             let cluster = viewer.plan(plan);
             let table = Table::of(&cluster, false);

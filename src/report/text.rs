@@ -3,13 +3,19 @@
 use console::measure_text_width as width_of;
 
 use super::style::{Medium, Phrase, Tone};
-use super::table::{Row, Table};
+use super::table::{Row, Table, keep_within};
 
 const GAP: &str = "  ";
 /// Where the lines under a row start.
 const FACT_MARGIN: usize = 6;
 /// On a terminal, the table is shown again after diffs that have pushed it out of sight.
 const SCREENFUL: usize = 50;
+
+/// Unless all is asked for, the less important diffs beyond this many lines are left out.
+const DIFF_LINES: usize = 1000;
+
+/// Even off a terminal, a longer line is broken between words.
+const LONG_LINE: usize = 500;
 
 pub fn lay_out(table: &Table, medium: Medium) -> String {
     let mut page = Page {
@@ -23,13 +29,36 @@ pub fn lay_out(table: &Table, medium: Medium) -> String {
         page.table(table);
         page.blank();
     }
-    for diff in &table.diffs {
+    let mut diffs = Vec::from_iter(&table.diffs);
+    let left_out = diffs
+        .split_off(keep_within(
+            &diffs,
+            if table.is_whole {
+                usize::MAX
+            } else {
+                DIFF_LINES
+            },
+            |_| 1,
+        ))
+        .len();
+    for (at, diff) in diffs.iter().enumerate() {
         for line in &diff.lines {
             page.line(line.tone, &line.text);
         }
-        page.blank();
+        if diff.lines.len() > 1 || diffs.get(at + 1).is_none_or(|next| next.lines.len() > 1) {
+            page.blank();
+        }
     }
-    let diff_lines: usize = table.diffs.iter().map(|diff| diff.lines.len()).sum();
+    if left_out > 0 {
+        page.line(
+            Tone::Faint,
+            &format!(
+                "… {} left out (-v shows them)\n",
+                super::count(left_out, "less important diff")
+            ),
+        );
+    }
+    let diff_lines: usize = diffs.iter().map(|diff| diff.lines.len()).sum();
     if medium.width.is_some() && diff_lines > SCREENFUL {
         page.table(table);
         page.blank();
@@ -64,7 +93,14 @@ impl Page {
 
     fn paragraph(&mut self, margin: usize, tone: Tone, text: &str) {
         let indent = " ".repeat(margin);
-        for line in self.medium.wrap(&indent, margin + GAP.len(), text) {
+        let medium = Medium {
+            width: self
+                .medium
+                .width
+                .or((text.len() > LONG_LINE).then_some(LONG_LINE / 2)),
+            ..self.medium
+        };
+        for line in medium.wrap(&indent, margin + GAP.len(), text) {
             self.line(tone, &line);
         }
     }
@@ -100,7 +136,10 @@ impl Page {
         let remark = Tone::Plain.of(&row.remark);
         let details = [&remark].into_iter().chain(&row.facts);
         let mut details = details.filter(|it| !it.text.is_empty()).peekable();
-        let has_room = |first: &&Phrase| self.medium.fits(used + GAP.len() + width_of(&first.text));
+        let has_room = |first: &&Phrase| {
+            first.text.len() <= LONG_LINE
+                && self.medium.fits(used + GAP.len() + width_of(&first.text))
+        };
         if let Some(first) = details.next_if(|it| is_open_ended && has_room(it)) {
             line.extend([GAP, &self.medium.paint(first.tone, &first.text)]);
         }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::Disabled;
 use super::fields::FieldReader;
 use super::reference::reference;
 use super::values::AddonValues;
+use super::{Demand, Disabled, needs_unread_var};
 use crate::blueprint::names::{HelmReleaseName, Valid, strings};
 use crate::blueprint::part::AddonPart;
 use crate::blueprint::{AddonEntry, Options};
-use crate::chart::Reference;
+use crate::chart::{Manifests, Reference};
 use crate::cluster::Cluster;
 use crate::error::{Diagnostic, Diagnostics, Span};
 use crate::object::{ObjectId, ReleaseName};
@@ -101,6 +101,15 @@ impl Addon {
         self.values.sources().map(|it| it.route()).collect()
     }
 
+    pub fn sops_files(&self) -> impl Iterator<Item = &std::path::Path> {
+        self.values.sources().filter_map(|it| it.sops_file())
+    }
+
+    /// Whether a review lacks some of its values altogether.
+    pub fn has_opaque_source(&self) -> bool {
+        self.values.sources().any(|it| it.is_opaque())
+    }
+
     pub fn cluster_sources(&self) -> Vec<ObjectId> {
         self.values.sources().filter_map(|it| it.object()).collect()
     }
@@ -117,6 +126,7 @@ pub enum EvaluatedAddon {
 pub fn evaluate(
     entry: &AddonEntry,
     sets: Vec<Assignment>,
+    demand: Demand<'_>,
     fields: &mut FieldReader,
 ) -> (EvaluatedAddon, Vec<Spanned<String>>) {
     let defaults = &fields.blueprint.defaults;
@@ -160,8 +170,15 @@ pub fn evaluate(
     }
     let depends_on = fields.all(own, |part| &part.depends_on);
     let release_name = release_name(entry, own, fields);
-    let chart = reference(own, &entry.span, fields);
     let options = options(&parts, fields);
+    // From here on it is about what is rendered, but for where a chart comes from.
+    let (is_demanded, mut known) = (demand.includes(name, &labels), fields.faults.len());
+    let mut chart = reference(own, &entry.span, fields);
+    if chart.is_none() && !is_demanded && own.iter().any(|it| has_inline_objects(it)) {
+        chart = Some(Reference::Manifests(Manifests::Objects(Vec::new())));
+    } else {
+        known = fields.faults.len();
+    }
     let post_renderers = post_renderers(&parts, defaults.len(), fields);
     let mut object_secrets = std::mem::take(&mut fields.object_secrets);
     object_secrets.extend(post_renderers.iter().flat_map(Renderer::secrets).cloned());
@@ -174,6 +191,12 @@ pub fn evaluate(
         }));
     }
     let values = AddonValues::new(with_values, sets, &namespace, fields);
+    let content_faults = fields.faults.split_off(known);
+    fields.faults.extend(
+        content_faults
+            .into_iter()
+            .filter(|it| is_demanded || !needs_unread_var(it)),
+    );
     let (Some(release_name), Some(chart), true) = (release_name, chart, has_namespace) else {
         return (EvaluatedAddon::Faulty(Some(values)), depends_on);
     };
@@ -195,6 +218,12 @@ pub fn evaluate(
 }
 
 const DEFAULT_NAMESPACE: &str = "default";
+
+fn has_inline_objects(part: &AddonPart) -> bool {
+    part.manifest
+        .as_ref()
+        .is_some_and(|it| it.objects.node().is_some())
+}
 
 fn release_name(
     entry: &AddonEntry,

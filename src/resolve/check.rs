@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::sources::{InputCache, ReadMode};
-use super::{Addon, Overrides, evaluate};
+use super::{Addon, Demand, Overrides, evaluate};
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::chart::{Chart, Manifests, Reference, Store};
 use crate::error::{Diagnostic, Diagnostics};
@@ -106,10 +106,16 @@ impl Checker<'_> {
         cluster: &ClusterEntry,
         overrides: &Overrides,
     ) -> Result<Vec<Diagnostic>> {
-        let known = self.unread.len();
         let mode = &mut ReadMode::Offline(&mut self.unread);
-        let result = evaluate::evaluate(blueprint, cluster, overrides, &self.inputs, mode).await?;
-        let lacks_vars = self.unread.len() > known;
+        let result = evaluate::evaluate(
+            blueprint,
+            cluster,
+            overrides,
+            &self.inputs,
+            mode,
+            Demand::Everything,
+        )
+        .await?;
         let mut faults = result.faults;
         faults.extend(result.scope.check_vars());
         for values in &result.faulty_values {
@@ -120,13 +126,11 @@ impl Checker<'_> {
         for addon in &result.desired.addons {
             self.addon(addon, &mut faults).await?;
         }
-        if lacks_vars {
-            faults.retain(|fault| {
-                let place = fault.span().filter(|span| span.text().contains("vars"));
-                let note = place.map(|span| format!("{span}, which may use variables from there"));
-                note.map(|note| self.unread.push(note)).is_none()
-            });
-        }
+        let places = faults
+            .extract_if(.., |it| super::needs_unread_var(it))
+            .filter_map(|it| it.span().cloned());
+        self.unread
+            .extend(places.map(|span| format!("{span}, which uses a variable from there")));
         Ok(faults)
     }
 

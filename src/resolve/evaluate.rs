@@ -9,7 +9,7 @@ use super::addon::{self, EvaluatedAddon};
 use super::fields::FieldReader;
 use super::sources::{InputCache, ReadMode};
 use super::values::AddonValues;
-use super::{Addon, Desired, Namespace, Overrides};
+use super::{Addon, Demand, Desired, Namespace, Overrides};
 use crate::blueprint::names::{NamespaceName, Valid, strings};
 use crate::blueprint::{Blueprint, ClusterEntry, Vertex, order};
 use crate::error::Diagnostic;
@@ -33,6 +33,7 @@ pub async fn evaluate(
     overrides: &Overrides,
     inputs: &InputCache,
     mode: &mut ReadMode<'_>,
+    demand: Demand<'_>,
 ) -> Result<Evaluation> {
     let mut fields = with_vars(blueprint, cluster, overrides, inputs, mode).await?;
     let scope = fields.scope.clone();
@@ -40,7 +41,8 @@ pub async fn evaluate(
     // Without all of its variables, every use of one would be reported too.
     if fields.faults.is_empty() {
         desired.namespaces = namespaces(&mut fields);
-        for state in addons(overrides, &mut fields) {
+        desired.sops_files = std::mem::take(&mut fields.sops_files);
+        for state in addons(overrides, demand, &mut fields) {
             match state {
                 EvaluatedAddon::Enabled(addon) => desired.addons.push(*addon),
                 EvaluatedAddon::Disabled(addon) => desired.disabled.push(addon),
@@ -87,17 +89,26 @@ async fn with_vars<'a>(
         inputs,
         object_secrets: Vec::new(),
         secret_settings: Vec::new(),
+        sops_files: Vec::new(),
         faults: Vec::new(),
     };
     let mut layers = blueprint.vars_for(cluster);
     if layers.any(|layer| layer.from.node().is_some()) {
         let mut vars = Vars::default();
         for layer in blueprint.vars_for(cluster) {
-            let sources = fields.sources(&layer.from, &blueprint.lock_namespace);
-            let add = |input: &Input| input.add_to(&mut vars);
-            inputs
-                .read_each(&sources, mode, &mut fields.faults, add)
-                .await?;
+            for source in fields.sources(&layer.from, &blueprint.lock_namespace) {
+                let (passed_over, add) =
+                    (mode.passed_over(), |input: &Input| input.add_to(&mut vars));
+                inputs
+                    .read_each(std::slice::from_ref(&source), mode, &mut fields.faults, add)
+                    .await?;
+                if mode.passed_over() > passed_over {
+                    source.add_unread(&mut vars);
+                } else if source.is_opaque() {
+                    vars.add_stand_ins();
+                }
+                fields.sops_files.extend(source.sops_file().map(Into::into));
+            }
             layer.inline.iter().try_for_each(|map| vars.add(map))?;
         }
         fields.scope = scope_of(vars)?;
@@ -122,7 +133,11 @@ fn namespaces(fields: &mut FieldReader) -> Vec<Namespace> {
 }
 
 /// Every addon, each after its dependencies.
-fn addons(overrides: &Overrides, fields: &mut FieldReader) -> Vec<EvaluatedAddon> {
+fn addons(
+    overrides: &Overrides,
+    demand: Demand<'_>,
+    fields: &mut FieldReader,
+) -> Vec<EvaluatedAddon> {
     let entries = &fields.blueprint.addons;
     let mut sets = HashMap::<_, Vec<_>>::new();
     for set in overrides.sets(fields.blueprint) {
@@ -134,7 +149,7 @@ fn addons(overrides: &Overrides, fields: &mut FieldReader) -> Vec<EvaluatedAddon
     let mut enabled = HashSet::new();
     for entry in entries {
         let sets = sets.remove(entry.name.as_str()).unwrap_or_default();
-        let (state, names) = addon::evaluate(entry, sets, fields);
+        let (state, names) = addon::evaluate(entry, sets, demand, fields);
         if let EvaluatedAddon::Enabled(_) = state {
             enabled.insert(&entry.name);
         }

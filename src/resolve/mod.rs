@@ -14,9 +14,8 @@ mod values;
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-
 pub use addon::Addon;
+use anyhow::Result;
 pub use check::{Findings, check};
 pub use overrides::Overrides;
 pub use selection::Selection;
@@ -35,6 +34,8 @@ pub struct Desired {
     /// The addons that are in the blueprint but must not be installed.
     pub disabled: Vec<Disabled>,
     pub says_no_addons: bool,
+    /// Those that variables come from.
+    pub sops_files: Vec<std::path::PathBuf>,
 }
 
 impl Desired {
@@ -73,7 +74,78 @@ pub async fn desired(
 ) -> Result<Desired> {
     let mut mode = sources::ReadMode::Online(cluster);
     let inputs = sources::InputCache::default();
-    let result = evaluate::evaluate(blueprint, entry, overrides, &inputs, &mut mode).await?;
+    finish(
+        blueprint,
+        evaluate::evaluate(
+            blueprint,
+            entry,
+            overrides,
+            &inputs,
+            &mut mode,
+            Demand::Everything,
+        )
+        .await?,
+    )
+}
+
+/// How much of the addons a command needs.
+#[derive(Clone, Copy)]
+pub enum Demand<'a> {
+    /// Names, charts and options.
+    Settings,
+    /// Also the values, patches and inline objects of these.
+    ContentOf(&'a Selection),
+    Everything,
+}
+
+impl Demand<'_> {
+    pub fn includes(self, addon: &str, labels: &BTreeMap<String, String>) -> bool {
+        match self {
+            Self::Settings => false,
+            Self::ContentOf(selection) => selection.includes(addon, Some(labels)),
+            Self::Everything => true,
+        }
+    }
+}
+
+/// Like [`desired`], with no key and no cluster. `None` if what is demanded uses a variable that needs one.
+pub async fn desired_without_secrets(
+    blueprint: &Blueprint,
+    entry: &ClusterEntry,
+    overrides: &Overrides,
+    demand: Demand<'_>,
+) -> Result<Option<Desired>> {
+    let mode = &mut sources::ReadMode::Offline(&mut Vec::new());
+    let result = evaluate::evaluate(
+        blueprint,
+        entry,
+        overrides,
+        &Default::default(),
+        mode,
+        demand,
+    )
+    .await?;
+    let (has_unread_vars, mut faults) = (mode.passed_over() > 0, result.faults.clone());
+    for addon in result
+        .desired
+        .addons
+        .iter()
+        .filter(|it| has_unread_vars && demand.includes(&it.name, &it.labels))
+    {
+        addon.values.layers(mode, &mut faults).await?;
+    }
+    if faults.iter().any(needs_unread_var) {
+        Ok(None)
+    } else {
+        finish(blueprint, result).map(Some)
+    }
+}
+
+fn needs_unread_var(fault: &crate::error::Diagnostic) -> bool {
+    fault.message().contains(crate::template::UNREAD_VAR)
+}
+
+fn finish(blueprint: &Blueprint, result: evaluate::Evaluation) -> Result<Desired> {
     if result.faults.is_empty() {
         let addons = result.desired.addons.iter();
         addons.for_each(|addon| addon.add_names(&blueprint.secrets));

@@ -17,6 +17,12 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn of(addon: &str) -> Self {
+        Self {
+            only: vec![addon.to_owned()],
+            selector: None,
+        }
+    }
     /// Whether the addon is chosen. One that has left the file has no `labels`, so no selector
     /// can match it: only its name chooses it.
     pub fn includes(&self, name: &str, labels: Option<&BTreeMap<String, String>>) -> bool {

@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use crate::blueprint::source::{KeyRef, ValuesSource};
 use crate::cluster::Cluster;
+use crate::confine;
 use crate::error::{Diagnostic, Span};
 use crate::object::ObjectId;
-use crate::values::{Input, KeyPath};
+use crate::template::Vars;
+use crate::values::{Input, KeyPath, Sealed};
 use crate::yaml::Spanned;
 
 /// A Secret or a ConfigMap that values come from is not in the cluster, or lacks the key.
@@ -27,6 +30,15 @@ pub enum ReadMode<'a> {
     Online(Option<&'a Cluster>),
     /// To plain files only. Each source that is passed over is named in the list.
     Offline(&'a mut Vec<String>),
+}
+
+impl ReadMode<'_> {
+    pub fn passed_over(&self) -> usize {
+        match self {
+            Self::Online(_) => 0,
+            Self::Offline(unread) => unread.len(),
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -115,6 +127,49 @@ impl CheckedSource {
         Some(format!("{} {} {target}", key.describe(), key.key))
     }
 
+    pub fn sops_file(&self) -> Option<&Path> {
+        match &self.place {
+            Place::Disk(path, Encoding::Sops) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// Tells `vars` of a source that was passed over, and of the keys that it is known to have.
+    pub fn add_unread(&self, vars: &mut Vars) {
+        let (name, mut shape) = match &self.place {
+            Place::Cluster(key) => (key.describe(), None),
+            Place::Disk(path, _) => (
+                path.display().to_string(),
+                Sealed::read(path)
+                    .ok()
+                    .map(|it| it.tree)
+                    .filter(Value::is_object),
+            ),
+        };
+        if let Some(target) = &self.target {
+            let mut tree = json!({});
+            shape = target.pointer().assign(&mut tree, true).ok().map(|_| tree);
+        }
+        vars.add_unread(shape.as_ref(), &name);
+    }
+
+    /// Whether a review gives stand-ins for it, and knows none of its keys.
+    pub fn is_opaque(&self) -> bool {
+        self.target.is_none() && self.withheld_name().is_some()
+    }
+
+    fn withheld_name(&self) -> Option<String> {
+        match &self.place {
+            Place::Cluster(key) => confine::is_on().then(|| format!("{} {}", key.name, key.key)),
+            Place::Disk(path, _) => confine::withholds(path).then(|| {
+                path.file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned()
+            }),
+        }
+    }
+
     pub fn object(&self) -> Option<ObjectId> {
         match &self.place {
             Place::Cluster(key) => Some(key.object()),
@@ -182,6 +237,10 @@ impl InputCache {
     /// Reads a source, unless it is optional and absent, or cannot be read offline. A fault of the
     /// blueprint's is a [`Diagnostic`]; any other error comes from the cluster.
     async fn read(&self, source: &CheckedSource, mode: &mut ReadMode<'_>) -> Result<Option<Input>> {
+        if let Some(name) = source.withheld_name() {
+            let input = Input::config_map(&name, confine::stand_in(&name).into_bytes())?;
+            return Ok(source.target.clone().map(|target| input.at(target)));
+        }
         let input = match (&source.place, mode) {
             (Place::Cluster(key), ReadMode::Online(cluster)) => key.read(source, *cluster).await?,
             (Place::Cluster(key), ReadMode::Offline(unread)) => {
@@ -218,6 +277,7 @@ impl InputCache {
         };
         let read = async || match encoding {
             Encoding::Plain => Input::file(path),
+            Encoding::Sops if confine::is_on() => Sealed::read(path)?.stand_in(),
             Encoding::Sops => Input::sops(path).await,
         };
         cell.get_or_try_init(read).await.cloned()

@@ -47,7 +47,27 @@ impl Object for Var {
         }
     }
 
+    fn render(self: &Arc<Self>, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &**self {
+            Self::StandIn(name) => f.write_str(&crate::confine::stand_in(name)),
+            Self::List(items) => f
+                .debug_list()
+                .entries(items.iter().map(Self::read))
+                .finish(),
+            _ => f
+                .debug_map()
+                .entries(
+                    self.entries()
+                        .map(|(name, (key, value))| (Self::read_key(name, key), value.read())),
+                )
+                .finish(),
+        }
+    }
+
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        if let Self::StandIn(name) = &**self {
+            return Some(Value::from_object(Self::StandIn(format!("{name} {key}"))));
+        }
         let Self::Map(entries) = &**self else {
             let Self::List(items) = &**self else {
                 return None;
@@ -62,7 +82,9 @@ impl Object for Var {
             computed.find(|(candidate, _)| candidate.read() == *key)
         };
         let found = entries.get(&name).or_else(computed_key);
-        if found.is_none() {
+        if let (None, Some((_, others))) = (found, entries.get(super::var::OTHERS)) {
+            return others.get_value(key).or_else(|| Some(others.read()));
+        } else if found.is_none() {
             let among = Value::from_dyn_object(Arc::clone(self));
             with_frame(|frame| frame.missing = Some(Missing::Key { name, among }));
         }

@@ -20,3 +20,4 @@ mod var;
 
 pub use scope::{ClusterFacts, Scope, Vars};
 pub use syntax::{escape, has_templates, is_template};
+pub use var::UNREAD_VAR;

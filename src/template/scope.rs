@@ -33,6 +33,19 @@ impl Vars {
         Ok(())
     }
 
+    /// Stands for a source that was not read. It has the keys of `shape`, or with none may have any.
+    pub fn add_unread(&mut self, shape: Option<&serde_json::Value>, source: &str) {
+        self.0 = match shape {
+            Some(shape) => std::mem::take(&mut self.0).overlaid(Var::unread(shape, &source.into())),
+            None => Var::open(Var::Unread(source.into())),
+        };
+    }
+
+    /// Gives each var that is not defined a stand-in.
+    pub fn add_stand_ins(&mut self) {
+        self.0 = Var::open(Var::StandIn(String::new())).overlaid(std::mem::take(&mut self.0));
+    }
+
     /// Adds a map in which no template is to run.
     pub fn add_data(&mut self, map: &Node) {
         self.0 = std::mem::take(&mut self.0).overlaid(Var::data(map, None));

@@ -25,7 +25,17 @@ pub(super) enum Var {
     List(Vec<Arc<Var>>),
     /// Keys and values by the key's text, so that `vars.y` is not `vars.true`.
     Map(IndexMap<String, MapEntry>),
+    /// It would come from this source, which was not read. Using it is a fault.
+    Unread(Arc<str>),
+    /// For a var of this name in a review. It is a text, and has any key.
+    StandIn(String),
 }
+
+/// The entry that answers for each key that its map lacks.
+pub(super) const OTHERS: &str = "\0";
+
+/// How the fault begins of using a var whose source was not read.
+pub const UNREAD_VAR: &str = "this needs a variable from ";
 
 pub(super) type MapEntry = (Arc<Var>, Arc<Var>);
 
@@ -82,6 +92,28 @@ impl Var {
         Self::Map(node.entries().iter().map(named).collect())
     }
 
+    /// A map with no key of its own, and this for any other.
+    pub fn open(others: Self) -> Arc<Self> {
+        let others = Arc::new(others);
+        Arc::new(Self::Map(
+            [(OTHERS.to_owned(), (others.clone(), others))].into(),
+        ))
+    }
+
+    /// The maps of `shape`, with none of its values.
+    pub fn unread(shape: &serde_json::Value, source: &Arc<str>) -> Arc<Self> {
+        let key = |key: &str| Self::data(&Node::string(key, &Span::default()), None);
+        Arc::new(match shape.as_object() {
+            Some(fields) => Self::Map(
+                fields
+                    .iter()
+                    .map(|(name, it)| (name.clone(), (key(name), Self::unread(it, source))))
+                    .collect(),
+            ),
+            None => Self::Unread(source.clone()),
+        })
+    }
+
     /// Maps merge, and all else replaces.
     pub fn overlaid(self: Arc<Self>, above: Arc<Self>) -> Arc<Self> {
         let (Self::Map(mut merged), Self::Map(entries)) = (Arc::unwrap_or_clone(self), &*above)
@@ -91,7 +123,12 @@ impl Var {
         for (name, (key, value)) in entries {
             let value = match merged.get(name) {
                 Some((_, below)) => Arc::clone(below).overlaid(Arc::clone(value)),
-                None => Arc::clone(value),
+                None => match merged.get(OTHERS) {
+                    Some((_, others)) => {
+                        Self::open(Self::clone(others)).overlaid(Arc::clone(value))
+                    }
+                    None => Arc::clone(value),
+                },
             };
             merged.insert(name.clone(), (Arc::clone(key), value));
         }
@@ -108,7 +145,10 @@ impl Var {
             Self::Map(entries) => Some(entries),
             _ => None,
         };
-        entries.into_iter().flatten()
+        entries
+            .into_iter()
+            .flatten()
+            .filter(|(_, (key, _))| !matches!(**key, Self::StandIn(_)))
     }
 
     /// Calls `visit` with the var, and with each key, value and item in it.
@@ -138,7 +178,9 @@ impl Var {
 
     /// Like [`Self::computed`], for the template that is running, which a fault then stops.
     pub fn current(self: &Arc<Self>) -> Result<Arc<Self>, Error> {
-        if !matches!(**self, Self::Template { .. }) {
+        if let Self::Unread(source) = &**self {
+            return Err(run::raise(Diagnostic::new(format!("{UNREAD_VAR}{source}"))));
+        } else if !matches!(**self, Self::Template { .. }) {
             return Ok(Arc::clone(self));
         }
         let render = with_frame(|frame| frame.fault.is_none().then(|| frame.render_var.clone()));
@@ -160,7 +202,8 @@ impl Var {
                 items.iter().map(child).collect::<Result<Vec<_>, _>>()?,
                 span,
             ),
-            Self::Map(_) | Self::Template { .. } => {
+            Self::StandIn(name) => Node::string(&crate::confine::stand_in(name), span),
+            Self::Map(_) | Self::Template { .. } | Self::Unread(_) => {
                 let mut entries = Vec::new();
                 for (_, (key, value)) in var.entries() {
                     entries.push((as_key(child(key)?).map_err(run::raise)?, child(value)?));

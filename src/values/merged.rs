@@ -89,6 +89,29 @@ impl Merged {
         settings
     }
 
+    /// The scalars and lists that the user set, by their keys, each with the place of its last key.
+    pub fn leaves(&self) -> Vec<(Vec<String>, Span)> {
+        let mut leaves = Vec::new();
+        walk(&self.tree, &mut KeyPath::default(), &mut |path, tree| {
+            let keys = path.0.iter().map(|it| {
+                if let Segment::Key(key) = it {
+                    Some(key.clone())
+                } else {
+                    None
+                }
+            });
+            if !matches!(
+                tree.shape,
+                Shape::Map(_) | Shape::Removed | Shape::Scalar(Value::Null)
+            ) {
+                leaves.extend(
+                    Option::from_iter(keys).zip(tree.key_span.clone().or(tree.span.clone())),
+                );
+            }
+        });
+        leaves
+    }
+
     /// Warnings for keys that the chart does not have, and that are a likely typo for one it has.
     /// `is_known` says whether the chart uses a word at all, as charts do with keys that have no default.
     pub fn likely_typos(

@@ -9,6 +9,7 @@ mod key_path;
 mod layers;
 mod merged;
 mod patch;
+mod sealed;
 mod tree;
 
 pub use input::Input;
@@ -16,6 +17,7 @@ pub use key_path::{Assignment, KeyPath};
 pub use layers::Layers;
 pub use merged::{Merged, Origin, Setting};
 pub use patch::PatchOperation;
+pub use sealed::Sealed;
 
 #[cfg(test)]
 mod tests;

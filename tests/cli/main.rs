@@ -11,6 +11,7 @@ mod import;
 mod live;
 mod patches;
 mod plan;
+mod review;
 mod safety;
 mod sandbox;
 mod stored;

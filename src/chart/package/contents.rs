@@ -1,6 +1,6 @@
 //! What is inside a chart.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::archive::{self, Budget, Files};
+use crate::chart::{About, ValuePaths};
 use crate::error::Source;
 use crate::yaml::{self, Duplicates, Node};
 
@@ -42,6 +43,42 @@ impl Chart {
         &self.contents.version
     }
 
+    pub fn about(&self) -> &About {
+        &self.contents.about
+    }
+
+    /// `user_text` holds the values that it is given.
+    pub fn value_paths(&self, user_text: &str) -> ValuePaths {
+        ValuePaths::of(&self.contents, user_text)
+    }
+
+    /// The API groups in which it may define kinds, to judge by its files' text.
+    pub fn crd_groups(&self) -> BTreeSet<String> {
+        let mut charts = vec![&*self.contents];
+        let mut groups = BTreeSet::new();
+        while let Some(contents) = charts.pop() {
+            charts.extend(&contents.subcharts);
+            let texts = contents
+                .files
+                .iter()
+                .filter(|(path, _)| !path.starts_with("charts/"))
+                .filter_map(|(_, it)| str::from_utf8(it).ok());
+            for text in texts.filter(|it| it.contains("CustomResourceDefinition")) {
+                let values = text
+                    .split("group")
+                    .skip(1)
+                    .filter_map(|it| it.trim_start_matches('"').strip_prefix(':'));
+                let names = values.filter_map(|it| {
+                    it.trim_start_matches([' ', '"', '\''])
+                        .split(['"', '\'', ',', '}', ' ', '\r', '\n'])
+                        .next()
+                });
+                groups.extend(names.filter(|it| it.contains('.')).map(String::from));
+            }
+        }
+        groups
+    }
+
     /// The chart's `values.yaml`, over those of its subcharts under their names or aliases.
     pub fn defaults(&self) -> Result<Value> {
         self.contents.defaults()
@@ -64,6 +101,7 @@ impl Chart {
 pub struct Contents {
     pub name: String,
     pub version: String,
+    pub about: About,
     pub dependencies: Vec<Dependency>,
     /// All of them, `charts/` too.
     pub files: Files,
@@ -76,6 +114,19 @@ pub struct Dependency {
     pub version: Option<String>,
     pub repository: Option<String>,
     alias: Option<String>,
+    pub(super) condition: Option<String>,
+    #[serde(rename = "import-values")]
+    pub(super) import_values: Option<serde::de::IgnoredAny>,
+}
+
+impl Dependency {
+    /// The key under which it takes its values.
+    pub(super) fn key(&self) -> &str {
+        self.alias
+            .as_deref()
+            .filter(|it| !it.is_empty())
+            .unwrap_or(&self.name)
+    }
 }
 
 #[derive(Deserialize)]
@@ -137,6 +188,11 @@ impl Contents {
         Ok(Contents {
             name: metadata.name,
             version: metadata.version,
+            // Helm is lenient with these, and they only inform.
+            about: yaml::load_first(&source(&files, "Chart.yaml"))
+                .ok()
+                .flatten()
+                .unwrap_or_default(),
             dependencies: dependencies.unwrap_or_default(),
             files,
             subcharts,
@@ -181,11 +237,10 @@ impl Contents {
     }
 
     /// The keys under which a subchart takes its values.
-    fn keys_of<'a>(&'a self, subchart: &'a Contents) -> Vec<&'a str> {
+    pub(super) fn keys_of<'a>(&'a self, subchart: &'a Contents) -> Vec<&'a str> {
         let keys: Vec<&str> = (self.dependencies.iter())
             .filter(|dependency| dependency.name == subchart.name)
-            .map(|dependency| dependency.alias.as_deref().filter(|it| !it.is_empty()))
-            .map(|alias| alias.unwrap_or(&subchart.name))
+            .map(Dependency::key)
             .collect();
         if keys.is_empty() {
             vec![&subchart.name]

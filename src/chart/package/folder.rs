@@ -14,6 +14,7 @@ const IGNORE_FILE: &str = ".helmignore";
 /// The files that `.helmignore` leaves, with symbolic links followed.
 pub fn read(root: &Path, budget: &mut Budget) -> Result<Files> {
     ensure!(root.join("Chart.yaml").is_file(), "it has no Chart.yaml");
+    crate::confine::check(&root.join(IGNORE_FILE))?;
     let rules = match root.join(IGNORE_FILE) {
         path if path.exists() => fs::read_to_string(path).context(IGNORE_FILE)?,
         _ => String::new(),
@@ -32,6 +33,8 @@ pub fn read(root: &Path, budget: &mut Budget) -> Result<Files> {
         match (ignore.covers(&name, kind.is_dir()), kind.is_dir()) {
             (true, true) => walk.skip_current_dir(),
             (false, false) => {
+                // A chart may print any of its files.
+                crate::confine::check(entry.path())?;
                 ensure!(kind.is_file(), "{name} is not a regular file");
                 budget.spend(entry.metadata()?.len())?;
                 let content =

@@ -47,6 +47,7 @@ impl ManifestObjects {
 
     /// Reads a file, or the YAML and JSON files in and below a folder.
     pub fn from_files(root: &Path) -> Result<Self> {
+        crate::confine::check(root)?;
         let name = root.display().to_string();
         ensure!(root.exists(), "the manifest {name} does not exist");
         let mut budget = Budget::default();
@@ -76,6 +77,7 @@ impl ManifestObjects {
 
     /// Builds a kustomization with `kustomize`, or else with `kubectl`.
     pub async fn from_kustomization(folder: &Path) -> Result<Self> {
+        crate::confine::check(folder)?;
         let name = format!("the kustomization in {}", folder.display());
         let found = [("kustomize", "build"), ("kubectl", "kustomize")]
             .into_iter()

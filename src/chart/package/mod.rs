@@ -4,3 +4,4 @@ pub mod archive;
 pub mod contents;
 pub mod folder;
 pub mod manifests;
+pub mod value_paths;

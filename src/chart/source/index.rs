@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use crate::chart::About;
 use crate::chart::digest::ContentDigest;
 use crate::chart::remote::ChartRequest;
 use crate::chart::version::Version;
@@ -91,6 +92,30 @@ impl Index {
         Ok(versions)
     }
 
+    /// What each of a chart's versions says of itself.
+    pub fn abouts(&self, chart: &str) -> Result<Vec<About>> {
+        match &self.layout {
+            Layout::Json(charts) => Ok(serde_json::from_str(self.find(charts, chart)?.get())?),
+            Layout::Yaml {
+                text,
+                sections: Some(sections),
+                ..
+            } => {
+                let section = &text[self.find(sections, chart)?.clone()];
+                self.parse(
+                    wanted_fields(section, &["version", "annotations"])
+                        .unwrap_or_else(|| section.to_owned()),
+                )
+            }
+            Layout::Yaml { text, .. } => self
+                .find(
+                    &self.parse::<File<Vec<About>>>(text.clone())?.entries,
+                    chart,
+                )
+                .cloned(),
+        }
+    }
+
     fn entries(&self, chart: &str) -> Result<Entries> {
         match &self.layout {
             Layout::Json(charts) => serde_json::from_str(self.find(charts, chart)?.get())
@@ -103,8 +128,8 @@ impl Index {
                 if let Some(sections) = sections {
                     let section = &text[self.find(sections, chart)?.clone()];
                     // An alias or a merge key needs the rest of the file.
-                    if let Some(entries) =
-                        wanted_fields(section).and_then(|lines| self.parse(lines).ok())
+                    if let Some(entries) = wanted_fields(section, &["version", "urls", "digest"])
+                        .and_then(|lines| self.parse(lines).ok())
                     {
                         return Ok(entries);
                     }
@@ -210,8 +235,8 @@ fn find_sections(text: &str) -> Option<HashMap<String, ops::Range<usize>>> {
     Some(sections)
 }
 
-/// A chart's list with only the fields of [`IndexEntry`] left, unless it is written in some unusual way.
-fn wanted_fields(section: &str) -> Option<String> {
+/// A chart's list with only these fields left, unless it is written in some unusual way.
+fn wanted_fields(section: &str, fields: &[&str]) -> Option<String> {
     let mut lines = lines(section).peekable();
     let Some(dash) = lines.peek().map(|line| line.indent) else {
         return Some("[]".to_owned());
@@ -232,7 +257,7 @@ fn wanted_fields(section: &str) -> Option<String> {
                 .bytes()
                 .all(|byte| byte.is_ascii_alphanumeric())
                 .then_some(())?;
-            keeping = matches!(field, "version" | "urls" | "digest");
+            keeping = fields.contains(&field);
         }
         if keeping {
             kept.extend([&" ".repeat(line.indent.max(dash + 2)), content, "\n"]);

@@ -21,6 +21,7 @@ use super::digest::ContentDigest;
 use super::memo::Memo;
 use super::package::contents::Contents;
 use super::remote::{ChartRequest, Remote, Resolved, shown};
+use crate::chart::About;
 use crate::error::Diagnostic;
 use crate::helm::Helm;
 
@@ -172,14 +173,26 @@ impl Sources {
         }
     }
 
-    async fn entry(&self, repo: &Url, request: &ChartRequest) -> Result<IndexEntry> {
+    /// What each version of a chart says of itself. A registry has no index to tell.
+    pub async fn abouts(&self, request: &ChartRequest) -> Result<Vec<About>> {
+        match self.mirrored(&request.repo)? {
+            repo if self.reads_index(&repo) => self.index(&repo).await?.abouts(&request.name),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    async fn index(&self, repo: &Url) -> Result<Arc<Index>> {
         let index = async {
             let url = inside(repo, "index.yaml")?;
             let bytes = self.get(&url, repo, DownloadKind::Index).await?;
             Ok(Arc::new(Index::new(shown(url.as_str()), bytes)?))
         };
+        self.indexes.get(repo.clone(), index).await
+    }
+
+    async fn entry(&self, repo: &Url, request: &ChartRequest) -> Result<IndexEntry> {
         let versions = async {
-            let index = self.indexes.get(repo.clone(), index).await?;
+            let index = self.index(repo).await?;
             Ok(Arc::new(index.versions(&request.name)?))
         };
         let key = (repo.clone(), request.name.clone());

@@ -148,13 +148,12 @@ impl<'a> Subject<'a> {
     }
 
     pub fn owner_labels(&self, cx: &PlanContext<'_>) -> OwnerLabels {
-        OwnerLabels {
-            owner: cx.goal.site.owner.clone(),
-            addon: self.addon.name.clone(),
-            protect: self.addon.options.protect,
-            suspended: false,
-            needs: self.addon.depends_on.iter().cloned().collect(),
-        }
+        OwnerLabels::of(
+            &cx.goal.site.owner,
+            &self.addon.name,
+            self.addon.options.protect,
+            &self.addon.depends_on,
+        )
     }
 
     /// For a revision that has this rendering.

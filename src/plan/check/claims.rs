@@ -114,7 +114,7 @@ impl Examiner<'_> {
         };
         if quantity::exceeds(has, size) {
             return refused("a volume cannot shrink");
-        } else if quantity::exceeds(size, has) {
+        } else if quantity::exceeds(size, has) && live.value["status"].is_object() {
             let Some(class) = live.value["spec"]["storageClassName"]
                 .as_str()
                 .filter(|it| !it.is_empty())

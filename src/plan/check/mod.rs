@@ -15,7 +15,6 @@ use serde_json::Value;
 
 use super::addon::{PlanContext, Subject};
 use super::crds::ComingCrd;
-use crate::chart::NO_VERSION;
 use crate::error::Diagnostic;
 use crate::graph::Graph;
 use crate::object::{ObjectId, Role, Write};
@@ -164,7 +163,6 @@ fn describe(step: &Step, refusals: Vec<(ObjectId, Refusal)>) -> Option<Diagnosti
     for (id, Refusal { causes, hint, .. }) in refusals {
         let template = String::from_iter(
             rendered
-                .filter(|it| it.chart.chart.version() != NO_VERSION)
                 .and_then(|it| it.template_of(&id))
                 .map(|it| format!(" ({it})")),
         );

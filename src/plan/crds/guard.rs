@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use crate::error::Diagnostic;
 use crate::object::{Crd, Detail, Object, Role, some_of};
-use crate::plan::{Facts, Step, all};
+use crate::plan::{Facts, Risk, RiskKind, Step, all};
 
 /// Refuses a change that drops a stored version, or without `purge` a field that is in use. Notes other dropped fields.
 pub fn guard(facts: &Facts<'_>, step: &mut Step, purge: bool) -> Result<()> {
@@ -22,7 +22,7 @@ pub fn guard(facts: &Facts<'_>, step: &mut Step, purge: bool) -> Result<()> {
                 .hint("rewrite those objects in a version that stays, then take it out of the CRD's status.storedVersions"));
         }
         let dropped = Vec::from_iter(live.fields_not_in(wanted));
-        step.notes.extend((!dropped.is_empty()).then(|| format!("{id} drops {}", dropped.join(", "))));
+        step.summary.risks.extend((!dropped.is_empty()).then(|| Risk { kind: RiskKind::DroppedFields, id: id.clone(), details: dropped }));
         if wanted.covers(live) && wanted.storage_version() == live.storage_version() {
             return Ok(());
         }

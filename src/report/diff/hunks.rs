@@ -16,7 +16,8 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const LEADING_KEYS: [&str; 4] = ["apiVersion", "kind", "metadata", "name"];
 
 /// The changed lines with their context. Each run of them is headed by the place of its first change.
-pub fn between(before: Option<&Value>, after: Option<&Value>) -> Vec<Phrase> {
+/// A line is cut to `width` around its change.
+pub fn between(before: Option<&Value>, after: Option<&Value>, width: usize) -> Vec<Phrase> {
     let [old, new] = [before, after].map(|side| side.map(canonical).unwrap_or_default());
     let diff = TextDiff::configure()
         .algorithm(Algorithm::Patience)
@@ -34,17 +35,58 @@ pub fn between(before: Option<&Value>, after: Option<&Value>) -> Vec<Phrase> {
             let line = diff.iter_changes(edit).next().map_or("", |it| it.value());
             lines.push(Tone::Guide.of(printable(&trail.heading(line))));
         }
-        for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
+        for (op, change) in hunk
+            .iter()
+            .flat_map(|op| diff.iter_changes(op).map(move |it| (op, it)))
+        {
+            let (old_range, new_range) = (op.old_range(), op.new_range());
+            let twin = match (change.old_index(), change.new_index()) {
+                (Some(at), None) => new_range
+                    .clone()
+                    .nth(at - old_range.start)
+                    .and_then(|it| diff.new_slice(it)),
+                (None, Some(at)) => old_range
+                    .clone()
+                    .nth(at - new_range.start)
+                    .and_then(|it| diff.old_slice(it)),
+                _ => None,
+            };
             let (tone, sign) = match change.tag() {
                 ChangeTag::Equal => (Tone::Faint, ' '),
                 ChangeTag::Delete => (Tone::Bad, '-'),
                 ChangeTag::Insert => (Tone::Good, '+'),
             };
-            let text = printable(change.value().trim_end_matches('\n'));
+            let text = printable(&excerpt(
+                change.value().trim_end_matches('\n'),
+                twin.unwrap_or_default(),
+                width,
+            ));
             lines.push(tone.of(format!("{sign} {text}")));
         }
     }
     lines
+}
+
+/// At most about `width` characters of a text: from the start, or from just before it parts from its `twin`.
+pub fn excerpt(text: &str, twin: &str, width: usize) -> String {
+    let shared = text
+        .bytes()
+        .zip(twin.bytes())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let shared = &text[..text.floor_char_boundary(shared)];
+    if text.len() <= width || shared.len() < width * 3 / 4 {
+        return console::truncate_str(text, width, "…").into_owned();
+    }
+    let earliest = text.floor_char_boundary(shared.len() - width / 4);
+    let start = shared[earliest..]
+        .find([',', ' '])
+        .map_or(earliest, |at| earliest + at + 1);
+    let margin = &text[..(text.len() - text.trim_start().len()).min(start)];
+    format!(
+        "{margin}…{}",
+        console::truncate_str(&text[start..], width, "…")
+    )
 }
 
 fn canonical(value: &Value) -> String {
@@ -113,7 +155,7 @@ mod tests {
     use super::*;
 
     fn lines(before: &Value, after: &Value) -> Vec<String> {
-        let lines = between(Some(before), Some(after)).into_iter();
+        let lines = between(Some(before), Some(after), 200).into_iter();
         lines.map(|line| line.text).collect()
     }
 

@@ -4,19 +4,23 @@ mod hunks;
 
 use std::collections::BTreeSet;
 
+pub use hunks::excerpt;
 use serde_json::Value;
 
 use super::sanitize::printable;
 use super::style::{Phrase, Tone};
-use crate::object::Crd;
+use crate::object::{Crd, differing};
 use crate::plan::Change;
 
 /// A CRD's schema is folded if showing it would take more lines than this.
 const LONG_SCHEMA: usize = 40;
-/// A new object is cut off after this many lines.
+/// An object's diff is cut off after this many lines.
 const LONG_OBJECT: usize = 200;
+
+/// A line of it is cut to this many characters.
+const LONG_LINE: usize = 200;
 /// How many of a schema's added or dropped fields are named.
-const NAMED_FIELDS: usize = 8;
+const NAMED_FIELDS: usize = 3;
 /// Labels that carry a version, even one that is not the chart's own.
 const VERSION_LABELS: [&str; 2] = ["helm.sh/chart", "app.kubernetes.io/version"];
 
@@ -25,11 +29,15 @@ const VERSION_LABELS: [&str; 2] = ["helm.sh/chart", "app.kubernetes.io/version"]
 pub struct Folding<'a> {
     /// The chart's, old and new.
     pub versions: Option<(&'a str, &'a str)>,
+    /// What a new addon creates is only counted.
+    pub is_new: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Diff {
     pub lines: Vec<Phrase>,
+    /// A few words in place of any lines.
+    pub gist: Option<String>,
     /// The version labels that `lines` leaves out, as `key: old → new`.
     pub labels: Vec<String>,
 }
@@ -37,25 +45,46 @@ pub struct Diff {
 impl Diff {
     /// Without `folding` it shows all.
     pub fn of(change: &Change, folding: Option<Folding<'_>>) -> Self {
-        let (mut before, after) = (change.before.as_deref().cloned(), change.after.as_deref());
-        let (Some(folding), Some(after)) = (folding, after) else {
+        let (Some(folding), Some(after)) = (folding, change.after.as_deref()) else {
             // Folded, an object that goes is only named.
-            let lines = folding.map_or_else(|| hunks::between(before.as_ref(), after), |_| vec![]);
-            let labels = Vec::new();
-            return Self { lines, labels };
+            let whole = || {
+                hunks::between(
+                    change.before.as_deref(),
+                    change.after.as_deref(),
+                    usize::MAX,
+                )
+            };
+            return Self {
+                lines: folding.map_or_else(whole, |_| Vec::new()),
+                ..Self::default()
+            };
         };
+        let mut before = change.before.as_deref().cloned();
         let labels = Vec::from_iter(before.iter_mut().flat_map(|it| folding.labels(it, after)));
-        let lines = match before.as_ref() {
-            Some(before) if before == after && labels.is_empty() => {
-                vec![Tone::Changed.of("! the change lies in what is hidden")]
+        let (lines, gist) = match (before.as_ref(), Crd::is(&change.id)) {
+            (None, _) if folding.is_new => (Vec::new(), None),
+            (Some(before), _) if before == after && labels.is_empty() => (
+                vec![Tone::Changed.of("! the change lies in what is hidden")],
+                None,
+            ),
+            (Some(before), _) if before == after => (Vec::new(), None),
+            (None, true) => (Vec::new(), Some(served(after))),
+            (Some(before), true) if !drops_anything(Crd(before), Crd(after)) => {
+                (Vec::new(), Some(crd_gist(before, after)))
             }
-            Some(before) if before == after => Vec::new(),
-            before if Crd::is(&change.id) => crd_lines(before, after),
-            None => cut(hunks::between(None, Some(after))),
-            before => hunks::between(before, Some(after)),
+            (Some(before), true) => (cut(crd_lines(before, after)), None),
+            (before, false) => (cut(between(before, after)), None),
         };
-        Self { lines, labels }
+        Self {
+            lines,
+            gist,
+            labels,
+        }
     }
+}
+
+fn between(before: Option<&Value>, after: &Value) -> Vec<Phrase> {
+    hunks::between(before, Some(after), LONG_LINE)
 }
 
 impl Folding<'_> {
@@ -92,24 +121,35 @@ fn cut(mut lines: Vec<Phrase>) -> Vec<Phrase> {
     lines
 }
 
-fn crd_lines(before: Option<&Value>, after: &Value) -> Vec<Phrase> {
-    let (outline, schemas) = split_schemas(after);
-    let Some(before) = before else {
-        let size: usize = schemas.iter().map(size).sum();
-        return match size > LONG_SCHEMA {
-            true => vec![Tone::Good.of(format!("+ {} (-v shows all)", served(after)))],
-            false => hunks::between(None, Some(after)),
-        };
-    };
-    let (old_outline, old_schemas) = split_schemas(before);
+fn drops_anything(old: Crd<'_>, new: Crd<'_>) -> bool {
+    !new.covers(old)
+        || !old.fields_not_in(new).is_empty()
+        || old.served().any(|it| new.served().all(|other| other != it))
+}
+
+fn crd_gist(before: &Value, after: &Value) -> String {
+    let ((old_outline, old_schemas), (outline, schemas)) =
+        (split_schemas(before), split_schemas(after));
+    let added = list("adds", &Crd(after).fields_not_in(Crd(before)));
+    let schema =
+        added.or_else(|| (old_schemas != schemas).then(|| "descriptions or rules".to_owned()));
+    let others = differing(&old_outline, &outline).into_iter().map(|it| {
+        Vec::from_iter(it.tokens().take(2).map(|it| it.decoded().into_owned())).join(".")
+    });
+    printable(&Vec::from_iter(schema.into_iter().chain(BTreeSet::from_iter(others))).join("; "))
+}
+
+fn crd_lines(before: &Value, after: &Value) -> Vec<Phrase> {
+    let ((old_outline, old_schemas), (outline, schemas)) =
+        (split_schemas(before), split_schemas(after));
+    let mut lines = between(Some(&old_outline), &outline);
     if old_schemas == schemas {
-        return hunks::between(Some(&old_outline), Some(&outline));
+        return lines;
     }
-    let whole = hunks::between(Some(before), Some(after));
+    let whole = between(Some(before), after);
     if whole.len() <= LONG_SCHEMA {
         return whole;
     }
-    let mut lines = hunks::between(Some(&old_outline), Some(&outline));
     let (old, new) = (Crd(before), Crd(after));
     let (added, dropped) = (new.fields_not_in(old), old.fields_not_in(new));
     let fields = [list("adds", &added), list("drops", &dropped)];
@@ -129,15 +169,6 @@ fn split_schemas(crd: &Value) -> (Value, Vec<Value>) {
     let schemas =
         Vec::from_iter(versions.filter_map(|it| it.as_object_mut()?.shift_remove("schema")));
     (outline, schemas)
-}
-
-/// About as many lines as it takes in YAML.
-fn size(value: &Value) -> usize {
-    match value {
-        Value::Object(map) => 1 + map.values().map(size).sum::<usize>(),
-        Value::Array(items) => 1 + items.iter().map(size).sum::<usize>(),
-        _ => 1,
-    }
 }
 
 fn served(crd: &Value) -> String {
@@ -167,6 +198,7 @@ mod tests {
 
     const FOLDED: Option<Folding<'_>> = Some(Folding {
         versions: Some(("1.0.0+a", "1.1.0+a")),
+        is_new: false,
     });
 
     fn diff(before: Option<Value>, after: Value, folding: Option<Folding<'_>>) -> Diff {

@@ -8,7 +8,7 @@ const LIMIT: usize = 65_000;
 const LONG_LINE: usize = 1_000;
 /// A listing is shown in at least this many bytes, or not at all.
 const LEAST_SHARE: usize = 600;
-const SHORTENED: &str = "**Shortened to fit a comment.** Text and JSON output have it all.\n";
+const SHORTENED: &str = "**Shortened to fit a comment.** `-v` and `-o json` have it all.\n";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
@@ -84,8 +84,13 @@ impl Listing {
     }
 }
 
-/// The parts in their own order, as many as fit.
-pub fn fit(parts: &[Part]) -> String {
+/// How many bytes these parts leave.
+pub fn room_beside(parts: &[Part]) -> usize {
+    (LIMIT - LIMIT / 20).saturating_sub(parts.iter().map(|it| it.whole.len()).sum())
+}
+
+/// The parts in their own order, as many as fit. `is_whole` says that nothing has been left out already.
+pub fn fit(parts: &[Part], is_whole: bool) -> String {
     let mut by_need = Vec::from_iter(parts.iter().enumerate());
     // Short listings go first, so that the long ones share what those leave.
     by_need.sort_by_key(|(_, part)| (part.rank, part.listing.as_ref().map(|_| part.whole.len())));
@@ -107,7 +112,7 @@ pub fn fit(parts: &[Part]) -> String {
     }
     let comment = shown.concat().trim_end().to_owned();
     let mut pairs = parts.iter().zip(&shown);
-    match pairs.all(|(part, text)| part.whole == *text) {
+    match is_whole && pairs.all(|(part, text)| part.whole == *text) {
         true => comment + "\n",
         false => format!("{comment}\n\n{SHORTENED}"),
     }
@@ -131,7 +136,7 @@ mod tests {
     fn a_long_diff_does_not_crowd_out_a_short_one_or_a_row() {
         let long = listing(Rank::Diffs, "long", vec!["+ filler".into(); 50_000]);
         let short = listing(Rank::Diffs, "short", vec!["+ needle".into()]);
-        let comment = fit(&[long, short, Part::text(Rank::Rows, "| row |\n")]);
+        let comment = fit(&[long, short, Part::text(Rank::Rows, "| row |\n")], true);
         assert!((LIMIT - 100..LIMIT).contains(&comment.len()));
         for text in ["+ needle", "| row |", "more lines", SHORTENED] {
             assert!(comment.contains(text), "{text}");
@@ -152,7 +157,7 @@ mod tests {
                     _ => listing(Rank::Diffs, "d", vec![text; rng.usize(..most_lines)]),
                 }
             }));
-            let comment = fit(&parts);
+            let comment = fit(&parts, true);
             assert!(comment.len() < LIMIT);
             let [opened, closed] = ["<details", "</details>"].map(|it| comment.matches(it).count());
             assert_eq!(opened, closed);

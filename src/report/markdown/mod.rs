@@ -4,13 +4,13 @@ mod budget;
 mod escape;
 
 use console::truncate_str;
-
 pub use escape::escape;
 
 use self::budget::{Listing, Part, Rank};
 use super::style::Phrase;
 use super::table::{Row, Table};
 use super::view::DocumentView;
+use crate::report::table::{ObjectDiff, keep_within};
 
 /// A table's cell holds this many facts. A listing under the table has them all.
 const CELL_FACTS: usize = 6;
@@ -23,14 +23,31 @@ pub fn lay_out(document: &DocumentView, verbose: bool) -> String {
         parts.push(Part::text(Rank::Outline, "### bctl failed\n\n"));
         parts.push(error_listing("Error", &error.phrases()));
     }
-    for cluster in &document.clusters {
-        add_table(&Table::of(cluster, verbose), &mut parts);
+    let tables = Table::of_all(&document.clusters, verbose);
+    let mut others = Vec::new();
+    tables.iter().for_each(|it| add_table(it, &[], &mut others));
+    let mut diffs = Vec::from_iter(tables.iter().flat_map(|it| &it.diffs));
+    diffs.sort_by_key(|it| it.importance);
+    let left_out = diffs.split_off(keep_within(&diffs, budget::room_beside(&others), |it| {
+        it.text.len() + 1
+    }));
+    for table in &tables {
+        add_table(
+            table,
+            &Vec::from_iter(
+                table
+                    .diffs
+                    .iter()
+                    .filter(|it| !left_out.iter().any(|other| std::ptr::eq(*it, *other))),
+            ),
+            &mut parts,
+        );
     }
-    budget::fit(&parts)
+    budget::fit(&parts, left_out.is_empty())
 }
 
-fn add_table(table: &Table, parts: &mut Vec<Part>) {
-    let (title, summary) = (short(&table.title), short(&table.summary.text));
+fn add_table(table: &Table, diffs: &[&ObjectDiff], parts: &mut Vec<Part>) {
+    let (title, summary) = (escape(&table.title), short(&table.summary.text));
     let mut head = format!("### {title}\n\n**{summary}**\n\n");
     for warning in &table.warnings {
         head += &format!("> **Warning:** {}\n\n", short(warning));
@@ -54,14 +71,28 @@ fn add_table(table: &Table, parts: &mut Vec<Part>) {
         parts.push(Part::text(Rank::Outline, "\n"));
     }
     parts.extend(table.rows.iter().filter_map(row_listing));
-    parts.extend(table.diffs.iter().map(|diff| {
-        let listing = Listing {
-            title: format!("<b>{}</b>: {}", short(&diff.addon), diff.counts),
-            language: "diff",
-            is_open: false,
-            lines: diff.lines.iter().map(|line| line.text.clone()).collect(),
-        };
-        Part::listing(Rank::Diffs, listing)
+    let mut by_addon = indexmap::IndexMap::<_, Vec<_>>::new();
+    for diff in diffs {
+        by_addon
+            .entry(&diff.addon)
+            .or_default()
+            .push(Vec::from_iter(diff.lines.iter().map(|it| it.text.clone())));
+    }
+    parts.extend(by_addon.into_iter().map(|(addon, diffs)| {
+        let title = format!(
+            "<b>{}</b>: {}",
+            short(addon),
+            super::count(diffs.len(), "diff")
+        );
+        Part::listing(
+            Rank::Diffs,
+            Listing {
+                title,
+                language: "diff",
+                is_open: false,
+                lines: diffs.join(&String::new()),
+            },
+        )
     }));
     let hints = table.hints.iter();
     parts.extend(hints.map(|it| Part::text(Rank::Rows, format!("Hint: {}\n\n", short(it)))));
@@ -69,7 +100,16 @@ fn add_table(table: &Table, parts: &mut Vec<Part>) {
 
 fn table_row(row: &Row) -> Part {
     let cells = Vec::from_iter(row.cells.iter().map(|cell| short(&cell.text)));
-    let facts = row.facts.iter().take(CELL_FACTS).map(|fact| &fact.text);
+    // With more, the cell leaves the details to the listing.
+    let facts = row
+        .facts
+        .iter()
+        .take(if row.facts.len() > CELL_FACTS {
+            1
+        } else {
+            CELL_FACTS
+        })
+        .map(|fact| &fact.text);
     let details = [&row.remark].into_iter().chain(facts);
     let mut details = Vec::from_iter(details.filter(|it| !it.is_empty()).map(|it| short(it)));
     if row.facts.len() > CELL_FACTS {
@@ -101,7 +141,7 @@ fn row_listing(row: &Row) -> Option<Part> {
         let listing = Listing {
             title: format!("{title}: in full"),
             language: "text",
-            is_open: false,
+            is_open: true,
             lines: lines.collect(),
         };
         Part::listing(Rank::Facts, listing)

@@ -3,9 +3,12 @@
 mod diffs;
 mod objects;
 mod plan;
+mod review;
 mod status;
+mod summary;
 mod wording;
 
+pub use diffs::{ObjectDiff, keep_within};
 pub use wording::Wording;
 
 use super::ErrorText;
@@ -26,7 +29,10 @@ pub struct Table {
     /// The column to leave out on a terminal that is too narrow for them all.
     pub spare_column: Option<usize>,
     pub rows: Vec<Row>,
-    pub diffs: Vec<AddonDiff>,
+    /// The most important first.
+    pub diffs: Vec<ObjectDiff>,
+    /// Whether all was asked for, so that no diff is cut unless it must be.
+    pub is_whole: bool,
     pub warnings: Vec<String>,
     pub summary: Phrase,
     pub error: Option<ErrorText>,
@@ -35,7 +41,7 @@ pub struct Table {
     pub hints: Vec<String>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Row {
     /// One for each column.
     pub cells: Vec<Phrase>,
@@ -48,19 +54,17 @@ pub struct Row {
     pub is_urgent: bool,
 }
 
-#[derive(Debug)]
-pub struct AddonDiff {
-    pub addon: String,
-    pub counts: String,
-    pub lines: Vec<Phrase>,
-}
-
 impl Table {
     /// `verbose` also lists the addons of which there is nothing to say.
     pub fn of(cluster: &ClusterView, verbose: bool) -> Self {
         let table = match &cluster.finding {
             Finding::Plan(plan) => plan::planned(plan, verbose),
             Finding::Apply(plan) => plan::applied(plan, verbose),
+            Finding::Review(it) => review::comparison(it, verbose),
+            Finding::KubeVersion {
+                kube_version,
+                addons,
+            } => review::compatibility(kube_version, addons, verbose),
             Finding::Status { addons, kept } => status::table(addons, kept, verbose),
             Finding::Error { error } => Self {
                 summary: Tone::Alarm.of("Failed"),
@@ -72,15 +76,43 @@ impl Table {
                 ..Self::default()
             },
         };
-        let title = match cluster.cluster.as_str() {
-            UNNAMED_CLUSTER => cluster.blueprint.clone(),
-            name => format!("{} → {name}", cluster.blueprint),
-        };
         Self {
-            title,
+            title: title(&cluster.blueprint, &cluster.cluster),
             context: cluster.context.clone(),
             ..table
         }
+    }
+
+    /// In their order, except that reviews come last, and show once what their clusters share.
+    pub fn of_all(clusters: &[ClusterView], verbose: bool) -> Vec<Self> {
+        let mut tables = Vec::from_iter(
+            clusters
+                .iter()
+                .filter(|it| !it.finding.is_grouped())
+                .map(|it| Self::of(it, verbose)),
+        );
+        for is_comparison in [true, false] {
+            let alike = Vec::from_iter(clusters.iter().filter(|it| {
+                it.finding.is_grouped() && matches!(it.finding, Finding::Review(_)) == is_comparison
+            }));
+            if let Some(first) = alike.first() {
+                tables.extend(review::group(
+                    &first.blueprint,
+                    alike
+                        .iter()
+                        .map(|it| (&*it.cluster, Self::of(it, verbose)))
+                        .collect(),
+                ));
+            }
+        }
+        tables
+    }
+}
+
+fn title(blueprint: &str, clusters: &str) -> String {
+    match clusters {
+        UNNAMED_CLUSTER => blueprint.to_owned(),
+        names => format!("{blueprint} → {names}"),
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use console::truncate_str;
 use serde_json::Value;
 
 use super::count;
+use crate::report::diff::excerpt;
 use crate::report::sanitize::printable;
 use crate::report::style::{Phrase, Tone};
 use crate::report::view::{ChangeView, DriftView, EffectView, RoleView, StepView};
@@ -159,10 +159,13 @@ impl DriftWording<'_> {
                 lines.push(format!("{name} {is} {state}"));
             }
             lines.extend(object.fields.iter().take(most).map(|field| {
-                let live = field.live.as_ref().map(|live| self.value(live));
+                let live = field
+                    .live
+                    .as_ref()
+                    .map(|live| self.value(live, &field.wanted));
                 let (live, wanted) = (
                     live.as_deref().unwrap_or("unset"),
-                    self.value(&field.wanted),
+                    self.value(&field.wanted, field.live.as_ref().unwrap_or(&Value::Null)),
                 );
                 let when = String::from_iter(field.time.iter().map(|it| format!(" at {it}")));
                 let who = String::from_iter(
@@ -181,12 +184,13 @@ impl DriftWording<'_> {
         Vec::from_iter(lines.into_iter().map(|line| Tone::Warning.of(line)))
     }
 
-    fn value(self, value: &Value) -> String {
+    /// A long one is shown from the item, or the word, at which it parts from the `other`.
+    fn value(self, value: &Value, other: &Value) -> String {
         let width = if self.verbose {
             usize::MAX
         } else {
             VALUE_WIDTH
         };
-        truncate_str(&printable(&value.to_string()), width, "…").into_owned()
+        printable(&excerpt(&value.to_string(), &other.to_string(), width))
     }
 }

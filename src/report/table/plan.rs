@@ -11,9 +11,10 @@ use crate::report::view::{
 pub fn planned(plan: &PlanView, verbose: bool) -> Table {
     let hazards = plan.hazards.iter();
     Table {
-        diffs: plan.addons.iter().filter_map(diffs::of).collect(),
+        diffs: diffs::of(&plan.addons),
+        is_whole: verbose,
         warnings: Vec::from_iter(hazards.map(|it| format!("{it} (a pipeline needs --yes)"))),
-        plan_id: Some(plan.plan_id.clone()),
+        plan_id: plan.plan_id.clone(),
         ..table(plan, false, verbose)
     }
 }
@@ -133,11 +134,16 @@ fn remark(step: &StepView) -> String {
     let obvious =
         [Reason::NotInstalled, Reason::Destroyed, Reason::Drift].map(|reason| reason.to_string());
     let reasons = step.reasons.iter().filter(|it| !obvious.contains(it));
-    let mut parts = vec![Vec::from_iter(reasons.cloned()).join(", ")];
+    let mut parts = if step.outcome.is_none() {
+        super::summary::versions(&step.summary)
+    } else {
+        Vec::new()
+    };
+    parts.push(Vec::from_iter(reasons.cloned()).join(", "));
     let counts = objects::counts(&step.changes);
     if !step.known_after.is_empty() {
         parts.push(format!("known after {}", step.known_after.join(", ")));
-    } else if counts.is_empty() && step.action == ActionKind::Upgrade {
+    } else if counts.is_empty() && step.action == ActionKind::Upgrade && !step.is_deferred {
         parts.push("no object changes".into());
     }
     if !matches!(step.action, ActionKind::Remove | ActionKind::Purge) {
@@ -157,12 +163,18 @@ fn facts(step: &StepView, verbose: bool) -> Vec<Phrase> {
         verbose,
     };
     let notes = step.notes.iter();
-    let mut facts = objects::arrivals(step);
+    let (is_planned, mut facts) = (step.outcome.is_none(), Vec::new());
+    if is_planned {
+        facts.extend(super::summary::warnings(step, verbose));
+        facts.extend(super::summary::effects(step, verbose));
+    }
+    facts.extend(objects::arrivals(step));
     facts.extend(objects::departures(step));
     facts.extend(wording.tell(&step.drift));
     facts.extend(notes.map(|note| Tone::Changed.of(format!("note: {note}"))));
-    if step.outcome.is_none() {
+    if is_planned {
         facts.extend(objects::prospects(step, verbose));
+        facts.extend(super::summary::change_notes(&step.summary, verbose));
     }
     facts
 }
@@ -242,6 +254,8 @@ mod tests {
 
     fn step(name: &str, action: ActionKind, outcome: Option<OutcomeView>) -> StepView {
         StepView {
+            summary: Default::default(),
+            is_deferred: false,
             crds_from: Vec::new(),
             inferred_after: Default::default(),
             unchecked: Vec::new(),
@@ -264,7 +278,7 @@ mod tests {
 
     fn plan(addons: Vec<StepView>) -> PlanView {
         PlanView {
-            plan_id: "id".into(),
+            plan_id: Some("id".into()),
             has_changes: addons.iter().any(|step| step.action.is_change()),
             hazards: vec!["volumes stay behind".into()],
             namespaces: Vec::new(),

@@ -2,13 +2,16 @@
 
 mod object;
 mod plan;
+mod review;
 mod status;
+mod summary;
 
-use serde::Serialize;
-
-pub use object::{ChangeView, DriftView, EffectView, RoleView};
+pub use object::{ChangeView, DriftView, EffectView, NameView, RoleView};
 pub use plan::{NamespaceView, OutcomeView, PlanView, RecoveryView, StepView};
+pub use review::{CompatibilityView, ReviewView};
+use serde::Serialize;
 pub use status::{KeptView, StatusView};
+pub use summary::SummaryView;
 
 use super::ErrorText;
 use super::sanitize::{Sanitizer, printable};
@@ -26,6 +29,7 @@ pub struct Viewer {
     pub sanitizer: Sanitizer,
     /// Fold nothing.
     pub verbose: bool,
+    pub shows_diffs: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -53,6 +57,12 @@ pub struct ClusterView {
 pub enum Finding {
     Plan(PlanView),
     Apply(PlanView),
+    Review(ReviewView),
+    #[serde(rename_all = "camelCase")]
+    KubeVersion {
+        kube_version: String,
+        addons: Vec<CompatibilityView>,
+    },
     Status {
         addons: Vec<StatusView>,
         kept: Vec<KeptView>,
@@ -108,11 +118,18 @@ impl Finding {
             Self::Status { addons, .. } => {
                 addons.iter().all(|it| it.health == AddonHealth::Healthy)
             }
+            Self::Review(_) => true,
+            Self::KubeVersion { addons, .. } => !addons.iter().any(|it| it.breaks),
             Self::Error { .. } | Self::NotReached => false,
         }
     }
 
     fn has_changes(&self) -> bool {
-        matches!(&self, Self::Plan(plan) | Self::Apply(plan) if plan.has_changes)
+        matches!(&self, Self::Plan(plan) | Self::Apply(plan) | Self::Review(ReviewView { plan, .. }) if plan.has_changes)
+    }
+
+    /// Whether clusters that have the same are shown once.
+    pub fn is_grouped(&self) -> bool {
+        matches!(self, Self::Review(_) | Self::KubeVersion { .. })
     }
 }

@@ -13,8 +13,8 @@ use crate::report::diff::{Diff, Folding};
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub struct NameView {
-    group: String,
-    kind: String,
+    pub group: String,
+    pub kind: String,
     namespace: Option<String>,
     name: String,
 }
@@ -30,8 +30,8 @@ pub struct ChangeView {
     pub left_to: Option<String>,
     /// Why it is recreated.
     pub why: Option<String>,
-    before: Option<Arc<Value>>,
-    after: Option<Arc<Value>>,
+    pub before: Option<Arc<Value>>,
+    pub after: Option<Arc<Value>>,
     #[serde(skip)]
     pub diff: Diff,
 }
@@ -44,7 +44,7 @@ pub enum RoleView {
     Hook,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum EffectView {
     Create,
@@ -128,9 +128,13 @@ impl Viewer {
             } else {
                 None
             },
-            before: change.before.clone(),
-            after: change.after.clone(),
-            diff: Diff::of(change, folding),
+            before: change.before.clone().filter(|_| self.shows_diffs),
+            after: change.after.clone().filter(|_| self.shows_diffs),
+            diff: if self.shows_diffs {
+                Diff::of(change, folding)
+            } else {
+                Diff::default()
+            },
         }
     }
 

@@ -15,7 +15,9 @@ use crate::report::diff::Folding;
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PlanView {
-    pub plan_id: String,
+    /// A review has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan_id: Option<String>,
     pub has_changes: bool,
     pub hazards: Vec<String>,
     pub namespaces: Vec<NamespaceView>,
@@ -40,7 +42,11 @@ pub struct StepView {
     pub reasons: Vec<String>,
     pub old_version: Option<String>,
     pub new_version: Option<String>,
+    pub summary: super::SummaryView,
     pub known_after: Vec<String>,
+    /// Whether its objects are not known yet.
+    #[serde(skip)]
+    pub is_deferred: bool,
     /// The addons that it waits for although `dependsOn` does not name them, each with the reason.
     pub inferred_after: BTreeMap<String, String>,
     /// The addons whose CRDs go ahead of it.
@@ -109,9 +115,9 @@ impl Viewer {
         ClusterView::at(&applied.plan.site, Finding::Apply(plan))
     }
 
-    fn steps(&self, plan: &plan::Plan) -> PlanView {
+    pub(super) fn steps(&self, plan: &plan::Plan) -> PlanView {
         PlanView {
-            plan_id: plan.id.to_string(),
+            plan_id: Some(plan.id.to_string()),
             has_changes: plan.has_changes(),
             hazards: self.sanitizer.lines(&plan.hazards),
             namespaces: Vec::from_iter(plan.namespaces.iter().map(|it| self.namespace(it))),
@@ -135,10 +141,11 @@ impl Viewer {
         let sanitizer = &self.sanitizer;
         let folding = (!self.verbose).then(|| Folding {
             versions: step.old_version().zip(step.new_version()),
+            is_new: step.kind() == ActionKind::Install,
         });
         let view = |change| self.change(change, folding);
         // Only diffs are worth the start of a thread pool.
-        let changes = match step.changes.iter().any(|change| change.after.is_some()) {
+        let changes: Vec<_> = match step.changes.iter().any(|change| change.after.is_some()) {
             true => step.changes.par_iter().map(view).collect(),
             false => step.changes.iter().map(view).collect(),
         };
@@ -152,7 +159,9 @@ impl Viewer {
             reasons: sanitizer.lines(&step.reasons),
             old_version: self.version(step.old_version()),
             new_version: self.version(step.new_version()),
+            summary: self.summary(step, &changes),
             known_after: step.known_after().to_vec(),
+            is_deferred: matches!(step.action, plan::Action::Deferred { .. }),
             inferred_after: step
                 .inferred_after
                 .iter()

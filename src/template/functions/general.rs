@@ -3,6 +3,7 @@
 use minijinja::Value;
 
 use super::call::{CallResult, Function, is_nothing};
+use crate::confine;
 use crate::error::Source;
 use crate::template::run::{Missing, failure, with_frame};
 
@@ -23,6 +24,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 pub(super) fn env(name: &str, default: Option<Value>) -> CallResult {
+    if confine::is_on() {
+        return Ok(default.unwrap_or_else(|| confine::stand_in(name).into()));
+    }
     let value = match std::env::var(name) {
         Ok(value) => value,
         Err(std::env::VarError::NotUnicode(_)) => {
@@ -41,6 +45,9 @@ pub(super) fn env(name: &str, default: Option<Value>) -> CallResult {
 
 pub(super) fn file(path: &str) -> CallResult {
     let folder = with_frame(|frame| frame.span.dir().to_owned()).unwrap_or_default();
+    if confine::withholds(&folder.join(path)) {
+        return Ok(confine::stand_in(path).into());
+    }
     let source = Source::read(&folder.join(path)).map_err(|error| failure(format!("{error:#}")))?;
     Ok(source.text().into())
 }

@@ -9,6 +9,7 @@ on_both_helms!(
     old_pods_serve_until_those_of_a_new_selector_are_ready,
     a_failed_change_of_selector_keeps_the_old_pods,
     an_interruption_needs_yes,
+    an_immutable_field_may_leave_the_chart,
 );
 
 const SEED: &str = "Job/<ns>/seed";
@@ -35,6 +36,17 @@ fn a_job_is_recreated_and_again_by_a_rollback(w: &World) {
     w.bctl("rollback web").ok();
     assert_eq!(container(w, SEED)["image"], "job:1");
     assert_eq!(w.uid("ConfigMap/<ns>/settings"), settings);
+}
+
+fn an_immutable_field_may_leave_the_chart(w: &World) {
+    for options in ["serverSide: false", "force: true"] {
+        let class = |parameters| with(&storage_class(false), json!({"parameters": parameters}));
+        let counted = with(&job("job:1"), json!({"spec": {"completions": 1}}));
+        apply(w, &[&counted, &class(json!({"mode": "fast"}))], options);
+        apply(w, &[&job("job:2"), &class(json!({}))], options);
+        assert_eq!(container(w, SEED)["image"], "job:2");
+        assert_eq!(w.object("StorageClass/<id>")["parameters"], Value::Null);
+    }
 }
 
 fn plain_objects_are_recreated_with_what_others_added(w: &World) {

@@ -1,0 +1,76 @@
+//! Keeps a review to its repository, so that a stranger's blueprint can learn nothing of the machine.
+//!
+//! It holds for the whole process and for good, since any reader of files or variables could otherwise forget it.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::{Result, anyhow, ensure};
+
+static CONFINEMENT: OnceLock<Confinement> = OnceLock::new();
+
+/// All its paths are real ones, with no link in them.
+pub struct Confinement {
+    pub roots: Vec<PathBuf>,
+    /// What Git ignores.
+    pub ignored: Vec<PathBuf>,
+}
+
+impl Confinement {
+    /// From now on no file outside the roots is read, nor the environment, a key or a cluster.
+    pub fn begin(self) -> Result<()> {
+        CONFINEMENT
+            .set(self)
+            .map_err(|_| anyhow!("a process can make only one review"))
+    }
+
+    fn holds(&self, real: &Path) -> bool {
+        // A CI job keeps its token in `.git`.
+        self.roots
+            .iter()
+            .filter_map(|it| real.strip_prefix(it).ok())
+            .any(|inner| inner.iter().all(|it| it != ".git"))
+    }
+}
+
+pub fn is_on() -> bool {
+    CONFINEMENT.get().is_some()
+}
+
+/// For a file that no stand-in can replace.
+pub fn check(path: &Path) -> Result<()> {
+    let is_allowed = CONFINEMENT.get().is_none_or(|it| it.holds(&real(path)));
+    ensure!(
+        is_allowed,
+        "{} is outside the repository, which a review does not leave",
+        path.display()
+    );
+    Ok(())
+}
+
+/// Whether a file is no part of the repository, so that a stand-in takes its place.
+pub fn withholds(path: &Path) -> bool {
+    CONFINEMENT.get().is_some_and(|it| {
+        let real = real(path);
+        !it.holds(&real) || it.ignored.iter().any(|it| real.starts_with(it))
+    })
+}
+
+/// The same in every run, and fit to be part of a name.
+pub fn stand_in(name: &str) -> String {
+    let words = name
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|it| !it.is_empty());
+    Vec::from_iter(["stand-in"].into_iter().chain(words))
+        .join("-")
+        .to_lowercase()
+}
+
+/// For a file that does not exist, that of the nearest folder that does.
+fn real(path: &Path) -> PathBuf {
+    Path::new(".")
+        .join(path)
+        .ancestors()
+        .find_map(|it| it.canonicalize().ok())
+        .unwrap_or_default()
+}

@@ -1,0 +1,162 @@
+//! `review --base`
+
+use super::*;
+
+on_both_helms!(offline: equal_changes_stand_once_and_equal_addons_are_not_rendered);
+
+const FLEET: &str = "
+    clusters:
+      - {name: dev, kubeContext: dev, vars: {greeting: hi}}
+      - {name: east, kubeContext: east}
+      - {name: west, kubeContext: west}
+    vars: {greeting: hello}
+    components:
+      addons:
+        - {name: web, namespace: web, chart: {path: charts/web, values: {config: {greeting: '${{ vars.greeting }}'}}}}
+        - {name: still, namespace: still, chart: {path: charts/still}}
+        - {name: old, namespace: old, chart: {path: charts/still}}
+";
+
+fn fleet(w: &World) {
+    w.config_chart("web");
+    w.config_chart("still");
+    w.blueprint(FLEET);
+    commit(w);
+}
+
+fn equal_changes_stand_once_and_equal_addons_are_not_rendered(w: &World) {
+    fleet(w);
+    let spy = w.spy_on_helm();
+    w.bctl("review --detailed-exitcode").ok();
+    assert_eq!(
+        Vec::from_iter(spy.take().into_iter().filter(|it| it.contains("template"))),
+        [""; 0]
+    );
+
+    w.edit("blueprint.yaml", "greeting: hello", "greeting: howdy");
+    let review = w.bctl("review --detailed-exitcode").exits(2);
+    review.says("east, west").says("greeting: hello");
+    assert_eq!(
+        review.stdout.matches("greeting: howdy").count(),
+        1,
+        "{review}"
+    );
+    let calls = spy.take();
+    assert!(
+        calls.iter().any(|it| it.contains("web")) && calls.iter().all(|it| !it.contains("still")),
+        "{calls:?}"
+    );
+
+    assert_eq!(
+        w.bctl("review -o markdown")
+            .ok()
+            .stdout
+            .matches("greeting: howdy")
+            .count(),
+        1
+    );
+    let json = w.bctl("review -o json").ok().json();
+    assert_eq!(each(&json["clusters"], "cluster"), ["dev", "east", "west"]);
+    assert_eq!(
+        Vec::from_iter(items(&json["clusters"]).map(|it| &it["hasChanges"])),
+        [false, true, true]
+    );
+    w.bctl("review --cluster dev --detailed-exitcode").ok();
+    w.bctl("review --only still --detailed-exitcode").ok();
+}
+
+#[test]
+fn it_shows_removals_and_leaves_the_checkout_untouched() {
+    let w = &World::offline(HELM_4);
+    fleet(w);
+    w.edit(
+        "blueprint.yaml",
+        "name: old, namespace: old",
+        "name: new, namespace: new",
+    );
+    commit(w);
+    w.bctl("review --detailed-exitcode").ok();
+    w.write("staged.txt", "a");
+    w.sh("git add staged.txt").ok();
+    w.write("untracked.txt", "b");
+
+    let before = files_under(&w.path("."));
+    let mut found = actions(&result(w, "review --base HEAD~1 --cluster dev"));
+    found.sort();
+    assert_eq!(
+        found,
+        [
+            "new install",
+            "old remove",
+            "still unchanged",
+            "web unchanged"
+        ]
+    );
+    w.bctl("review --base HEAD~1")
+        .ok()
+        .says("dev, east, west")
+        .says("ConfigMap/old");
+    assert!(files_under(&w.path(".")) == before);
+}
+
+#[test]
+fn a_new_blueprint_and_a_new_cluster_install_all() {
+    let w = &World::offline(HELM_4);
+    commit(w);
+    web(w, &[&config_map("1")], "");
+    assert_eq!(actions(&result(w, "review")), ["web install"]);
+
+    fleet(w);
+    w.edit(
+        "blueprint.yaml",
+        "name: west, kubeContext: west",
+        "name: north, kubeContext: north",
+    );
+    w.bctl("review")
+        .ok()
+        .says("3 to install")
+        .says("`west` is no longer listed");
+}
+
+#[test]
+fn it_works_from_another_folder_and_sees_a_changed_chart() {
+    let w = &World::offline(HELM_4);
+    web(w, &[&config_map("1")], "");
+    w.sh("mkdir deploy && mv blueprint.yaml charts deploy").ok();
+    commit(w);
+    w.edit(
+        "deploy/charts/web/templates/configmap-settings.yaml",
+        "value",
+        "other",
+    );
+    w.bctl("review -f deploy")
+        .ok()
+        .says("ConfigMap/settings changes");
+    w.sh("cd deploy/charts && $BCTL review -f ../blueprint.yaml")
+        .ok()
+        .says("ConfigMap/settings changes");
+}
+
+#[test]
+fn a_fault_is_named_with_its_side() {
+    let w = &World::offline(HELM_4);
+    web(w, &[&config_map("1")], "");
+    w.bctl("review")
+        .fails()
+        .says("a review compares with a commit");
+    commit(w);
+    w.bctl("review --base nowhere")
+        .fails()
+        .says("Git has no commit `nowhere`");
+    w.bctl("review --base=--output=x")
+        .fails()
+        .says("Git has no commit");
+
+    w.chart("web")
+        .template("broken.yaml", "{{ fail \"on purpose\" }}");
+    w.bctl("review").fails().says("on purpose");
+    commit(w);
+    // The change that mends a chart can be reviewed.
+    web(w, &[&config_map("2")], "");
+    w.bctl("review").ok().says("does not render at HEAD");
+}
