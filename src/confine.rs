@@ -7,11 +7,16 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow, ensure};
 
+/// What each stand-in for a text starts with.
+pub const STAND_IN: &str = "stand-in";
+
 static CONFINEMENT: OnceLock<Confinement> = OnceLock::new();
 
 /// All its paths are real ones, with no link in them.
 pub struct Confinement {
-    pub roots: Vec<PathBuf>,
+    pub root: PathBuf,
+    /// The copy of it at the base.
+    pub base: Option<PathBuf>,
     /// What Git ignores.
     pub ignored: Vec<PathBuf>,
 }
@@ -26,8 +31,9 @@ impl Confinement {
 
     fn holds(&self, real: &Path) -> bool {
         // A CI job keeps its token in `.git`.
-        self.roots
+        self.base
             .iter()
+            .chain([&self.root])
             .filter_map(|it| real.strip_prefix(it).ok())
             .any(|inner| inner.iter().all(|it| it != ".git"))
     }
@@ -56,12 +62,24 @@ pub fn withholds(path: &Path) -> bool {
     })
 }
 
+/// An absolute path into the repository means the base's file if it is written in a `folder` of the base.
+pub fn on_side_of(folder: &Path, path: PathBuf) -> PathBuf {
+    let in_base = || {
+        let Confinement { root, base, .. } = CONFINEMENT.get()?;
+        let base = base
+            .as_ref()
+            .filter(|it| folder.starts_with(it) && !path.starts_with(it))?;
+        Some(base.join(path.strip_prefix(root).ok()?))
+    };
+    in_base().unwrap_or(path)
+}
+
 /// The same in every run, and fit to be part of a name.
 pub fn stand_in(name: &str) -> String {
     let words = name
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|it| !it.is_empty());
-    Vec::from_iter(["stand-in"].into_iter().chain(words))
+    Vec::from_iter([STAND_IN].into_iter().chain(words))
         .join("-")
         .to_lowercase()
 }

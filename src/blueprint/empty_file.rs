@@ -28,7 +28,7 @@ pub fn stray_extends(root: &Node) -> Option<Diagnostic> {
     let names_files = |node: &Node| {
         let paths = node.get("extends").map(Node::items).unwrap_or_default();
         let mut named = paths.iter().flat_map(Node::text);
-        named.any(|path| node.span.dir().join(path).exists())
+        named.any(|path| node.span.locate(path).exists())
     };
     let (key, _) = spec.get("vars")?.find(&names_files)?.entry("extends")?;
     let fault = Diagnostic::new("this `extends` is under `vars`, not `spec`").at(&key.span);

@@ -87,7 +87,7 @@ impl Walk<'_> {
         if let Some(file) = file::read(&source, self.secrets, self.faults) {
             self.open.push((real.clone(), source.name().to_owned()));
             for base in file.spec.extends.iter().flatten() {
-                let path = file_at(&base.span.dir().join(base.as_str()));
+                let path = file_at(&base.span.locate(base.as_str()));
                 lineage.extend(self.visit(&path, Some(&base.span)));
             }
             self.open.pop();

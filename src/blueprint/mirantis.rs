@@ -10,7 +10,6 @@ use super::{ClusterEntry, environment};
 use crate::error::Diagnostic;
 use crate::patch::unfold;
 use crate::redact::Secrets;
-
 use crate::yaml::{Duplicates, Node, from_node, load_embedded, to_readable};
 
 #[derive(Deserialize)]
@@ -107,7 +106,7 @@ fn read_provider(
     Ok(ClusterEntry {
         kube_context: (read.provider == Some(ProviderKind::Kind)).then(|| format!("kind-{name}")),
         needs_explicit_access: read.provider == Some(ProviderKind::K0s) && kubeconfig.is_none(),
-        kubeconfig: kubeconfig.map(|path| section.span.dir().join(path)),
+        kubeconfig: kubeconfig.map(|path| section.span.locate(path)),
         ..ClusterEntry::default()
     })
 }

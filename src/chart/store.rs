@@ -317,10 +317,24 @@ impl Store {
 
     async fn archive(&self, remote: &Remote, resolved: &Resolved) -> Result<Arc<Chart>> {
         let load = async {
-            let blob = self.sources.blob(remote, resolved).await?;
+            let read = async |blob: Blob| {
+                let chart = spawn_blocking(|| open(blob)).await?;
+                chart.with_context(|| format!("cannot read the chart {remote}"))
+            };
+            if let Some(blob) = self.sources.cached(remote, resolved) {
+                // A lock file may pair one chart with another's digest. Only a download shows what the source has.
+                let is_known = !matches!(remote, Remote::Chart(_))
+                    || self.sources.remembered(remote, resolved) == Some(blob.digest);
+                let chart = read(blob).await?;
+                let is_as_named = matches!(remote, Remote::Chart(it) if it.name == chart.name())
+                    && resolved.version.as_deref() == Some(chart.version());
+                if is_known || is_as_named {
+                    return Ok(chart);
+                }
+            }
+            let blob = self.sources.fetch(remote, resolved).await?;
             let digest = blob.digest;
-            let chart = spawn_blocking(|| open(blob)).await?;
-            let chart = chart.with_context(|| format!("cannot read the chart {remote}"))?;
+            let chart = read(blob).await?;
             // Only now, so that an error page served in a chart's place is not taken for it again.
             self.sources.remember(remote, resolved, digest)?;
             Ok(chart)

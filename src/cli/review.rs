@@ -9,7 +9,7 @@ use super::input::{BlueprintArgs, SelectionArgs};
 use super::plan::ReportFlags;
 use crate::chart::version::Version;
 use crate::engine::{Compatibility, Environment, Review};
-use crate::error::Diagnostic;
+use crate::error::{Diagnostic, Diagnostics};
 use crate::object::Apis;
 use crate::plan::Intent;
 use crate::report::{Format, Printer};
@@ -67,11 +67,6 @@ pub async fn run(args: ReviewArgs, global: &Global) -> Result<ExitCode> {
             base,
         )
         .await?;
-        for name in review.dropped_clusters() {
-            global.sanitizer().warn(format!(
-                "the cluster `{name}` is no longer listed, and its releases stay as they are"
-            ));
-        }
         let intent = Intent {
             selection: args.pick.selection(),
             diffs: global.diffs(),
@@ -80,26 +75,31 @@ pub async fn run(args: ReviewArgs, global: &Global) -> Result<ExitCode> {
         };
         for entry in args.input.entries_or_all(&review.head.blueprint)? {
             let owner = review.head.owner(entry);
-            let review_one = async {
-                if base.is_some() {
-                    let comparison = review.compare(entry, &intent, &apis).await?;
-                    has_changes |=
-                        comparison.plan.has_changes() || !comparison.sops_files.is_empty();
-                    printer.comparison(&comparison);
-                }
-                let Some(version) = &args.kube_version else {
-                    return Ok(true);
-                };
-                let addons = review
-                    .compatibility(entry, &intent.selection, &apis, minor)
-                    .await?;
-                printer.compatibility(&owner, version, &addons);
-                Ok(!addons.iter().any(Compatibility::breaks))
+            let mut fail = |error| {
+                printer.failure(entry.listed.then_some(&owner), &with_stand_in_hints(error));
+                went_well = false;
             };
-            went_well &= review_one
-                .await
-                .inspect_err(|error| printer.failure(entry.listed.then_some(&owner), error))
-                .unwrap_or(false);
+            if base.is_some() {
+                match review.compare(entry, &intent, &apis).await {
+                    Ok(comparison) => {
+                        has_changes |= comparison.has_changes();
+                        printer.comparison(&comparison);
+                    }
+                    Err(error) => fail(error),
+                }
+            }
+            if let Some(version) = &args.kube_version {
+                match review
+                    .compatibility(entry, &intent.selection, &apis, minor)
+                    .await
+                {
+                    Ok(addons) => {
+                        printer.compatibility(&owner, version, &addons);
+                        went_well &= !addons.iter().any(Compatibility::breaks);
+                    }
+                    Err(error) => fail(error),
+                }
+            }
         }
         Ok(())
     };
@@ -116,6 +116,19 @@ pub async fn run(args: ReviewArgs, global: &Global) -> Result<ExitCode> {
         },
         has_changes,
     ))
+}
+
+fn with_stand_in_hints(error: anyhow::Error) -> anyhow::Error {
+    let explain = |fault: Diagnostic| {
+        let line = fault
+            .span()
+            .and_then(|it| it.source().text().lines().nth(it.line().saturating_sub(1)));
+        match fault.message().contains(crate::confine::STAND_IN) || line.is_some_and(|it| it.contains("env(")) {
+            true => fault.hint("a review has only a stand-in for this; give `env()` a default, or set a var with --var"),
+            false => fault,
+        }
+    };
+    Diagnostics(Diagnostics::of(&error).0.into_iter().map(explain).collect()).into()
 }
 
 /// Also gives the minor version.

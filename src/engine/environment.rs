@@ -90,6 +90,9 @@ impl Environment {
         demand: Demand<'_>,
         cluster: &mut Option<Cluster>,
     ) -> Result<Desired> {
+        if !self.sandbox {
+            self.refuse_foreign_context(blueprint, entry)?;
+        }
         if let Some(desired) =
             resolve::desired_without_secrets(blueprint, entry, overrides, demand).await?
         {

@@ -144,6 +144,11 @@ impl Span {
             .unwrap_or(Path::new(""))
     }
 
+    /// The file that a path written here means.
+    pub fn locate(&self, path: impl AsRef<Path>) -> std::path::PathBuf {
+        crate::confine::on_side_of(self.dir(), self.dir().join(path))
+    }
+
     pub fn is_secret(&self) -> bool {
         self.secret
     }

@@ -215,7 +215,7 @@ impl Reader<'_> {
     }
 
     fn file(&self, path: &Node) -> Result<Vec<Node>, Diagnostic> {
-        let source = Source::read(&path.span.dir().join(from_node::<String>(path)?))
+        let source = Source::read(&path.span.locate(from_node::<String>(path)?))
             .map_err(|error| Diagnostic::new(format!("{error:#}")).at(&path.span))?;
         load(&source, Duplicates::Error)?
             .iter()

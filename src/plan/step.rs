@@ -187,6 +187,17 @@ impl fmt::Display for ActionKind {
 }
 
 impl RenderedRelease {
+    /// Whether a move to `namespace` runs this release's delete hooks. They would tear down what goes on running under
+    /// the new name.
+    pub fn runs_delete_hooks_of(&self, old: &StoredRelease, namespace: &str) -> bool {
+        let hands_over = old
+            .payload
+            .objects
+            .iter()
+            .any(|it| self.handed_over.contains(&it.id));
+        super::recorded_options(&old.release).chart_hooks
+            && (!hands_over || old.release.name.namespace != namespace)
+    }
     /// The revision that Helm upgrades from, unless it installs.
     pub fn upgraded(&self) -> Option<&StoredRelease> {
         self.from

@@ -227,8 +227,11 @@ impl ChartRenderer {
             rendered => rendered,
         };
         rendered.map(Arc::new).map_err(|error| {
+            // Most large charts look something up. With no later try in a cluster, that must not excuse each failure.
+            let may_lack_object = traits.looks_up
+                && (self.cluster.is_some() || chart.chart.looks_up_in(&format!("{error:#}")));
             let missing = match HelmError::is(&error, HelmError::is_broken_chart) {
-                false if traits.looks_up => Some(Prerequisite::Object),
+                false if may_lack_object => Some(Prerequisite::Object),
                 false if traits.reads_api_list => Some(Prerequisite::Api),
                 _ => None,
             };

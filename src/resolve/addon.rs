@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::fields::FieldReader;
 use super::reference::reference;
+use super::sources::CheckedSource;
 use super::values::AddonValues;
 use super::{Demand, Disabled, needs_unread_var};
 use crate::blueprint::names::{HelmReleaseName, Valid, strings};
@@ -107,7 +108,12 @@ impl Addon {
 
     /// Whether a review lacks some of its values altogether.
     pub fn has_opaque_source(&self) -> bool {
-        self.values.sources().any(|it| it.is_opaque())
+        self.opaque_sources().next().is_some()
+    }
+
+    /// Those whose values a review cannot see.
+    pub fn opaque_sources(&self) -> impl Iterator<Item = &CheckedSource> {
+        self.values.sources().filter(|it| it.is_opaque())
     }
 
     pub fn cluster_sources(&self) -> Vec<ObjectId> {
@@ -152,7 +158,15 @@ pub fn evaluate(
         None => (DEFAULT_NAMESPACE.to_owned(), entry.span.clone()),
     };
     fields.scope = fields.scope.for_addon(name, &namespace);
-    let enabled = fields.value(own, |part| &part.enabled);
+    let enabled = match own
+        .iter()
+        .map(|it| &it.enabled)
+        .rfind(|it| it.node().is_some())
+    {
+        // Taken for disabled, it would hide each change to it.
+        Some(field) if fields.is_guessed(field) => None,
+        _ => fields.value(own, |part| &part.enabled),
+    };
     if fields.faults.len() > known {
         return (EvaluatedAddon::Faulty(None), literal_dependencies());
     }

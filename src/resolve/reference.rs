@@ -141,7 +141,7 @@ fn repository(parts: &[Arc<AddonPart>], at: &Span, fields: &mut FieldReader) -> 
 
 fn path(field: &Field<Valid<Line>>, fields: &mut FieldReader) -> Option<PathBuf> {
     let written = fields.read(field)?;
-    let path = written.span.dir().join(written.as_str());
+    let path = written.span.locate(written.as_str());
     if path.exists() {
         return Some(path);
     }

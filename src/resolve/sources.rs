@@ -80,7 +80,7 @@ impl CheckedSource {
     /// Checks a rendered item. An object is in `namespace` unless the item says otherwise.
     pub fn new(item: Spanned<ValuesSource>, namespace: &str) -> Result<Self, Diagnostic> {
         let Spanned { value: item, span } = item;
-        let on_disk = |path: String, encoding| Place::Disk(span.dir().join(path), encoding);
+        let on_disk = |path: String, encoding| Place::Disk(span.locate(path), encoding);
         let in_cluster = |reference: KeyRef, kind| {
             let KeyRef { name, key, .. } = reference;
             let namespace = reference.namespace.map_or(namespace.into(), String::from);
@@ -118,10 +118,10 @@ impl CheckedSource {
         })
     }
 
-    /// Which key of the cluster goes where. `None` for a file.
+    /// Which key of the cluster goes where. `None` for a file that is read.
     pub fn route(&self) -> Option<String> {
         let Place::Cluster(key) = &self.place else {
-            return None;
+            return self.withheld_name();
         };
         let target = self.target.clone().unwrap_or_default();
         Some(format!("{} {} {target}", key.describe(), key.key))

@@ -22,6 +22,11 @@ impl Sealed {
     pub fn read(path: &Path) -> Result<Self> {
         let source = Source::read(path)?;
         let documents = yaml::parse_documents(source.text()).unwrap_or_default();
+        anyhow::ensure!(
+            source.text().contains("ENC["),
+            "{} is not encrypted with sops",
+            source.name()
+        );
         let mut tree = Value::from(source.text());
         for document in documents.iter().filter(|it| it["sops"].is_object()) {
             json_patch::merge(&mut tree, document);

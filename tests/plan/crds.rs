@@ -23,8 +23,8 @@ fn a_field_that_objects_use_is_dropped_only_with_purge() {
     let mut w = with_crd(&["size", "colour"]);
     w.chart_with("a", "", &[widget_crd(&["size"])], &[]);
     assert_eq!(
-        w.plan().addons[0].notes,
-        [format!("{CRD} drops v1.spec.colour")]
+        w.plan().addons[0].summary.risks[0].details,
+        ["v1.spec.colour"]
     );
     w.create(with(
         object("Widget", "w"),

@@ -20,14 +20,9 @@ impl StepRunner<'_> {
             ..*self
         };
         let moved = async {
-            for StoredRelease { release, payload } in &new.from.replaced {
+            for old @ StoredRelease { release, .. } in &new.from.replaced {
                 let (name, mut options) = (&release.name, recorded_options(release));
-                // A delete hook would tear down what goes on running under the new name.
-                let hands_over = payload
-                    .objects
-                    .iter()
-                    .any(|it| new.handed_over.contains(&it.id));
-                options.chart_hooks &= !hands_over || name.namespace != self.release.namespace;
+                options.chart_hooks = new.runs_delete_hooks_of(old, &self.release.namespace);
                 let runner = StepRunner {
                     options: &options,
                     spared: &new.handed_over,

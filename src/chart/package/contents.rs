@@ -86,7 +86,15 @@ impl Chart {
 
     /// Whether `text` occurs in a template or a `values.yaml`, those of subcharts included.
     pub fn mentions(&self, text: &str) -> bool {
-        self.contents.mentions(&Finder::new(text))
+        let is_searched = |path: &str| path.starts_with("templates/") || path == "values.yaml";
+        self.contents.mentions(&Finder::new(text), &is_searched)
+    }
+
+    /// Whether a template that this error of Helm's names calls `lookup`.
+    pub fn looks_up_in(&self, error: &str) -> bool {
+        self.contents.mentions(&Finder::new("lookup"), &|path| {
+            error.contains(&format!("/{path}:"))
+        })
     }
 
     /// The files that Helm copies into each release record. Subcharts are not among them.
@@ -249,11 +257,13 @@ impl Contents {
         }
     }
 
-    fn mentions(&self, finder: &Finder) -> bool {
-        let is_searched = |path: &str| path.starts_with("templates/") || path == "values.yaml";
+    fn mentions(&self, finder: &Finder, is_searched: &dyn Fn(&str) -> bool) -> bool {
         let mut searched = self.files.iter().filter(|(path, _)| is_searched(path));
         searched.any(|(_, content)| finder.find(content).is_some())
-            || self.subcharts.iter().any(|it| it.mentions(finder))
+            || self
+                .subcharts
+                .iter()
+                .any(|it| it.mentions(finder, is_searched))
     }
 }
 

@@ -81,8 +81,13 @@ impl Sources {
     pub fn cached(&self, remote: &Remote, resolved: &Resolved) -> Option<Blob> {
         let digest = resolved
             .digest
-            .or_else(|| self.cache.digest_of(&remote.identity(resolved)));
+            .or_else(|| self.remembered(remote, resolved));
         self.cache.blob(digest?)
+    }
+
+    /// The digest that it had when it was last downloaded.
+    pub fn remembered(&self, remote: &Remote, resolved: &Resolved) -> Option<ContentDigest> {
+        self.cache.digest_of(&remote.identity(resolved))
     }
 
     /// The content of what was resolved, from the cache if it is there.

@@ -10,6 +10,10 @@ use anyhow::{Context, Result, ensure};
 use crate::confine::Confinement;
 use crate::error::Diagnostic;
 
+/// Git's modes for these.
+const LINK: &str = "120000";
+const SUBMODULE: &str = "160000";
+
 pub struct Repository {
     root: PathBuf,
     ignored: Vec<PathBuf>,
@@ -66,8 +70,9 @@ impl Repository {
         )
         .await;
         let commit = commit.map_err(|_| {
-            Diagnostic::new(format!("Git has no commit `{reference}`"))
-                .hint("fetch it first; a CI job's clone is often shallow")
+            Diagnostic::new(format!("Git has no commit `{reference}`")).hint(
+                "name one commit, such as origin/main, and fetch it first if the clone is shallow",
+            )
         })?;
         let folder = tempfile::tempdir()?;
         let (root, index) = (
@@ -97,12 +102,27 @@ impl Repository {
         .await?;
         // Submodules and ignored files, such as a chart's built dependencies, count as unchanged.
         let entries = git(&self.root, Some(&index), &["ls-files", "-z", "--stage"]).await?;
-        let submodules = paths(&entries).filter_map(|it| {
-            Some(Path::new(
-                it.to_str()?.strip_prefix("160000 ")?.split_once('\t')?.1,
-            ))
-        });
-        for path in submodules.chain(self.ignored.iter().map(|it| it.components().as_path())) {
+        let with_mode = |mode: &'static str| {
+            paths(&entries).filter_map(move |it| {
+                Some(Path::new(
+                    it.to_str()?.strip_prefix(mode)?.split_once('\t')?.1,
+                ))
+            })
+        };
+        for link in with_mode(LINK).map(|it| root.join(it)) {
+            if let Some(inner) = link
+                .read_link()
+                .ok()
+                .and_then(|it| Some(root.join(it.strip_prefix(&self.root).ok()?)))
+            {
+                std::fs::remove_file(&link)?;
+                std::os::unix::fs::symlink(inner, link)?;
+            }
+        }
+        let ignored = self.ignored.iter().map(|it| it.components().as_path());
+        for path in with_mode(SUBMODULE)
+            .chain(ignored.filter(|it| !self.is_built_for_another_chart(it, &root)))
+        {
             let link = root.join(path);
             let is_free = !link.exists() || std::fs::remove_dir(&link).is_ok();
             if is_free
@@ -121,13 +141,30 @@ impl Repository {
         })
     }
 
+    /// Whether it is among the dependencies of a chart that names others at the `base`, which then builds its own.
+    fn is_built_for_another_chart(&self, path: &Path, base: &Path) -> bool {
+        let dependencies = |root: &Path, chart: &Path| {
+            ["Chart.yaml", "Chart.lock", "requirements.yaml"].map(|file| {
+                let text = std::fs::read_to_string(root.join(chart).join(file)).ok()?;
+                Some(crate::yaml::parse_documents(&text).ok()?.first()?["dependencies"].clone())
+            })
+        };
+        let mut charts = path
+            .ancestors()
+            .filter(|it| it.ends_with("charts"))
+            .filter_map(Path::parent);
+        charts.any(|it| {
+            dependencies(base, it)
+                .iter()
+                .zip(dependencies(&self.root, it))
+                .any(|(old, new)| old.is_some() && *old != new)
+        })
+    }
+
     pub fn confinement(&self, checkout: Option<&Checkout>) -> Confinement {
         Confinement {
-            roots: [&self.root]
-                .into_iter()
-                .chain(checkout.map(|it| &it.root))
-                .cloned()
-                .collect(),
+            root: self.root.clone(),
+            base: checkout.map(|it| it.root.clone()),
             ignored: self.ignored.iter().map(|it| self.root.join(it)).collect(),
         }
     }

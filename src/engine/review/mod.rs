@@ -39,6 +39,14 @@ pub struct Review {
 pub struct BaseComparison {
     pub plan: Plan,
     pub sops_files: Vec<SopsChange>,
+    /// Changes that no step shows.
+    pub warnings: Vec<String>,
+}
+
+impl BaseComparison {
+    pub fn has_changes(&self) -> bool {
+        self.plan.has_changes() || !self.sops_files.is_empty() || !self.warnings.is_empty()
+    }
 }
 
 /// By dotted paths.
@@ -84,7 +92,8 @@ impl Review {
         let (file, secrets) = (blueprint::file_at(file), environment.secrets.clone());
         let checkout = match (Repository::around(&file).await, base) {
             (Err(_), None) => Confinement {
-                roots: vec!["/".into()],
+                root: "/".into(),
+                base: None,
                 ignored: Vec::new(),
             }
             .begin()
@@ -115,21 +124,43 @@ impl Review {
         })
     }
 
-    /// The clusters that only the base lists. bctl leaves their releases alone.
-    pub fn dropped_clusters(&self) -> impl Iterator<Item = &str> {
-        let old = self
-            .base
-            .iter()
-            .flat_map(|it| &it.1)
-            .flat_map(|it| &it.blueprint.clusters)
-            .filter(|it| it.listed);
-        old.map(|it| &*it.name).filter(|name| {
-            self.head
-                .blueprint
-                .clusters
-                .iter()
-                .all(|it| it.name != *name)
-        })
+    fn warnings(
+        &self,
+        entry: &ClusterEntry,
+        checkout: &Checkout,
+        base: Option<&Workspace>,
+    ) -> Vec<String> {
+        let Some(base) = base else {
+            return vec![format!(
+                "{} is not there at {}, so all counts as new",
+                self.head.blueprint.path.display(),
+                checkout.reference
+            )];
+        };
+        let warning = |old: &ClusterEntry| {
+            if old.listed
+                && self
+                    .head
+                    .blueprint
+                    .clusters
+                    .iter()
+                    .all(|it| it.name != old.name)
+            {
+                return Some(format!(
+                    "the cluster `{}` is no longer listed, and its releases stay as they are",
+                    old.name
+                ));
+            }
+            let is_another = old.name == entry.name
+                && (&old.kube_context, &old.uid) != (&entry.kube_context, &entry.uid);
+            is_another.then(|| {
+                format!(
+                    "the cluster `{}` has another `kubeContext` or `uid`",
+                    old.name
+                )
+            })
+        };
+        base.blueprint.clusters.iter().filter_map(warning).collect()
     }
 
     /// The plan that would take a cluster with these `apis` from the base to the working tree.
@@ -166,6 +197,7 @@ impl Review {
             .await;
 
         let (mut released, mut failures) = (Released::new(apis.clone()), Vec::new());
+        let mut warnings = self.warnings(entry, checkout, base.as_ref());
         let old_entry = base
             .iter()
             .flat_map(|base| base.blueprint.clusters.iter().map(move |it| (base, it)))
@@ -175,6 +207,17 @@ impl Review {
                 .with_stand_ins(old_entry)
                 .await
                 .map_err(|it| in_base(checkout, &it))?;
+            let has_other_sources = |new: &&Addon| {
+                old.addons
+                    .iter()
+                    .any(|old| old.name == new.name && unseen(old) != unseen(new))
+            };
+            warnings.extend(goal.selected().filter(has_other_sources).map(|it| {
+                format!(
+                    "`{}` changes where it takes values from that a review cannot see",
+                    it.name
+                )
+            }));
             let (owner, mut old_cache) = (base.owner(old_entry), Renderings::new());
             let selected = || old.addons.iter().filter(|it| goal.selects_name(&it.name));
             old_renderer
@@ -284,6 +327,16 @@ impl Review {
         .await?;
         for step in plan.steps_mut() {
             step.unchecked.clear();
+            let addon = desired
+                .addons
+                .iter()
+                .filter(|it| it.name == step.addon && step.kind().is_change());
+            let sources = Vec::from_iter(addon.flat_map(Addon::opaque_sources));
+            step.notes.extend(
+                sources
+                    .iter()
+                    .map(|it| format!("it is reviewed without the values that {} names", it.span)),
+            );
             let faults = failures
                 .iter()
                 .filter(|(addon, _)| *addon == step.addon)
@@ -310,6 +363,7 @@ impl Review {
         Ok(BaseComparison {
             plan,
             sops_files: changes.collect::<Result<_>>()?,
+            warnings,
         })
     }
 
@@ -379,6 +433,10 @@ fn jobs<'a>(
     job: impl Fn() -> RenderJob,
 ) -> HashMap<String, Vec<RenderJob>> {
     addons.map(|it| (it.name.clone(), vec![job()])).collect()
+}
+
+fn unseen(addon: &Addon) -> Vec<Option<String>> {
+    addon.opaque_sources().map(|it| it.route()).collect()
 }
 
 fn in_base(checkout: &Checkout, error: &anyhow::Error) -> anyhow::Error {

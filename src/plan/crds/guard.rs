@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail, ensure};
 
 use crate::error::Diagnostic;
-use crate::object::{Crd, Detail, Object, Role, some_of};
+use crate::object::{Crd, Detail, Object, Role, some_of, split_api_version};
 use crate::plan::{Facts, Risk, RiskKind, Step, all};
 
 /// Refuses a change that drops a stored version, or without `purge` a field that is in use. Notes other dropped fields.
@@ -21,7 +21,10 @@ pub fn guard(facts: &Facts<'_>, step: &mut Step, purge: bool) -> Result<()> {
             bail!(Diagnostic::new(format!("{id} would drop the stored version {versions}, in which objects may still be kept"))
                 .hint("rewrite those objects in a version that stays, then take it out of the CRD's status.storedVersions"));
         }
-        let dropped = Vec::from_iter(live.fields_not_in(wanted));
+        let unserved = live.served().filter(|it| wanted.served().all(|other| other.api_version != it.api_version));
+        let mut dropped = live.fields_not_in(wanted);
+        dropped.extend(unserved.map(|it| split_api_version(&it.api_version).1.to_owned()));
+        let dropped = Vec::from_iter(dropped);
         step.summary.risks.extend((!dropped.is_empty()).then(|| Risk { kind: RiskKind::DroppedFields, id: id.clone(), details: dropped }));
         if wanted.covers(live) && wanted.storage_version() == live.storage_version() {
             return Ok(());

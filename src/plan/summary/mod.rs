@@ -11,6 +11,7 @@ use crate::chart::ChangeNote;
 use crate::chart::version::Version;
 use crate::object::{Object, ObjectId, Role, differing, hooks_for};
 use crate::plan::{Action, Change, Step};
+use crate::release::StoredRelease;
 
 #[derive(Debug, Default)]
 pub struct Summary {
@@ -72,11 +73,17 @@ impl Step {
                     .map(move |it| (it.id.clone(), event))
             }))
         };
-        match (&self.action, self.new_release()) {
+        let replaced = self.new_release().into_iter().flat_map(|new| {
+            new.from.replaced.iter().filter(|old| {
+                !old.release.is_uninstalled()
+                    && new.runs_delete_hooks_of(old, &self.release.namespace)
+            })
+        });
+        let on_delete =
+            |old: &StoredRelease| by_event(&old.payload.hooks, ["pre-delete", "post-delete"]);
+        let own = match (&self.action, self.new_release()) {
             _ if !self.options.chart_hooks => Vec::new(),
-            (Action::Remove { old, .. }, _) if !old.release.is_uninstalled() => {
-                by_event(&old.payload.hooks, ["pre-delete", "post-delete"])
-            }
+            (Action::Remove { old, .. }, _) if !old.release.is_uninstalled() => on_delete(old),
             (_, Some(new)) => {
                 let nameless = new
                     .rendered
@@ -101,7 +108,8 @@ impl Step {
                 )
             }
             _ => Vec::new(),
-        }
+        };
+        replaced.flat_map(on_delete).chain(own).collect()
     }
 
     /// The version of the application, before and after.

@@ -250,14 +250,14 @@ mod tests {
         let lines = changed(&folded);
         assert_eq!(lines[..2], ["-   scope: Cluster", "+   scope: Namespaced"]);
         assert!(lines[2].contains("adds v1.f02, v1.f03"), "{lines:?}");
-        assert!(lines[2].contains("and 30 more; drops v1.f00"), "{lines:?}");
+        assert!(lines[2].contains("and 35 more; drops v1.f00"), "{lines:?}");
         let new = diff(None, crd(0..40, "Cluster"), FOLDED);
-        assert_eq!(changed(&new), ["+ serves W in x/v1 (-v shows all)"]);
+        assert_eq!(new.gist.unwrap(), "serves W in x/v1");
     }
 
     #[test]
-    fn a_small_change_to_a_long_schema_shows() {
-        let small = diff(Some(crd(0..80, "Cluster")), crd(0..81, "Cluster"), FOLDED);
+    fn a_small_drop_from_a_long_schema_shows() {
+        let small = diff(Some(crd(0..81, "Cluster")), crd(0..80, "Cluster"), FOLDED);
         assert_eq!(changed(&small).len(), 2);
     }
 }

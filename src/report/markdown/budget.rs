@@ -8,7 +8,7 @@ const LIMIT: usize = 65_000;
 const LONG_LINE: usize = 1_000;
 /// A listing is shown in at least this many bytes, or not at all.
 const LEAST_SHARE: usize = 600;
-const SHORTENED: &str = "**Shortened to fit a comment.** `-v` and `-o json` have it all.\n";
+const SHORTENED: &str = "**Shortened to fit a comment.** `-o text -v` and `-o json` have it all.\n";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {

@@ -120,16 +120,16 @@ fn importance(
     }
 }
 
-/// How many of `diffs`, which are in order of importance, fit into `room`. Risks and workloads always do.
+/// How many of `diffs`, which are in order of importance, start within `room`. Risks and workloads always do.
 pub fn keep_within(
     diffs: &[&ObjectDiff],
     mut room: usize,
     size: impl Fn(&Phrase) -> usize,
 ) -> usize {
     let fits = |diff: &&&ObjectDiff| {
-        let left = room.checked_sub(diff.lines.iter().map(&size).sum());
-        room = left.unwrap_or(0);
-        left.is_some() || diff.importance <= Importance::Workload
+        let has_room = room > 0;
+        room = room.saturating_sub(diff.lines.iter().map(&size).sum());
+        has_room || diff.importance <= Importance::Workload
     };
     diffs.iter().take_while(fits).count()
 }

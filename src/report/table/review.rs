@@ -10,6 +10,7 @@ use crate::report::view::{CompatibilityView, ReviewView};
 
 pub fn comparison(review: &ReviewView, verbose: bool) -> Table {
     let mut table = super::plan::planned(&review.plan, verbose);
+    table.warnings.extend(review.warnings.iter().cloned());
     table.rows.extend(review.sops_files.iter().map(
         |SopsChange {
              file,

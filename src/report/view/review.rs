@@ -15,6 +15,7 @@ pub struct ReviewView {
     #[serde(flatten)]
     pub plan: PlanView,
     pub sops_files: Vec<SopsChange>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -41,7 +42,14 @@ pub struct ObsoleteView {
 }
 
 impl Viewer {
-    pub fn comparison(&self, BaseComparison { plan, sops_files }: &BaseComparison) -> ClusterView {
+    pub fn comparison(
+        &self,
+        comparison @ BaseComparison {
+            plan,
+            sops_files,
+            warnings,
+        }: &BaseComparison,
+    ) -> ClusterView {
         let lines = |texts: &[String]| self.sanitizer.lines(texts);
         let sops_files = Vec::from_iter(sops_files.iter().map(|it| SopsChange {
             file: self.sanitizer.line(&it.file),
@@ -51,7 +59,7 @@ impl Viewer {
         }));
         let view = PlanView {
             plan_id: None,
-            has_changes: plan.has_changes() || !sops_files.is_empty(),
+            has_changes: comparison.has_changes(),
             ..self.steps(plan)
         };
         ClusterView::new(
@@ -59,6 +67,7 @@ impl Viewer {
             Finding::Review(ReviewView {
                 plan: view,
                 sops_files,
+                warnings: lines(warnings),
             }),
         )
     }

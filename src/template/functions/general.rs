@@ -24,10 +24,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 pub(super) fn env(name: &str, default: Option<Value>) -> CallResult {
-    if confine::is_on() {
-        return Ok(default.unwrap_or_else(|| confine::stand_in(name).into()));
-    }
-    let value = match std::env::var(name) {
+    let found = match confine::is_on() {
+        false => std::env::var(name),
+        true if default.is_some() => Err(std::env::VarError::NotPresent),
+        true => Ok(confine::stand_in(name)),
+    };
+    let value = match found {
         Ok(value) => value,
         Err(std::env::VarError::NotUnicode(_)) => {
             return Err(failure(format!(
@@ -44,10 +46,10 @@ pub(super) fn env(name: &str, default: Option<Value>) -> CallResult {
 }
 
 pub(super) fn file(path: &str) -> CallResult {
-    let folder = with_frame(|frame| frame.span.dir().to_owned()).unwrap_or_default();
-    if confine::withholds(&folder.join(path)) {
+    let file = with_frame(|frame| frame.span.locate(path)).unwrap_or_else(|| path.into());
+    if confine::withholds(&file) {
         return Ok(confine::stand_in(path).into());
     }
-    let source = Source::read(&folder.join(path)).map_err(|error| failure(format!("{error:#}")))?;
+    let source = Source::read(&file).map_err(|error| failure(format!("{error:#}")))?;
     Ok(source.text().into())
 }

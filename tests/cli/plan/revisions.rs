@@ -76,7 +76,7 @@ fn random_fields_and_lookups_change_nothing_until_a_rerender_differs(w: &World) 
         .template("lookups.yaml", LOOKUPS)
         .template("secret.yaml", RANDOM_SECRET);
     web(w, "");
-    w.bctl("plan").ok().says("password: (generated)");
+    w.bctl("plan -v").ok().says("password: (generated)");
     w.bctl("apply").ok();
     let kept = w.object("Secret/<ns>/kept")["data"].take();
     assert_eq!(actions(&result(w, "apply")), ["web unchanged"]);

@@ -112,10 +112,94 @@ fn a_new_blueprint_and_a_new_cluster_install_all() {
         "name: west, kubeContext: west",
         "name: north, kubeContext: north",
     );
+    w.edit("blueprint.yaml", "kubeContext: east", "kubeContext: other");
+    let review = w.bctl("review -o markdown").ok().stdout;
+    for text in ["3 to install", "is no longer listed", "has another"] {
+        assert_eq!(review.matches(text).count(), 1, "{text}: {review}");
+    }
+}
+
+#[test]
+fn an_absolute_path_or_link_means_the_file_on_its_own_side() {
+    let w = &World::offline(HELM_4);
+    w.config_chart("web");
+    w.write("values/web.yaml", "config: {size: small}");
+    w.sh("ln -s \"$PWD/values\" link").ok();
+    w.define("chart", w.path("charts/web").display());
+    w.addons("- {name: web, namespace: web, chart: {path: '<chart>', valuesFrom: [{file: link/web.yaml}]}}");
+    commit(w);
+    w.edit("values/web.yaml", "small", "large");
+    w.edit("charts/web/values.yaml", "hello", "howdy");
     w.bctl("review")
         .ok()
-        .says("3 to install")
-        .says("`west` is no longer listed");
+        .says("-   size: small")
+        .says("-   greeting: hello");
+}
+
+#[test]
+fn a_dependency_that_git_ignores_is_built_anew_for_the_base() {
+    let w = &World::offline(HELM_4);
+    let repository = w.repository();
+    w.write(".gitignore", "*.tgz");
+    w.addons("- {name: web, namespace: web, chart: {path: charts/web}}");
+    let depend_on = |version: &str| {
+        let inner = w
+            .config_chart("inner")
+            .version(version)
+            .values(&format!("config: {{from: v{version}}}"));
+        repository.publish(&inner);
+        w.chart("web").describe(json!({"dependencies": [{"name": "inner", "version": version, "repository": repository.url()}]}));
+        w.write_bytes(
+            &format!("charts/web/charts/inner-{version}.tgz"),
+            inner.package(),
+        );
+    };
+    depend_on("1.0.0");
+    commit(w);
+    w.bctl("review --detailed-exitcode").ok();
+    depend_on("2.0.0");
+    w.bctl("review")
+        .ok()
+        .says("-   from: v1.0.0")
+        .says("+   from: v2.0.0");
+}
+
+#[test]
+fn a_lock_that_pairs_a_version_with_another_digest_harms_no_other_run() {
+    let w = &World::offline(HELM_4);
+    let repository = w.repository();
+    for version in ["1.1.0", "1.2.0"] {
+        repository.publish(
+            &w.config_chart("web")
+                .version(version)
+                .values(&format!("config: {{from: v{version}}}")),
+        );
+    }
+    w.addons("- {name: web, namespace: web, chart: {name: web, repo: '<repo>', version: ^1}}");
+    w.bctl("lock").ok();
+    w.bctl("template").ok().says("v1.2.0");
+    commit(w);
+
+    w.edit("blueprint.lock", "1.2.0", "1.1.0");
+    for command in ["review", "review", "template"] {
+        w.bctl(command).fails().says("it was locked as sha256:");
+    }
+    w.sh("rm blueprint.lock").ok();
+    w.edit("blueprint.yaml", "^1", "1.1.0");
+    w.bctl("template").ok().says("v1.1.0");
+}
+
+#[test]
+fn a_move_lists_the_old_delete_hooks() {
+    let w = &World::offline(HELM_4);
+    w.config_chart("web").hook("pre-delete");
+    w.addons("- {name: web, namespace: here, chart: {path: charts/web}}");
+    commit(w);
+    w.edit("blueprint.yaml", "here", "there");
+    assert_eq!(
+        each(&summary(w, "review")["hooks"], "event"),
+        ["pre-delete"]
+    );
 }
 
 #[test]
@@ -135,6 +219,28 @@ fn it_works_from_another_folder_and_sees_a_changed_chart() {
     w.sh("cd deploy/charts && $BCTL review -f ../blueprint.yaml")
         .ok()
         .says("ConfigMap/settings changes");
+}
+
+on_both_helms!(offline: a_lookup_excuses_only_the_failure_of_its_own_template);
+
+fn a_lookup_excuses_only_the_failure_of_its_own_template(w: &World) {
+    let needs = r#"{{ $_ := required "no keys" (lookup "v1" "Secret" "a" "keys").data }}"#;
+    web(w, &[], "");
+    commit(w);
+    w.chart("web").template("needs.yaml", needs);
+    w.bctl("review")
+        .ok()
+        .says("does not render without its cluster");
+    w.bctl("review --kube-version 1.36").ok().says("unknown");
+
+    let tries = r#"{{ $_ := lookup "v1" "Secret" "a" "keys" }}"#;
+    w.chart("web")
+        .template("tries.yaml", tries)
+        .template("validate.yaml", r#"{{ fail "sliceMode is gone" }}"#);
+    w.bctl("review").fails().says("sliceMode is gone");
+    w.bctl("review --kube-version 1.36")
+        .fails()
+        .says("sliceMode is gone");
 }
 
 #[test]

@@ -85,6 +85,43 @@ fn no_other_reader_leaves_the_repository() {
 }
 
 #[test]
+fn a_stand_in_hides_no_change() {
+    let w = &world();
+    w.write_sealed("vars.yaml", "flag: true");
+    for enabled in [
+        "vars.flag",
+        "vars.wanted == 'yes'",
+        "(env('WEB') | public) == 'yes'",
+    ] {
+        let addon = format!(
+            "    - name: web\n      namespace: web\n      chart: {{path: charts/web}}\n      enabled: ${{{{ {enabled} }}}}"
+        );
+        w.blueprint(&format!("varsFrom: [{{sops: vars.yaml}}]\nvars:\n  wanted: ${{{{ env('WEB') }}}}\ncomponents:\n  addons:\n{addon}"));
+        w.config_chart("web");
+        commit(w);
+        w.edit("charts/web/values.yaml", "hello", "howdy");
+        assert_eq!(actions(&result(w, "review")), ["web upgrade"], "{enabled}");
+    }
+    w.addons("- {name: web, namespace: web, chart: {path: charts/web}}");
+    commit(w);
+    review(w, "path: charts/web, valuesFrom: [{file: ignored.yaml}]")
+        .exited(0)
+        .says("a review cannot see");
+    review(
+        w,
+        "path: charts/web, valuesFrom: [{file: ignored.yaml}], values: {a: b}",
+    )
+    .exited(0)
+    .says("without the values that blueprint.yaml:");
+    review(
+        w,
+        "path: charts/web, values: {replicas: '${{ env(\"N\") | int }}'}",
+    )
+    .exited(1)
+    .says("give `env()` a default");
+}
+
+#[test]
 fn a_cluster_is_never_asked() {
     let w = &World::new(HELM_4);
     w.config_chart("web");

@@ -182,6 +182,10 @@ fn only_what_widens_is_a_risk() {
         .ok()
         .says("RBAC widens: Role/reader: secrets (get list)")
         .says("becomes public: Service/door");
+
+    let mut unserved = widget_crd(&["size", "colour"]);
+    unserved["spec"]["versions"][0]["served"] = false.into();
+    assert!(risks(&[&unserved])[0].ends_with(r#"["v1"]"#));
 }
 
 #[test]

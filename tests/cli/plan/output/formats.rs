@@ -174,7 +174,7 @@ fn a_comment_stays_small_and_its_data_stays_data() {
 
     w.edit("config.json", "é", "ü");
     w.edit("config.json", "src=x", "src=y");
-    let comment = w.bctl("plan -o markdown").ok();
+    let comment = w.bctl("plan -v -o markdown").ok();
     assert!(
         (50_000..65_000).contains(&comment.stdout.len()),
         "{comment}"
