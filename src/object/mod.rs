@@ -44,7 +44,7 @@ pub use live_diff::{Difference, differences, filled, leftovers};
 pub use live_values::{AUTOSCALERS, Exemption, REPLICAS, Strictness, exemption_notes};
 pub use ownership::{HELM_MANAGER, ReleaseName, holder, ownership};
 pub use pointer::{Fields, key_of, set_at, text_of, walk};
-pub use readiness::{Health, condition, stalled_since, str_of, true_condition};
+pub use readiness::{Health, condition, items, stalled_since, str_of, true_condition};
 pub use schema::{Schema, split_api_version};
 pub use selector::Selector;
 use serde_json::{Value, json};

@@ -241,6 +241,11 @@ pub fn str_of(field: &Value) -> &str {
     field.as_str().unwrap_or_default()
 }
 
+/// None for anything but a list.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
+    list.as_array().into_iter().flatten()
+}
+
 pub fn condition<'a>(live: &'a Value, name: &str) -> Option<&'a Value> {
     live["status"]["conditions"]
         .as_array()?

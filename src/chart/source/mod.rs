@@ -118,9 +118,9 @@ impl Sources {
         resolved: &Resolved,
         digest: ContentDigest,
     ) -> Result<()> {
-        let identity = remote.identity(resolved);
-        if matches!(remote, Remote::Chart(_)) && self.cache.digest_of(&identity) != Some(digest) {
-            self.cache.keep_digest_of(&identity, digest)?;
+        if matches!(remote, Remote::Chart(_)) && self.remembered(remote, resolved) != Some(digest) {
+            self.cache
+                .keep_digest_of(&remote.identity(resolved), digest)?;
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::object::{Crd, ObjectId, str_of, walk};
+use crate::object::{Crd, ObjectId, items, str_of, walk};
 use crate::plan::{Change, Effect};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
@@ -87,10 +87,6 @@ pub fn of(changes: &[Change]) -> Vec<Risk> {
     // What holds for the whole cluster comes first.
     risks.sort_by_key(|it| (it.kind, it.id.namespace.is_some()));
     risks
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
-    list.as_array().into_iter().flatten()
 }
 
 /// `secrets (get, list)`, for what no earlier rule allowed.

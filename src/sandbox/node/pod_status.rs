@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::object::items;
+
 const NO_NODE: &str = "0/1 nodes are available: the pod is marked to be unschedulable";
 
 /// A state that the stand-in node can show a pod in.
@@ -124,8 +126,4 @@ impl Stage {
             "state": state,
         })
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
