@@ -12,6 +12,7 @@ pub mod engine;
 pub mod error;
 #[cfg(test)]
 mod fuzz;
+pub mod git;
 pub mod graph;
 pub mod helm;
 pub mod import;
@@ -26,6 +27,7 @@ pub mod report;
 pub mod resolve;
 pub mod retry;
 pub mod sandbox;
+pub mod scratch;
 pub mod status;
 pub mod template;
 pub mod values;

@@ -21,6 +21,8 @@ pub enum Event<'a> {
         release: &'a ReleaseName,
         doing: &'a str,
     },
+    /// A line from one of the blueprint's hooks.
+    Printed { addon: &'a str, line: &'a str },
     /// The API server accepted an object, but warned of it.
     Warned { addon: &'a str, warning: &'a str },
     /// Sent for each step that started.
@@ -75,6 +77,10 @@ pub struct Applied {
     pub plan: Plan,
     /// In the order of the steps.
     pub outcomes: Vec<Outcome>,
+    /// Its name in the history of runs, if it is there.
+    pub run_id: Option<String>,
+    /// The way back, after an atomic run has failed.
+    pub undo: Option<Box<Applied>>,
 }
 
 impl Outcome {

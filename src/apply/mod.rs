@@ -1,6 +1,7 @@
 //! Carries out a plan, and has no rules of its own for what to keep or delete. Emits events, and prints nothing.
 
 mod action;
+mod commands;
 mod crds;
 mod event;
 mod hooks;

@@ -8,6 +8,7 @@ use anyhow::Result;
 use futures::future::try_join_all;
 
 use super::{Applied, Event, Executor, Outcome, Skip, schedule};
+use crate::blueprint::HookEvent;
 use crate::graph::Graph;
 use crate::plan::{Action, ActionKind, Plan, Step};
 
@@ -51,7 +52,12 @@ impl Executor<'_> {
                 warning: &format!("{error:#}"),
             });
         }
-        Ok(Applied { plan, outcomes })
+        Ok(Applied {
+            plan,
+            outcomes,
+            run_id: None,
+            undo: None,
+        })
     }
 
     async fn phase(
@@ -76,17 +82,36 @@ impl Executor<'_> {
                     .chain(step.crds_from.keys().copied()),
             )
         };
-        let order = Graph::from_iter(
+        let mut order = Graph::from_iter(
             steps
                 .iter()
                 .map(|_| Vec::new())
                 .chain(steps.iter().enumerate().map(before)),
         );
+        for (at, step) in steps
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| has_early_hooks(it))
+        {
+            // The hooks may need the addon's dependencies, so they wait for each that does not need the CRDs.
+            for dependency in &step.after {
+                order.order_after(at, count + dependency);
+            }
+        }
         let crd_faults = RefCell::new(HashMap::new());
         let run = async |job: usize, blocker: Option<usize>| {
             let (at, step) = (job % count, &steps[job % count]);
             if job < count {
-                let Err(error) = self.runner(step).apply_early_crds(step).await else {
+                if blocker.is_some() {
+                    return (false, None);
+                }
+                let early = async {
+                    if has_early_hooks(step) {
+                        self.runner(step).run_commands(HookEvent::PreApply).await?;
+                    }
+                    self.runner(step).apply_early_crds(step).await
+                };
+                let Err(error) = early.await else {
                     return (true, None);
                 };
                 crd_faults.borrow_mut().insert(at, error);
@@ -95,7 +120,12 @@ impl Executor<'_> {
             let crd_fault = crd_faults.borrow_mut().remove(&at);
             let skip = match blocker {
                 _ if self.stop.is_cancelled() => Some(Skip::Interrupted),
-                Some(blocker) if skip.is_none() && crd_fault.is_none() => {
+                // A dependant may be unable to get well until its dependency is rolled back too.
+                Some(blocker)
+                    if skip.is_none()
+                        && crd_fault.is_none()
+                        && step.kind() != ActionKind::Rollback =>
+                {
                     Some(Skip::After(steps[blocker % count].addon.clone()))
                 }
                 _ => skip.clone(),
@@ -133,13 +163,24 @@ impl Executor<'_> {
         let result = async {
             crd_fault.map_or(Ok(()), Err)?;
             if let Action::Deferred { from, .. } = &step.action {
-                let step = replanned.insert(self.replan.step(step, from, removals).await?);
-                self.runner(step).apply_early_crds(step).await?;
+                replanned = Some(self.replan.step(step, from, removals).await?);
             }
-            self.act(replanned.as_ref().unwrap_or(step)).await
+            let actual = replanned.as_ref().unwrap_or(step);
+            let runner = self.runner(actual);
+            if !has_early_hooks(step) {
+                runner.run_commands(HookEvent::PreApply).await?;
+            }
+            runner.run_commands(HookEvent::PreRemove).await?;
+            if replanned.is_some() {
+                runner.apply_early_crds(actual).await?;
+            }
+            self.act(actual).await
         };
         let mut outcome = result.await.map_or_else(Outcome::from, |()| Outcome::Done);
         self.add_way_out(&mut outcome).await;
+        if matches!(outcome, Outcome::Failed { .. }) {
+            self.runner(step).run_failure_commands().await;
+        }
         if !is_silent {
             (self.events)(Event::Finished {
                 step: replanned.as_ref().unwrap_or(step),
@@ -149,4 +190,9 @@ impl Executor<'_> {
         }
         (outcome, replanned)
     }
+}
+
+/// Whether its `preApply` hooks run before its turn, since they come before its CRDs too.
+fn has_early_hooks(step: &Step) -> bool {
+    !step.early_crds.is_empty() && step.has_hook(HookEvent::PreApply)
 }

@@ -14,6 +14,7 @@ use crate::helm::{HelmError, HelmFlags};
 use crate::object::{ApplyMethod, Object, ObjectId, ReleaseName};
 use crate::plan::{Change, LiveValues, PendingWrites, Rollout, Step, Transition};
 use crate::release::{Payload, Release, Revision, StoredRelease};
+use crate::resolve::CommandHook;
 use crate::retry::{Backoff, Retry, retry};
 
 /// The work on one addon.
@@ -28,6 +29,8 @@ pub struct StepRunner<'a> {
     pub approved: &'a [Change],
     /// More objects that another release wants, which must outlast their leaving this one.
     pub spared: &'a [ObjectId],
+    /// The blueprint's hooks that the step may run.
+    pub commands: &'a [CommandHook],
     pub on_signal: OnSignal,
 }
 
@@ -53,6 +56,7 @@ impl<'a> Executor<'a> {
     pub(super) fn runner(&'a self, step: &'a Step) -> StepRunner<'a> {
         StepRunner {
             approved: &step.changes,
+            commands: &step.hooks,
             ..self.runner_for(&step.addon, &step.release, &step.options)
         }
     }
@@ -88,6 +92,7 @@ impl<'a> Executor<'a> {
             addon,
             approved: &[],
             spared: &[],
+            commands: &[],
             on_signal: OnSignal::Stop,
         }
     }

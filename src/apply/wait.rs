@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::hooks::HookPhase;
 use super::runner::StepRunner;
 use super::{Event, Interrupted};
+use crate::blueprint::HookEvent;
 use crate::cluster::Snapshot;
 use crate::error::Diagnostic;
 use crate::helm::HelmError;
@@ -58,6 +59,7 @@ impl StepRunner<'_> {
         let has_waits = !workloads.is_empty()
             || !overlapping.is_empty()
             || options.test
+            || self.has_command(HookEvent::PostApply)
             || !options.wait_for.is_empty();
         let wait = async {
             if self.waits {
@@ -83,6 +85,7 @@ impl StepRunner<'_> {
                 )
                 .await?;
                 self.test(payload).await?;
+                self.run_commands(HookEvent::PostApply).await?;
             }
             anyhow::Ok(())
         };
@@ -96,6 +99,7 @@ impl StepRunner<'_> {
         let flags = [
             RevisionFlag::Ready.at(revision),
             RevisionFlag::Failed.undone(),
+            RevisionFlag::OwesPostApply.undone(),
         ];
         self.records.label(self.release, revision, flags).await
     }

@@ -11,7 +11,7 @@ use super::file::{self, Faults, File};
 use super::format::ClusterSpec;
 use super::name_clashes::{Lineage, clashes};
 use super::names::strings;
-use super::{AddonEntry, Blueprint, ClusterEntry, UNNAMED_CLUSTER, VarsLayer, file_at};
+use super::{AddonEntry, Blueprint, ClusterEntry, UNNAMED_CLUSTER, VarsLayer, file_at, globs};
 use crate::error::{Diagnostic, Source, Span};
 use crate::redact::Secrets;
 
@@ -30,10 +30,11 @@ pub fn read(path: &Path, secrets: &Secrets, faults: &mut Faults) -> Option<Bluep
     let files = walk.files;
     faults.general.extend(clashes(&files));
     let files = files.into_iter().map(|(file, _)| file).collect();
-    faults
+    let blueprint = faults
         .general
         .is_empty()
-        .then(|| merge(path, files, secrets))?
+        .then(|| merge(path, files, secrets, &mut faults.general))?;
+    blueprint.filter(|_| faults.general.is_empty())
 }
 
 struct Walk<'a> {
@@ -87,8 +88,11 @@ impl Walk<'_> {
         if let Some(file) = file::read(&source, self.secrets, self.faults) {
             self.open.push((real.clone(), source.name().to_owned()));
             for base in file.spec.extends.iter().flatten() {
-                let path = file_at(&base.span.locate(base.as_str()));
-                lineage.extend(self.visit(&path, Some(&base.span)));
+                let paths = globs::expand(base, &base.span)
+                    .map_err(|fault| self.faults.general.push(fault));
+                for path in paths.unwrap_or_default() {
+                    lineage.extend(self.visit(&file_at(&path), Some(&base.span)));
+                }
             }
             self.open.pop();
             lineage.insert(self.files.len());
@@ -100,10 +104,15 @@ impl Walk<'_> {
 }
 
 /// Merges files, of which the later wins. The last one gives the blueprint its identity.
-fn merge(path: &Path, files: Vec<File>, secrets: &Secrets) -> Option<Blueprint> {
+fn merge(
+    path: &Path,
+    files: Vec<File>,
+    secrets: &Secrets,
+    faults: &mut Vec<Diagnostic>,
+) -> Option<Blueprint> {
     let (mut metadata, mut provider, mut scope) = (None, None, Vec::new());
     let (mut vars, mut namespaces, mut defaults) = (Vec::new(), Vec::new(), Vec::new());
-    let mut mirrors = BTreeMap::new();
+    let (mut mirrors, mut rollout) = (BTreeMap::new(), None);
     let mut clusters = IndexMap::<String, ClusterEntry>::new();
     let mut addons = IndexMap::<String, AddonEntry>::new();
     let lists = Vec::from_iter(files.iter().filter_map(|file| file.lists_addons));
@@ -111,6 +120,7 @@ fn merge(path: &Path, files: Vec<File>, secrets: &Secrets) -> Option<Blueprint> 
         let spec = file.spec;
         metadata = Some(file.metadata);
         provider = file.provider.or(provider);
+        rollout = spec.rollout.or(rollout);
         if let Some(namespaces) = spec.scope {
             scope = namespaces.into_iter().map(String::from).collect();
         }
@@ -140,6 +150,7 @@ fn merge(path: &Path, files: Vec<File>, secrets: &Secrets) -> Option<Blueprint> 
             ..provider.unwrap_or_default()
         });
     }
+    faults.extend(rollout.iter().flat_map(|it| it.assign(&mut clusters)));
     let lock_namespace = (metadata.namespace.map(String::from))
         .or_else(|| scope.first().cloned())
         .unwrap_or_else(|| "bctl-system".to_owned());
@@ -150,6 +161,7 @@ fn merge(path: &Path, files: Vec<File>, secrets: &Secrets) -> Option<Blueprint> 
         scope,
         mirrors,
         clusters,
+        stages: rollout.map(|it| it.stages.value).unwrap_or_default(),
         vars,
         namespaces,
         defaults,

@@ -1,20 +1,17 @@
 //! Reads one blueprint file strictly, and finds as many of its faults as it can.
 
 use std::collections::HashMap;
-
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
 use super::empty_file::{NO_ADDONS, empty_spec, stray_addons, stray_extends};
 use super::format::{BlueprintFile, Metadata, Spec};
-use super::mirantis;
 use super::part::AddonPart;
 use super::place::{self, Place};
-use super::{AddonEntry, ClusterEntry, schema, tree};
+use super::{AddonEntry, ClusterEntry, Path, globs, mirantis, schema, tree};
 use crate::error::{Diagnostic, Source, Span};
 use crate::redact::Secrets;
-
 use crate::yaml::{Duplicates, Node, from_node, load};
 
 /// One file, apart from those that it extends.
@@ -57,6 +54,18 @@ pub fn read(source: &Arc<Source>, secrets: &Secrets, faults: &mut Faults) -> Opt
         metadata, mut spec, ..
     } = document?;
 
+    for item in spec.clusters_from.iter().flatten() {
+        let paths = globs::expand(item, &item.span).map_err(|fault| general.push(fault));
+        for path in paths.unwrap_or_default() {
+            match cluster_nodes(&path) {
+                Ok(nodes) => spec
+                    .clusters
+                    .get_or_insert_default()
+                    .extend(nodes.iter().filter_map(|it| read_fully(it, general))),
+                Err(fault) => general.push(fault.or_at(&item.span)),
+            }
+        }
+    }
     let clusters = spec.clusters.iter().flatten();
     let names = clusters.map(|cluster| (cluster.name.to_string(), &cluster.name.span));
     general.extend(repeats("clusters", names));
@@ -94,7 +103,27 @@ fn root(source: &Arc<Source>) -> Result<Node, Diagnostic> {
     }
 }
 
-fn repeats<'a>(what: &str, names: impl Iterator<Item = (String, &'a Span)>) -> Vec<Diagnostic> {
+/// The entries in a file of `clustersFrom`.
+fn cluster_nodes(path: &Path) -> Result<Vec<Node>, Diagnostic> {
+    let source = Source::read(path).map_err(Diagnostic::from_error)?;
+    let documents = load(&source, Duplicates::Error)?
+        .into_iter()
+        .filter(|it| !it.is_null());
+    let nodes = Vec::from_iter(documents.flat_map(|it| {
+        if it.is_list() {
+            it.items().to_vec()
+        } else {
+            vec![it]
+        }
+    }));
+    if nodes.is_empty() {
+        return Err(Diagnostic::new(format!("{} has no cluster", source.name()))
+            .hint("give it an entry with a `name`, or delete it"));
+    }
+    Ok(nodes)
+}
+
+pub fn repeats<'a>(what: &str, names: impl Iterator<Item = (String, &'a Span)>) -> Vec<Diagnostic> {
     let mut seen = HashMap::new();
     names
         .filter_map(|(name, span)| {

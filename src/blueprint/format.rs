@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::field::{AnyMap, Field, Unevaluated};
 use super::names::{Annotations, Identifier, Labels, Line, NamespaceName, Url, Valid};
 use super::part::{AddonPart, AddonSchema, DefaultsSchema};
+use super::rollout::RolloutSpec;
 use super::source::ValuesSources;
 use crate::error::Diagnostic;
 use crate::yaml::Spanned;
@@ -58,7 +59,7 @@ pub struct Metadata {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(extend("minProperties" = 1))]
 pub struct Spec {
-    /// Blueprints to build on, as paths relative to this file. Later ones win, and this file wins over all.
+    /// Blueprints to build on, as paths or globs relative to this file. Later ones win, and this file wins over all.
     pub extends: Option<Vec<Spanned<Valid<Line>>>>,
     /// Variables for templates, read as `${{ vars.name }}`. One may be computed from others.
     pub vars: Option<Unevaluated<AnyMap>>,
@@ -67,6 +68,10 @@ pub struct Spec {
     pub vars_from: Field<ValuesSources>,
     /// The clusters that this blueprint serves. Default: one named `default`, at the current context.
     pub clusters: Option<Vec<ClusterSpec>>,
+    /// More clusters, as paths or globs relative to this file. Each file holds one entry, or a list.
+    pub clusters_from: Option<Vec<Spanned<Valid<Line>>>>,
+    /// The stages in which an apply goes through the clusters.
+    pub rollout: Option<RolloutSpec>,
     /// Namespaces whose labels and annotations are kept set.
     pub namespaces: Option<Vec<NamespaceSpec>>,
     /// For an account that is limited to some namespaces: look and act only in these.

@@ -9,13 +9,16 @@ mod field;
 mod file;
 mod fingerprint;
 pub mod format;
+mod globs;
 mod graph;
+mod hooks;
 mod mirantis;
 mod name_clashes;
 pub mod names;
 mod options;
 pub mod part;
 mod place;
+mod rollout;
 mod schema;
 pub mod source;
 mod starter;
@@ -28,9 +31,11 @@ use std::sync::Arc;
 use anyhow::Result;
 pub use field::Field;
 pub use graph::{Vertex, order, unknown};
+pub use hooks::{HookEvent, HookSpec};
 pub use options::{
-    CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, Options, WaitFor, exempt_places,
+    CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, OnRemove, Options, WaitFor, exempt_places,
 };
+pub use rollout::Stage;
 pub use schema::json_schema;
 pub use starter::{name_for, starter};
 
@@ -67,6 +72,8 @@ pub struct Blueprint {
     pub mirrors: BTreeMap<String, String>,
     /// The clusters in the listed order. There is always at least one.
     pub clusters: Vec<ClusterEntry>,
+    /// Those of `spec.rollout`, in order.
+    pub stages: Vec<Stage>,
     /// Each file's variables, a base's first.
     pub vars: Vec<VarsLayer>,
     /// Each file's `namespaces`, a base's first. One name may occur more than once.
@@ -87,6 +94,8 @@ pub struct ClusterEntry {
     pub name: String,
     /// False for the entry that stands in when the blueprint lists no clusters.
     pub listed: bool,
+    /// Its place in the blueprint's `stages`, if there are any.
+    pub stage: Option<usize>,
     pub kube_context: Option<String>,
     /// The kubeconfig that a Mirantis blueprint names.
     pub kubeconfig: Option<PathBuf>,

@@ -155,6 +155,16 @@ pub enum OnFailure {
     Keep,
 }
 
+/// What becomes of a release that the blueprint no longer wants.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnRemove {
+    /// Uninstall it, keeping its data.
+    Uninstall,
+    /// Leave it installed, and take this blueprint's ownership off it.
+    Disown,
+}
+
 /// What is done with a chart's `crds/` folder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

@@ -14,8 +14,8 @@ use super::names::{
 use super::options::{
     CrdPolicy, DriftPolicy, IgnoreDrift, IgnoreHealth, OnFailure, Timeout, WaitFor,
 };
-use super::place;
 use super::source::ValuesSources;
+use super::{HookSpec, OnRemove, place};
 use crate::error::Diagnostic;
 use crate::object::Selector;
 use crate::patch::spec::PostRenderer;
@@ -107,6 +107,15 @@ pub struct AddonPart {
     /// Hold the values against the chart's `values.schema.json`. Default: true.
     #[serde(default)]
     pub schema_validation: Field<bool>,
+    /// Your own commands, run when an apply changes the addon. They add to those of earlier layers.
+    #[serde(default)]
+    pub hooks: Field<Vec<HookSpec>>,
+    /// What becomes of the release once the addon is disabled, deleted or destroyed. Default: `uninstall`.
+    #[serde(default)]
+    pub on_remove: Field<OnRemove>,
+    /// Take over the release in its place, whoever owns it, as `--adopt` does. Default: false.
+    #[serde(default)]
+    pub adopt: Field<bool>,
 }
 
 /// One set of fields serves three places, and each place has a schema with its share of them.
@@ -214,7 +223,7 @@ impl JsonSchema for AddonKind {
     }
 }
 
-fn selector<'de, D: Deserializer<'de>>(
+pub(super) fn selector<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<Spanned<Selector>>, D::Error> {
     let Spanned { value: text, span } = Spanned::<String>::deserialize(deserializer)?;
@@ -254,6 +263,9 @@ impl AddonPart {
             self.force.fault(),
             self.recreate.fault(),
             self.schema_validation.fault(),
+            self.hooks.fault(),
+            self.on_remove.fault(),
+            self.adopt.fault(),
         ];
         if let Some(chart) = &self.chart {
             faults.extend([

@@ -6,13 +6,14 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
-use super::fleet::{FleetArgs, Purpose};
+use super::fleet::{Fleet, FleetArgs};
 use super::plan::{self, PlanFlags};
 use super::{Global, confirm, signals};
 use crate::apply::Event;
-use crate::engine::{Consent, Run};
+use crate::engine::{Consent, FleetEvent, FleetOrder, Run, Supervisor};
 use crate::error::Diagnostic;
-use crate::plan::{Intent, Plan};
+use crate::plan::{Intent, Plan, Site};
+use crate::report::Progress;
 
 /// Make the cluster's addons equal to the blueprint
 #[derive(Debug, clap::Args)]
@@ -25,6 +26,9 @@ pub struct ApplyArgs {
     choices: PlanFlags,
     #[command(flatten)]
     approval: ApprovalArgs,
+    /// If any addon fails on a cluster, undo all that the run changed there
+    #[arg(long)]
+    atomic: bool,
     #[command(flatten)]
     pace: RunArgs,
     #[command(flatten)]
@@ -34,7 +38,7 @@ pub struct ApplyArgs {
 /// Whether a plan goes ahead.
 #[derive(Debug, clap::Args)]
 pub struct ApprovalArgs {
-    /// Do not ask before uninstalling or purging
+    /// Do not ask before uninstalling, purging, or applying an older commit
     #[arg(short, long)]
     pub yes: bool,
     /// Show the plan and change nothing
@@ -51,7 +55,7 @@ pub struct RunArgs {
     /// Do not wait for readiness; the next apply does
     #[arg(long)]
     no_wait: bool,
-    /// The most Helm processes that change one cluster at once
+    /// The most Helm processes and hooks that work on one cluster at once
     #[arg(long, value_name = "N", default_value = "8")]
     concurrency: NonZero<u16>,
     /// How long to wait for another run to finish
@@ -63,6 +67,7 @@ impl RunArgs {
     pub fn run<'a>(&self, stop: &'a CancellationToken, events: &'a dyn Fn(Event<'_>)) -> Run<'a> {
         Run {
             waits: !self.no_wait,
+            needs_history: false,
             concurrency: self.concurrency,
             lock_timeout: *self.lock_timeout,
             stop,
@@ -83,7 +88,10 @@ impl ApprovalArgs {
 }
 
 pub async fn run(args: ApplyArgs, global: &Global) -> Result<ExitCode> {
-    let intent = args.choices.intent(&args.fleet);
+    let intent = Intent {
+        is_atomic: args.atomic,
+        ..args.choices.intent(&args.fleet)
+    };
     carry_out(&args.fleet, intent, &args.approval, &args.pace, global).await
 }
 
@@ -103,24 +111,76 @@ pub async fn carry_out(
         ..intent
     };
     let (stop, progress) = (signals::watch()?, global.progress());
-    let code = fleet.each(global, Purpose::of(&intent), async |session, printer| {
-        let events = |event: Event<'_>| progress.event(&session.site, event);
-        let review = async |plan: &Plan| {
-            let asks = !approval.yes && confirm::can_ask() && plan.needs_confirmation();
-            progress.plan(plan, asks);
-            if asks {
-                confirm::ask(plan, &global.sanitizer()).await
-            } else {
-                Ok(Consent::NotAsked)
-            }
+    let roll_out = async |chosen: &Fleet<'_>| {
+        let order = FleetOrder {
+            entries: chosen.entries,
+            reach: fleet.input.reach(),
+            parallel: fleet.parallel_clusters,
+            intent: &intent,
+            expected: &approval.expect,
+            run: pace.run(&stop, &|_| {}),
         };
-        let applied = session
-            .apply(&intent, &approval.expect, pace.run(&stop, &events), review)
-            .await;
-        progress.clear(&session.site);
-        let applied = applied?;
-        printer.applied(&applied);
-        Ok(applied.is_success())
-    });
-    code.await
+        chosen
+            .workspace
+            .roll_out(
+                &order,
+                &Console {
+                    chosen,
+                    fleet,
+                    progress: &progress,
+                    global,
+                    yes: approval.yes,
+                },
+            )
+            .await
+    };
+    Fleet::report(&fleet.input, global, global.printer(fleet.output), roll_out).await
+}
+
+/// The user, who reads the progress and answers questions.
+struct Console<'a> {
+    chosen: &'a Fleet<'a>,
+    fleet: &'a FleetArgs,
+    progress: &'a Progress,
+    global: &'a Global,
+    yes: bool,
+}
+
+impl Supervisor for Console<'_> {
+    fn step_event(&self, site: &Site, event: Event<'_>) {
+        self.progress.event(site, event);
+    }
+
+    fn fleet_event(&self, event: FleetEvent<'_>) {
+        let Self {
+            chosen,
+            progress,
+            global,
+            ..
+        } = self;
+        match event {
+            FleetEvent::Evaluated(desired) => self.fleet.warn_of_idle_selector(desired, global),
+            FleetEvent::Planned(plan) => progress.forecast(plan),
+            FleetEvent::AllPlanned => {
+                progress.show_forecasts(&Vec::from_iter(chosen.entries.iter().map(|it| &*it.name)))
+            }
+            FleetEvent::StageStarted { stage, changing } => progress.stage_started(stage, changing),
+            FleetEvent::Soaking { stage, left } => progress.soaking(stage, left),
+            FleetEvent::Tolerated(fault) => global.sanitizer().warn(fault),
+            FleetEvent::Unlocked(site) => progress.clear(site),
+            FleetEvent::Applied(applied) => chosen.printer.applied(applied),
+            FleetEvent::Failed(entry, error) => chosen.failure(entry, error),
+            FleetEvent::NotReached(entry) => {
+                chosen.printer.not_reached(&chosen.workspace.owner(entry))
+            }
+        }
+    }
+
+    fn can_ask(&self) -> bool {
+        confirm::can_ask()
+    }
+
+    async fn review(&self, plan: &Plan) -> Result<Consent> {
+        confirm::review(plan, self.yes, self.progress, self.global).await
+    }
 }

@@ -55,7 +55,7 @@ pub fn answer_if_asked() {
         .complete();
 }
 
-/// Makes `--cluster`, and every argument whose value is called ADDON, complete from the blueprint.
+/// Makes `--cluster`, `--stage` and every argument whose value is called ADDON, complete from the blueprint.
 fn with_names(command: Command) -> Command {
     let completing = |arg: Arg| {
         let aliases = kept(arg.get_visible_aliases().unwrap_or_default());
@@ -70,6 +70,13 @@ fn with_names(command: Command) -> Command {
         } else if arg.get_long() == Some("cluster") {
             arg.add(names(|file| {
                 file.clusters.into_iter().map(|entry| entry.name).collect()
+            }))
+        } else if arg.get_long() == Some("stage") {
+            arg.add(names(|file| {
+                file.stages
+                    .iter()
+                    .map(|stage| stage.name.to_string())
+                    .collect()
             }))
         } else {
             arg

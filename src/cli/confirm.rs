@@ -5,9 +5,10 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::Result;
 use tokio::sync::Mutex;
 
+use super::Global;
 use crate::engine::Consent;
 use crate::plan::{Plan, Step};
-use crate::report::{Pause, Sanitizer};
+use crate::report::{Pause, Progress, Sanitizer};
 
 /// Clusters that are worked on in parallel take turns at the terminal.
 static TERMINAL: Mutex<()> = Mutex::const_new(());
@@ -16,7 +17,23 @@ pub fn can_ask() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
-pub async fn ask(plan: &Plan, sanitizer: &Sanitizer) -> Result<Consent> {
+/// Shows a plan that is about to be applied, and asks if it calls for that.
+pub async fn review(
+    plan: &Plan,
+    yes: bool,
+    progress: &Progress,
+    global: &Global,
+) -> Result<Consent> {
+    let asks = !yes && can_ask() && plan.needs_confirmation();
+    progress.plan(plan, asks);
+    if asks {
+        ask(plan, &global.sanitizer()).await
+    } else {
+        Ok(Consent::NotAsked)
+    }
+}
+
+async fn ask(plan: &Plan, sanitizer: &Sanitizer) -> Result<Consent> {
     let _turn = TERMINAL.lock().await;
     let _pause = Pause::start();
     let uninstalled = plan.steps().flat_map(Step::uninstalled);

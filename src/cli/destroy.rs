@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::Global;
 use super::apply::{self, ApprovalArgs, RunArgs};
 use super::fleet::FleetArgs;
+use crate::error::Diagnostic;
 use crate::plan::{Intent, Removal};
 
 /// Uninstall all that the blueprint owns, keeping CRDs, volumes and namespaces
@@ -15,6 +16,7 @@ use crate::plan::{Intent, Removal};
     visible_alias = "reset",
     after_help = "Example:\n  bctl destroy -f blueprint.yaml --yes"
 )]
+#[command(mut_arg("with_dependencies", |arg| arg.hide(true)))]
 pub struct DestroyArgs {
     /// Also delete the CRDs, volumes and Secrets that would be kept, and those that earlier runs kept
     #[arg(long)]
@@ -36,6 +38,12 @@ pub async fn run(
     }: DestroyArgs,
     global: &Global,
 ) -> Result<ExitCode> {
+    if fleet.pick.selection().with_dependencies {
+        let fault = Diagnostic::new(
+            "destroy takes no --with-dependencies, since other addons may need them too",
+        );
+        anyhow::bail!(fault.hint("name each addon with --only"));
+    }
     approval.require("destroy")?;
     let intent = Intent {
         selection: fleet.pick.selection(),

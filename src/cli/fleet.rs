@@ -1,4 +1,4 @@
-//! What the commands share that work on each cluster in turn, and report on them all.
+//! What the commands share that work on several clusters, and report on them all.
 
 use std::num::NonZero;
 use std::process::ExitCode;
@@ -8,10 +8,9 @@ use anyhow::Result;
 use super::Global;
 use super::input::{BlueprintArgs, SelectionArgs};
 use crate::blueprint::ClusterEntry;
-use crate::engine::{AfterFailure, Missed, Session};
-use crate::plan::{Intent, Removal};
+use crate::engine::{READS_AT_ONCE, Session, Workspace};
 use crate::report::{Format, Printer};
-use crate::resolve::Demand;
+use crate::resolve::{Demand, Desired};
 
 /// Which addons on which clusters, and how to report on them.
 #[derive(Debug, clap::Args)]
@@ -20,85 +19,42 @@ pub struct FleetArgs {
     pub input: BlueprintArgs,
     #[command(flatten)]
     pub pick: SelectionArgs,
-    /// Work on this many clusters at once
-    #[arg(
-        long,
-        value_name = "N",
-        default_value = "1",
-        help_heading = "Blueprint"
-    )]
-    parallel_clusters: NonZero<usize>,
+    /// Work on this many clusters at once [default: 16 to read; to change, the stage's `parallel` or 1]
+    #[arg(long, value_name = "N", help_heading = "Blueprint")]
+    pub parallel_clusters: Option<NonZero<usize>>,
     /// The format of the result
     #[arg(short, long, value_enum, default_value_t, help_heading = "Options")]
     pub output: Format,
 }
 
-/// How a command goes through the clusters.
-#[derive(Clone, Copy)]
-pub struct Purpose {
-    pub after_failure: AfterFailure,
-    /// If not, it needs no secret of the addons'.
-    pub renders: bool,
-    pub is_summary: bool,
+/// The chosen clusters, and where their results go.
+pub struct Fleet<'a> {
+    pub workspace: &'a Workspace,
+    pub entries: &'a [&'a ClusterEntry],
+    pub printer: &'a Printer,
 }
 
-impl Purpose {
-    pub fn of(intent: &Intent) -> Self {
-        Self {
-            after_failure: AfterFailure::Stop,
-            renders: !matches!(intent.removal, Removal::Everything | Removal::Kept),
-            is_summary: false,
-        }
-    }
-}
-
-impl FleetArgs {
-    /// `work` returns whether all went well on its cluster.
-    pub async fn each(
-        &self,
+impl Fleet<'_> {
+    /// Opens the blueprint, has `work` say whether all went well, and writes the result even if it fails.
+    pub async fn report(
+        input: &BlueprintArgs,
         global: &Global,
-        purpose: Purpose,
-        work: impl AsyncFn(&Session, &Printer) -> Result<bool>,
+        printer: Printer,
+        work: impl AsyncFnOnce(&Fleet<'_>) -> Result<bool>,
     ) -> Result<ExitCode> {
-        let printer = Printer::new(self.output, global.verbose, global.sanitizer())
-            .summarizing(purpose.is_summary);
-        let (mut listed, selection) = (Vec::new(), self.pick.selection());
-        let (after_failure, needs) = (
-            purpose.after_failure,
-            if purpose.renders {
-                Demand::ContentOf(&selection)
-            } else {
-                Demand::Settings
-            },
-        );
-        let visit = async |session: &Session| {
-            if let Some(warning) = self.pick.selection().idle_selector(&session.desired) {
-                global.sanitizer().warn(warning);
-            }
-            work(session, &printer).await
-        };
-        let visit_all = async {
-            let workspace = self.input.workspace(global).await?;
-            let entries = self.input.entries(&workspace.blueprint)?;
+        let mut listed = Vec::new();
+        let open_and_work = async {
+            let workspace = &input.workspace(global).await?;
+            let entries = &input.entries(&workspace.blueprint)?;
             listed.extend(entries.iter().map(|entry| entry.name.clone()));
-            let on_missed = |entry: &ClusterEntry, missed| match missed {
-                Missed::NotReached => printer.not_reached(&workspace.owner(entry)),
-                Missed::Failed(error) => {
-                    printer.failure(entry.listed.then_some(&workspace.owner(entry)), &error)
-                }
-            };
-            workspace
-                .each(
-                    &entries,
-                    self.parallel_clusters,
-                    after_failure,
-                    needs,
-                    visit,
-                    on_missed,
-                )
-                .await
+            work(&Fleet {
+                workspace,
+                entries,
+                printer: &printer,
+            })
+            .await
         };
-        let went_well = visit_all
+        let went_well = open_and_work
             .await
             .inspect_err(|error| printer.failure(None, error));
         printer.finish(&listed)?;
@@ -107,5 +63,54 @@ impl FleetArgs {
         } else {
             ExitCode::FAILURE
         })
+    }
+
+    /// `work` returns whether all went well on its cluster. An error there stops no other.
+    pub async fn each(
+        &self,
+        at_once: NonZero<usize>,
+        work: impl AsyncFn(&ClusterEntry) -> Result<bool>,
+    ) -> Result<bool> {
+        let visit = async |entry: &ClusterEntry| {
+            work(entry)
+                .await
+                .inspect_err(|error| self.failure(entry, error))
+                .unwrap_or(false)
+        };
+        self.workspace.each(self.entries, at_once, visit).await
+    }
+
+    pub fn failure(&self, entry: &ClusterEntry, error: &anyhow::Error) {
+        self.printer
+            .failure(entry.listed.then_some(&self.workspace.owner(entry)), error);
+    }
+}
+
+impl FleetArgs {
+    /// For a command that changes nothing.
+    pub async fn read_each(
+        &self,
+        global: &Global,
+        printer: Printer,
+        demand: Demand<'_>,
+        work: impl AsyncFn(&Session, &Printer) -> Result<bool>,
+    ) -> Result<ExitCode> {
+        let read_all = async |fleet: &Fleet<'_>| {
+            let read = async |entry: &ClusterEntry| {
+                let session = fleet.workspace.session(entry, demand).await?;
+                self.warn_of_idle_selector(&session.desired, global);
+                work(&session, fleet.printer).await
+            };
+            fleet
+                .each(self.parallel_clusters.unwrap_or(READS_AT_ONCE), read)
+                .await
+        };
+        Fleet::report(&self.input, global, printer, read_all).await
+    }
+
+    pub fn warn_of_idle_selector(&self, desired: &Desired, global: &Global) {
+        if let Some(warning) = self.pick.selection().idle_selector(desired) {
+            global.sanitizer().warn(warning);
+        }
     }
 }

@@ -7,7 +7,7 @@ use clap::builder::NonEmptyStringValueParser;
 use crate::engine::Environment;
 use crate::plan::Diffs;
 use crate::redact::Secrets;
-use crate::report::{Progress, Sanitizer, notice};
+use crate::report::{Format, Printer, Progress, Sanitizer, notice};
 
 /// Flags that every command accepts.
 #[derive(Debug, Clone, clap::Args)]
@@ -53,6 +53,10 @@ impl Global {
 
     pub fn sanitizer(&self) -> Sanitizer {
         Sanitizer::new(&self.secrets, self.show_secrets)
+    }
+
+    pub fn printer(&self, format: Format) -> Printer {
+        Printer::new(format, self.verbose, self.sanitizer())
     }
 
     pub fn progress(&self) -> Progress {

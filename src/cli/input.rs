@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::global::Global;
 use crate::blueprint::{self, Blueprint, ClusterEntry};
-use crate::engine::Workspace;
+use crate::engine::{Reach, Workspace};
 use crate::error::Diagnostic;
 use crate::object::Selector;
 use crate::resolve::{Overrides, Selection};
@@ -24,7 +24,10 @@ pub struct BlueprintArgs {
     /// Use the clusters whose labels match, such as env=prod
     #[arg(long, value_name = "SELECTOR", value_parser = selector, conflicts_with = "cluster")]
     cluster_selector: Option<Selector>,
-    /// Use every cluster, in the listed order
+    /// Use the clusters of this stage of `spec.rollout`; apply needs the earlier stages to be done
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["cluster", "cluster_selector", "all_clusters"])]
+    stage: Option<String>,
+    /// Use every cluster; apply goes through them stage by stage, or in the listed order
     #[arg(long, conflicts_with_all = ["cluster", "cluster_selector"])]
     all_clusters: bool,
     /// Set a variable, over all that the blueprint says; may be repeated
@@ -50,8 +53,10 @@ impl BlueprintArgs {
 
     /// The chosen clusters, in the listed order. With several listed, the user must choose.
     pub fn entries<'a>(&self, blueprint: &'a Blueprint) -> Result<Vec<&'a ClusterEntry>> {
-        let chose =
-            self.all_clusters || !self.cluster.is_empty() || self.cluster_selector.is_some();
+        let chose = self.all_clusters
+            || !self.cluster.is_empty()
+            || self.cluster_selector.is_some()
+            || self.stage.is_some();
         if !chose && blueprint.clusters.len() > 1 {
             let names = Vec::from_iter(blueprint.clusters.iter().map(|it| &*it.name)).join(", ");
             let fault = Diagnostic::new(format!("the blueprint lists several clusters: {names}"));
@@ -69,6 +74,21 @@ impl BlueprintArgs {
                 return Err(blueprint::unknown("cluster", wanted, names).into());
             }
         }
+        if let Some(wanted) = &self.stage {
+            let stages = blueprint.stages.iter().map(|it| it.name.as_str());
+            let at = stages
+                .clone()
+                .position(|it| it == wanted)
+                .ok_or_else(|| blueprint::unknown("stage", wanted, stages))?;
+            let entries =
+                Vec::from_iter(blueprint.clusters.iter().filter(|it| it.stage == Some(at)));
+            anyhow::ensure!(
+                !entries.is_empty(),
+                Diagnostic::new(format!("the stage `{wanted}` has no cluster"))
+                    .at(&blueprint.stages[at].name.span)
+            );
+            return Ok(entries);
+        }
         let is_chosen = |entry: &&ClusterEntry| match &self.cluster_selector {
             Some(selector) => selector.matches(&entry.labels),
             None => self.cluster.is_empty() || self.cluster.contains(&entry.name),
@@ -80,6 +100,14 @@ impl BlueprintArgs {
             return Err(fault.hint(hint).into());
         }
         Ok(entries)
+    }
+
+    pub fn reach(&self) -> Reach {
+        match self.stage {
+            Some(_) => Reach::Stage,
+            None if self.cluster.is_empty() && self.cluster_selector.is_none() => Reach::All,
+            None => Reach::Chosen,
+        }
     }
 
     /// Without `--set`, whose addon an earlier blueprint may lack.
@@ -96,12 +124,15 @@ impl BlueprintArgs {
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Blueprint")]
 pub struct SelectionArgs {
-    /// Act on this addon alone, without its dependencies; may be repeated
+    /// Act on this addon alone; may be repeated
     #[arg(long, value_name = "ADDON", value_delimiter = ',')]
     only: Vec<String>,
     /// Act on the addons whose labels match, such as tier=observability
     #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = selector)]
     selector: Option<Selector>,
+    /// Also act on all that the chosen addons depend on
+    #[arg(long)]
+    with_dependencies: bool,
 }
 
 impl SelectionArgs {
@@ -109,6 +140,8 @@ impl SelectionArgs {
         Selection {
             only: self.only.clone(),
             selector: self.selector.clone(),
+            with_dependencies: self.with_dependencies,
+            ..Selection::default()
         }
     }
 }

@@ -8,6 +8,7 @@ mod fleet;
 mod global;
 mod graph;
 mod helm_plugin;
+mod history;
 mod images;
 mod import;
 mod incident;
@@ -19,6 +20,7 @@ mod plan;
 mod post_render;
 mod purge;
 mod review;
+mod rollback;
 mod sandbox;
 mod schema;
 mod signals;
@@ -31,8 +33,10 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use self::global::Global;
+use crate::engine::Intervention;
 use crate::error::Diagnostics;
 
 /// Keeps a Kubernetes cluster's Helm addons equal to one file.
@@ -51,6 +55,7 @@ enum Command {
     Plan(plan::PlanArgs),
     Review(review::ReviewArgs),
     Status(status::StatusArgs),
+    History(history::HistoryArgs),
     Destroy(destroy::DestroyArgs),
     Purge(purge::PurgeArgs),
     /// Have apply leave an addon alone until it is resumed
@@ -59,7 +64,7 @@ enum Command {
     /// Have apply look after a suspended addon again
     #[command(after_help = "Example:\n  bctl resume ingress --cluster prod")]
     Resume(incident::IncidentArgs),
-    Rollback(incident::RollbackArgs),
+    Rollback(rollback::RollbackArgs),
     /// Let go of an addon's release without uninstalling it
     #[command(after_help = "Example:\n  bctl disown ingress --cluster prod")]
     Disown(incident::IncidentArgs),
@@ -89,6 +94,7 @@ pub fn main() -> ExitCode {
             return ExitCode::from(u8::from(usage.use_stderr()));
         }
     };
+    raise_limit_on_files();
     let sanitizer = cli.global.sanitizer();
     let outcome = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -118,12 +124,11 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
         Command::Status(args) => status::run(args, &global).await,
         Command::Destroy(args) => destroy::run(args, &global).await,
         Command::Purge(args) => purge::run(args, &global).await,
-        Command::Suspend(args) => {
-            incident::run(args, incident::Intervention::Suspend, &global).await
-        }
-        Command::Resume(args) => incident::run(args, incident::Intervention::Resume, &global).await,
-        Command::Rollback(args) => incident::roll_back(args, &global).await,
-        Command::Disown(args) => incident::run(args, incident::Intervention::Disown, &global).await,
+        Command::Suspend(args) => incident::run(args, Intervention::Suspend, &global).await,
+        Command::Resume(args) => incident::run(args, Intervention::Resume, &global).await,
+        Command::Rollback(args) => rollback::run(args, &global).await,
+        Command::History(args) => history::run(args, &global).await,
+        Command::Disown(args) => incident::run(args, Intervention::Disown, &global).await,
         Command::Template(args) => template::run(args, &global).await,
         Command::Values(args) => values::run(args, &global).await,
         Command::Validate(args) => validate::run(args, &global).await,
@@ -139,6 +144,17 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
         Command::Graph(args) => graph::run(args, &global).await,
         Command::Images(args) => images::run(args, &global).await,
     }
+}
+
+/// Each cluster takes some connections, and the usual soft limit is 1024, or 256 on macOS.
+fn raise_limit_on_files() {
+    const WANTED: u64 = 10_240;
+    let limit = getrlimit(Resource::Nofile);
+    let current = limit
+        .current
+        .map(|it| it.max(limit.maximum.unwrap_or(WANTED).min(WANTED)));
+    // Most runs need no more than they have.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
 }
 
 fn is_closed_pipe(error: &anyhow::Error) -> bool {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Global;
-use super::fleet::{FleetArgs, Purpose};
+use super::fleet::FleetArgs;
 use crate::plan::{Intent, Removal};
 
 /// Show what apply would do, object by object, and change nothing
@@ -112,12 +112,10 @@ pub async fn show(
         ..intent
     };
     let (has_changes, progress) = (Cell::new(false), global.progress());
-    let code = fleet.each(
+    let code = fleet.read_each(
         global,
-        Purpose {
-            is_summary: report.summary,
-            ..Purpose::of(&intent)
-        },
+        global.printer(fleet.output).summarizing(report.summary),
+        intent.demand(),
         async |session, printer| {
             let plan = progress
                 .during(&session.site, "planning", session.plan(&intent))

@@ -12,7 +12,8 @@ use crate::plan::{Intent, Removal};
 /// Delete what earlier runs kept of an addon, such as volumes and CRDs; `status` lists it
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bctl purge grafana --dry-run\n  bctl purge grafana --yes")]
-#[command(mut_arg("only", |arg| arg.hide(true).conflicts_with("addons")), mut_arg("selector", |arg| arg.hide(true).conflicts_with("addons")))]
+#[command(mut_arg("only", |arg| arg.hide(true).conflicts_with("addons")), mut_arg("with_dependencies", |arg| arg.hide(true).conflicts_with("addons")),
+    mut_arg("selector", |arg| arg.hide(true).conflicts_with("addons")))]
 pub struct PurgeArgs {
     /// The addon's name; it need not be in the blueprint any more
     #[arg(value_name = "ADDON", required = true)]

@@ -12,7 +12,7 @@ use crate::engine::{Compatibility, Environment, Review};
 use crate::error::{Diagnostic, Diagnostics};
 use crate::object::Apis;
 use crate::plan::Intent;
-use crate::report::{Format, Printer};
+use crate::report::Format;
 
 /// What charts see unless the user names another.
 const DEFAULT_KUBE_VERSION: &str = "1.36";
@@ -44,9 +44,8 @@ pub struct ReviewArgs {
 }
 
 pub async fn run(args: ReviewArgs, global: &Global) -> Result<ExitCode> {
-    let printer = Printer::new(args.output, global.verbose, global.sanitizer())
-        .summarizing(args.report.summary);
-    let (mut has_changes, mut went_well) = (false, true);
+    let printer = global.printer(args.output).summarizing(args.report.summary);
+    let (mut has_changes, mut went_well, mut listed) = (false, true, Vec::new());
     let base = args
         .base
         .as_deref()
@@ -75,6 +74,7 @@ pub async fn run(args: ReviewArgs, global: &Global) -> Result<ExitCode> {
         };
         for entry in args.input.entries_or_all(&review.head.blueprint)? {
             let owner = review.head.owner(entry);
+            listed.push(entry.name.clone());
             let mut fail = |error| {
                 printer.failure(entry.listed.then_some(&owner), &with_stand_in_hints(error));
                 went_well = false;
@@ -107,7 +107,7 @@ pub async fn run(args: ReviewArgs, global: &Global) -> Result<ExitCode> {
         .await
         .inspect_err(|error| printer.failure(None, error))
         .is_err();
-    printer.finish(&[])?;
+    printer.finish(&listed)?;
     Ok(args.report.exit_code(
         if went_well && !has_failed {
             ExitCode::SUCCESS

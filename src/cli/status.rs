@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::Global;
-use super::fleet::{FleetArgs, Purpose};
-use crate::engine::AfterFailure;
+use super::fleet::FleetArgs;
 use crate::plan::Intent;
+use crate::resolve::Demand;
 
-/// Show each addon's version, revision, health and drift; exit with 1 unless all are healthy
+/// Show each addon's version, health and drift, for several clusters as a grid; exit with 1 unless all are healthy
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bctl status --all-clusters")]
 pub struct StatusArgs {
@@ -25,13 +25,10 @@ pub async fn run(StatusArgs { fleet }: StatusArgs, global: &Global) -> Result<Ex
         ..Intent::default()
     };
     let progress = global.progress();
-    let code = fleet.each(
+    let code = fleet.read_each(
         global,
-        Purpose {
-            after_failure: AfterFailure::GoOn,
-            renders: false,
-            is_summary: false,
-        },
+        global.printer(fleet.output),
+        Demand::Settings,
         async |session, printer| {
             let overview = progress
                 .during(&session.site, "looking", session.status(&intent))

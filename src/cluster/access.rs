@@ -1,17 +1,23 @@
 //! Finds the cluster and the credentials, as kubectl and Helm do.
 
 use std::env;
-use std::path::PathBuf;
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::json;
 
 use super::credentials::kubeconfig_fault;
 use crate::error::Diagnostic;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const IN_CLUSTER: &str = "in-cluster";
+const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// Which cluster to use. What is left out comes from the environment.
 #[derive(Debug, Clone, Default)]
@@ -60,11 +66,41 @@ impl Access {
         Ok((config, access))
     }
 
+    /// Writes a private kubeconfig that reaches this cluster and no other, with `namespace` as its default.
+    pub fn write_kubeconfig(&self, path: &Path, namespace: &str) -> Result<()> {
+        let (mut config, name) = match (&self.context, self.read_kubeconfig()?) {
+            (Some(context), Some(config)) => (config, context.as_str()),
+            (Some(_), None) => bail!("the kubeconfig is gone"),
+            (None, _) => (in_cluster_kubeconfig()?, IN_CLUSTER),
+        };
+        config.contexts.retain(|it| it.name == name);
+        let context = config
+            .contexts
+            .first_mut()
+            .and_then(|it| it.context.as_mut());
+        let context = context
+            .with_context(|| format!("the kubeconfig no longer has the context `{name}`"))?;
+        context.namespace = Some(namespace.into());
+        config.clusters.retain(|it| it.name == context.cluster);
+        config
+            .auth_infos
+            .retain(|it| Some(&it.name) == context.user.as_ref());
+        config.current_context = Some(name.into());
+        (config.api_version, config.kind) = (Some("v1".into()), Some("Config".into()));
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(path)?;
+        Ok(file.write_all(crate::yaml::to_string(&serde_json::to_value(config)?)?.as_bytes())?)
+    }
+
     fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>> {
         let mut merged: Option<Kubeconfig> = None;
         for file in self.files() {
             let cannot_read = || format!("cannot read the kubeconfig {}", file.display());
-            let next = Kubeconfig::read_from(&file).map_err(kubeconfig_fault);
+            // Its own paths are then absolute too, as a hook needs them.
+            let next = Kubeconfig::read_from(std::path::absolute(&file)?).map_err(kubeconfig_fault);
             let next = next.with_context(cannot_read)?;
             let so_far = merged.unwrap_or_default();
             merged = Some(so_far.merge(next).with_context(cannot_read)?);
@@ -102,6 +138,17 @@ impl Access {
         let hint = format!("pass --context with one of: {}", known.join(", "));
         bail!(Diagnostic::new(problem).hint(hint))
     }
+}
+
+/// What a pod's service account amounts to.
+fn in_cluster_kubeconfig() -> Result<Kubeconfig> {
+    let config = Config::incluster()?;
+    let cluster = json!({"server": config.cluster_url.to_string().trim_end_matches('/'), "certificate-authority": format!("{SERVICE_ACCOUNT}/ca.crt")});
+    Ok(serde_json::from_value(json!({
+        "clusters": [{"name": IN_CLUSTER, "cluster": cluster}],
+        "users": [{"name": IN_CLUSTER, "user": {"tokenFile": format!("{SERVICE_ACCOUNT}/token")}}],
+        "contexts": [{"name": IN_CLUSTER, "context": {"cluster": IN_CLUSTER, "user": IN_CLUSTER}}],
+    }))?)
 }
 
 fn is_loopback(config: &Config) -> bool {

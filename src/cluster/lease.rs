@@ -37,9 +37,6 @@ struct Held {
 
 impl Lease {
     pub fn new(cluster: &Cluster, namespace: &str, name: &str) -> Self {
-        let user = std::env::var("USER").unwrap_or_else(|_| "bctl".into());
-        let system = rustix::system::uname();
-        let host = system.nodename().to_string_lossy();
         // Containers share host names and process ids.
         let (pid, run) = (std::process::id(), fastrand::u32(..));
         let held = Held {
@@ -50,7 +47,7 @@ impl Lease {
             cluster: cluster.clone(),
             namespace: namespace.into(),
             name: name.into(),
-            identity: format!("{user}@{host}, pid {pid}, run {run:08x}"),
+            identity: format!("{}, pid {pid}, run {run:08x}", local_user()),
             held: held.into(),
         }
     }
@@ -190,6 +187,15 @@ impl Lease {
     fn path(&self) -> String {
         format!("{}/{}", self.collection(), self.name)
     }
+}
+
+/// `USER@HOST`
+pub fn local_user() -> String {
+    let user = std::env::var("USER").unwrap_or_else(|_| "bctl".into());
+    format!(
+        "{user}@{}",
+        rustix::system::uname().nodename().to_string_lossy()
+    )
 }
 
 fn micro_time() -> String {

@@ -14,12 +14,13 @@ mod write;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 pub use access::Access;
 use anyhow::{Context, Result};
 use base64::prelude::*;
-pub use lease::{Lease, LeaseHolder};
+use jiff::{SignedDuration, Timestamp};
+pub use lease::{Lease, LeaseHolder, local_user};
 pub use live::Snapshot;
 pub use request::{ApiError, Request};
 use serde_json::{Value, json};
@@ -41,6 +42,8 @@ struct Shared {
     server: String,
     access: Access,
     has_answered: AtomicBool,
+    /// How many seconds the server's clock is ahead of this machine's.
+    clock_skew: AtomicI64,
     in_flight: Semaphore,
     apis: Mutex<Option<Arc<Apis>>>,
 }
@@ -63,6 +66,7 @@ impl Cluster {
                 server,
                 access,
                 has_answered: AtomicBool::new(false),
+                clock_skew: AtomicI64::new(0),
                 in_flight: Semaphore::new(REQUESTS_IN_FLIGHT),
                 apis: Mutex::new(None),
             }),
@@ -89,6 +93,21 @@ impl Cluster {
     /// How this cluster was reached, with the context spelt out so that Helm cannot pick another.
     pub fn access(&self) -> &Access {
         &self.shared.access
+    }
+
+    /// By the server's clock, so that runs on different machines agree.
+    pub fn now(&self) -> Timestamp {
+        Timestamp::now() + SignedDuration::from_secs(self.shared.clock_skew.load(Ordering::Relaxed))
+    }
+
+    /// The user that the server takes this account for, if it will say.
+    pub async fn account(&self) -> Option<String> {
+        let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+        let request = Request::create("/apis/authentication.k8s.io/v1/selfsubjectreviews", &review);
+        let answer: Value = self.find(request.dispensable()).await.ok()??;
+        answer["status"]["userInfo"]["username"]
+            .as_str()
+            .map(String::from)
     }
 
     pub async fn get(&self, path: &str) -> Result<Option<Value>> {

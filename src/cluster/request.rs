@@ -23,6 +23,8 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// For a server that has never answered, and for reads that the run can do without.
 const SHORT_PATIENCE: Duration = Duration::from_secs(2);
 const PAGE: usize = 1000;
+/// In seconds.
+const CLOCK_TOLERANCE: i64 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ApiError {
@@ -366,6 +368,13 @@ impl Cluster {
         let parser = jiff::fmt::rfc2822::DateTimeParser::new();
         let date = head.headers.get(DATE);
         let sent = date.and_then(|date| parser.parse_timestamp(date.as_bytes()).ok());
+        // The header has whole seconds, so a clock that nearly agrees is the better one.
+        let skew = sent
+            .map(|it| it.duration_since(Timestamp::now()).as_secs())
+            .filter(|it| it.abs() > CLOCK_TOLERANCE);
+        self.shared
+            .clock_skew
+            .store(skew.unwrap_or_default(), Ordering::Relaxed);
         let path = request.path.clone();
         Ok(Reply { path, body, sent })
     }

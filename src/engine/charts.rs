@@ -40,10 +40,14 @@ impl Workspace {
             ));
         }
         selection.check(all.iter().flat_map(|(_, desired)| desired.names()))?;
-        let addons = all
-            .iter()
-            .flat_map(|(cluster, desired)| desired.addons.iter().map(|it| (*cluster, it)));
-        let chosen = addons.filter(|(_, it)| selection.includes(&it.name, Some(&it.labels)));
+        let chosen = all.iter().flat_map(|(cluster, desired)| {
+            let selection = selection.on(desired);
+            desired
+                .addons
+                .iter()
+                .filter(move |it| selection.includes(&it.name, Some(&it.labels)))
+                .map(|it| (*cluster, it))
+        });
         let surveys = chosen.map(async |(cluster, addon)| {
             let found = self.store.versions(&addon.chart).await;
             let found = found.with_context(|| format!("addon {}", addon.name))?;

@@ -2,109 +2,159 @@
 
 use anyhow::{Result, bail};
 
+use super::journal::Journal;
 use super::{Run, Session};
-use crate::apply::Executor;
+use crate::apply::{Executor, Interrupted};
 use crate::blueprint;
 use crate::error::Diagnostic;
-use crate::object::ReleaseName;
+use crate::object::{Read, ReleaseName};
 use crate::plan::Intent;
-use crate::release::{OwnerLabels, Release, learn_secrets};
+use crate::release::{
+    ChangeRecord, Release, Revision, RunAction, RunCommand, RunOutcome, learn_secrets,
+};
 
-/// An owned release, found by its addon's name. It need not be in the blueprint any more.
-pub struct Incident<'a> {
-    executor: &'a Executor<'a>,
-    release: Release,
-    labels: OwnerLabels,
+#[derive(Debug, Clone, Copy)]
+pub enum Intervention {
+    /// While it is suspended, apply leaves the addon alone.
+    Suspend,
+    Resume,
+    /// To this revision, or the last good one. It suspends the addon too, so that the next apply does not undo this.
+    RollBack(Option<u32>),
+    /// Lets go of the release, which stays installed.
+    Disown,
+}
+
+/// What an intervention did.
+pub struct Intervened {
+    pub release: ReleaseName,
+    /// The revision that it rolled back to.
+    pub revision: Option<u32>,
 }
 
 impl Session {
-    /// Does `work` under the lock.
-    pub async fn incident<T>(
+    /// The `addon` is found by its release, so it need not be in the blueprint any more.
+    pub async fn intervene(
         &self,
         addon: &str,
+        intervention: Intervention,
+        reason: Option<&str>,
         run: Run<'_>,
-        work: impl AsyncFnOnce(Incident<'_>) -> Result<T>,
-    ) -> Result<T> {
-        let find_and_work = async |executor: &Executor<'_>| {
-            let releases = self.records.releases().await?;
-            let installed = releases.into_iter().filter(|it| !it.is_uninstalled());
-            let owner = &self.site.owner;
-            let mut owned =
-                Vec::from_iter(installed.filter_map(|it| Some((it.owner_labels_of(owner)?, it))));
-            let Some(at) = owned.iter().position(|(labels, _)| labels.addon == addon) else {
-                let names = owned.iter().map(|(it, _)| it.addon.as_str());
-                bail!(blueprint::unknown("installed addon", addon, names));
+    ) -> Result<Intervened> {
+        let work = async |executor: &Executor<'_>| {
+            let (releases, history) = tokio::join!(self.records.releases(), self.stored_history());
+            let (releases, history) = (
+                releases?,
+                history.unwrap_or_else(|error| Read::Unreadable(format!("{error:#}"))),
+            );
+            let release = self.release_of(addon, intervention, &releases)?;
+            let (command, action) = match intervention {
+                Intervention::Suspend => (RunCommand::Suspend, RunAction::Suspend),
+                Intervention::Resume => (RunCommand::Resume, RunAction::Resume),
+                Intervention::RollBack(_) => (RunCommand::Rollback, RunAction::Rollback),
+                Intervention::Disown => (RunCommand::Disown, RunAction::Disown),
             };
-            let (labels, release) = owned.swap_remove(at);
-            release.check_format()?;
-            work(Incident {
-                executor,
-                release,
-                labels,
+            let mut change = ChangeRecord::new(addon, action, Some(release));
+            if let Intervention::RollBack(to) = intervention {
+                let target = rollback_target(release, to)?;
+                for (revision, version) in [
+                    (target, &mut change.new_version),
+                    (&release.latest, &mut change.old_version),
+                ] {
+                    // Helm's errors may quote either revision.
+                    let payload = self.records.payload(&release.name, revision.number).await?;
+                    learn_secrets(revision, &payload, false, self.secrets());
+                    *version = self.storable_version(Some(&payload.version));
+                }
+                change.restored = Some(target.id());
+            }
+            let revision = change.restored.as_ref().map(|it| it.number);
+            let mut journal = Journal::new(self, history, run.events);
+            journal.catch_up(&[release]).await?;
+            let mut record = self.new_record(command, reason, vec![change]).await;
+            journal.begin(&record).await;
+            let act = async {
+                match intervention {
+                    Intervention::Disown => self.records.disown(release).await?,
+                    _ => {
+                        self.records
+                            .set_suspended(release, !matches!(intervention, Intervention::Resume))
+                            .await?
+                    }
+                }
+                match revision {
+                    Some(revision) => executor.roll_back(addon, release, revision).await,
+                    None => Ok(()),
+                }
+            };
+            let result = act.await;
+            record.outcome = match &result {
+                Ok(()) => RunOutcome::Done,
+                Err(error) if error.is::<Interrupted>() => RunOutcome::Interrupted,
+                Err(_) => RunOutcome::Failed,
+            };
+            record
+                .changes
+                .iter_mut()
+                .for_each(|it| it.outcome = record.outcome);
+            journal.end(record, false).await;
+            result.map(|()| Intervened {
+                release: release.name.clone(),
+                revision,
             })
-            .await
         };
-        self.locked(&Intent::default(), &run, find_and_work).await
+        self.locked(&Intent::default(), &run, work).await
+    }
+
+    fn release_of<'a>(
+        &self,
+        addon: &str,
+        intervention: Intervention,
+        releases: &'a [Release],
+    ) -> Result<&'a Release> {
+        // An install that was undone stays suspended by its records.
+        let counts = |it: &&Release| {
+            !it.is_uninstalled()
+                || (it.is_suspended() && matches!(intervention, Intervention::Resume))
+        };
+        let owned = Vec::from_iter(
+            releases
+                .iter()
+                .filter(counts)
+                .filter_map(|it| Some((it.owner_labels_of(&self.site.owner)?.addon, it))),
+        );
+        let Some((_, release)) = owned.iter().find(|(name, _)| name == addon) else {
+            bail!(blueprint::unknown(
+                "installed addon",
+                addon,
+                owned.iter().map(|(name, _)| name.as_str())
+            ));
+        };
+        release.check_format()?;
+        Ok(release)
     }
 }
 
-impl Incident<'_> {
-    pub fn release(&self) -> &ReleaseName {
-        &self.release.name
+fn rollback_target(release: &Release, to: Option<u32>) -> Result<&Revision> {
+    let history = Vec::from_iter(
+        release
+            .revisions()
+            .map(|it| format!("{} ({})", it.number, it.status)),
+    )
+    .join(", ");
+    let refusal = |why: String| {
+        Diagnostic::new(format!("{} {why}", release.name))
+            .hint(format!("its revisions are {history}"))
+    };
+    let target = match to {
+        Some(number) => release.revision(number),
+        None => release.last_good(release.latest.number - 1),
+    };
+    let lacking = to.map_or("earlier good revision".to_owned(), |number| {
+        format!("revision {number}")
+    });
+    let target = target.ok_or_else(|| refusal(format!("has no {lacking} to roll back to")))?;
+    if target.number == release.latest.number {
+        bail!(refusal(format!("is at revision {} already", target.number)));
     }
-
-    /// While it is suspended, apply leaves the addon alone.
-    pub async fn set_suspended(&self, suspended: bool) -> Result<()> {
-        let mut labels = self.labels.clone();
-        labels.suspended = suspended;
-        self.executor.records.mark(&self.release, &labels).await
-    }
-
-    /// Lets go of the release, which stays installed.
-    pub async fn disown(&self) -> Result<()> {
-        self.executor.records.disown(&self.release).await
-    }
-
-    /// Suspends the addon, so that the next apply does not undo this, and rolls back. Returns the revision that it chose.
-    pub async fn roll_back(&self, to: Option<u32>) -> Result<u32> {
-        let Self {
-            executor,
-            release,
-            labels,
-        } = self;
-        let history = Vec::from_iter(
-            release
-                .revisions()
-                .map(|it| format!("{} ({})", it.number, it.status)),
-        )
-        .join(", ");
-        let refusal = |why: String| {
-            Diagnostic::new(format!("{} {why}", release.name))
-                .hint(format!("its revisions are {history}"))
-        };
-        let target = match to {
-            Some(number) => release.revisions().find(|it| it.number == number),
-            None => release.last_good(release.latest.number - 1),
-        };
-        let lacking = to.map_or("earlier good revision".to_owned(), |number| {
-            format!("revision {number}")
-        });
-        let target = target.ok_or_else(|| refusal(format!("has no {lacking} to roll back to")))?;
-        if target.number == release.latest.number {
-            bail!(refusal(format!("is at revision {} already", target.number)));
-        }
-        for revision in [target, &release.latest] {
-            // Helm's errors may quote either revision.
-            let payload = executor
-                .records
-                .payload(&release.name, revision.number)
-                .await?;
-            learn_secrets(revision, &payload, false, executor.helm.secrets());
-        }
-        self.set_suspended(true).await?;
-        executor
-            .roll_back(&labels.addon, release, target.number)
-            .await?;
-        Ok(target.number)
-    }
+    Ok(target)
 }

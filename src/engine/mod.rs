@@ -5,17 +5,22 @@
 mod charts;
 mod environment;
 mod incident;
+mod journal;
 mod planner;
+mod provenance;
 mod redact;
 mod review;
+mod rollout;
 mod run;
 mod session;
+mod undo;
 mod workspace;
 
 pub use charts::{Outdated, Relocked};
 pub use environment::Environment;
-pub use incident::Incident;
+pub use incident::{Intervened, Intervention};
 pub use review::{BaseComparison, Compatibility, Review, SopsChange};
+pub use rollout::{FleetEvent, FleetOrder, Reach, Supervisor};
 pub use run::{Consent, Run};
 pub use session::Session;
-pub use workspace::{AfterFailure, Missed, Workspace};
+pub use workspace::{READS_AT_ONCE, Workspace};

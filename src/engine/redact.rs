@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::object::Crd;
 use crate::observe::Observed;
-use crate::plan::{Change, Diffs, Reason, Step};
+use crate::plan::{Action, Change, Diffs, Reason, Step};
 use crate::redact::{Allowed, DiffRedactor, Name, Redaction, Secrets, learn_data};
 use crate::release::{StoredRelease, learn_secrets};
 
@@ -78,7 +78,15 @@ fn learn_stored(step: &Step, secrets: &Secrets) -> Vec<Redaction> {
         }
         stored
     };
-    step.old_releases().into_iter().map(learn).collect()
+    let mut redactions = Vec::from_iter(step.old_releases().into_iter().map(learn));
+    if let Action::RollBack { old, to, target } = &step.action {
+        redactions.extend(
+            old.release
+                .revision(*to)
+                .map(|it| learn_secrets(it, target, false, secrets)),
+        );
+    }
+    redactions
 }
 
 pub fn learn_all(observed: &Observed, secrets: &Secrets) {

@@ -1,14 +1,19 @@
 //! One cluster and what it should have, and the loop that gets a decision its facts.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use futures::future::join_all;
 
+use super::provenance::Provenance;
 use super::redact::{learn_all, redact};
 use crate::cluster::Cluster;
+use crate::error::Diagnostics;
+use crate::object::Read;
 use crate::observe::{Observed, Observer, Queries};
 use crate::plan::{Diffs, Facts, Goal, Intent, Needs, Plan, Site, Step, VersionStep, decide};
 use crate::redact::Secrets;
-use crate::release::Records;
+use crate::release::{History, Records};
 use crate::render::{ChartRenderer, Renderings};
 use crate::resolve::{Addon, Desired};
 use crate::status::{Overview, add_health, survey};
@@ -20,6 +25,7 @@ pub struct Session {
     pub(super) records: Records,
     pub(super) renderer: ChartRenderer,
     pub(super) lock_namespace: String,
+    pub(super) provenance: Rc<Provenance>,
 }
 
 impl Session {
@@ -42,6 +48,7 @@ impl Session {
     }
 
     pub async fn status(&self, intent: &Intent) -> Result<Overview> {
+        let intent = &intent.on(&self.desired);
         let goal = self.goal(intent);
         let mut overview = self.answer(|facts| survey(goal, facts)).await?;
         let shows_secrets = intent.diffs == Diffs::SecretsShown;
@@ -51,11 +58,45 @@ impl Session {
 
     /// What an apply would do. It changes nothing, and is safe to show.
     pub async fn plan(&self, intent: &Intent) -> Result<Plan> {
+        let intent = &intent.on(&self.desired);
         let mut plan = self
             .answer(|facts| decide(self.goal(intent), facts))
             .await?;
         finish(&mut plan, self.goal(intent), &self.renderer).await;
+        find_hook_programs(&mut plan, intent)?;
+        if plan.has_changes() && !self.goal(intent).wants_nothing() {
+            self.compare_commits(&mut plan).await?;
+        }
         Ok(plan)
+    }
+
+    /// Of two queued pipelines, the older may well get the lock last.
+    async fn compare_commits(&self, plan: &mut Plan) -> Result<()> {
+        let unchecked = |why: &str| {
+            format!("it was not checked whether a newer commit has been applied: {why}")
+        };
+        let head = match self.provenance.head().await {
+            Ok(Some(head)) => head,
+            Ok(None) => return Ok(()),
+            Err(why) => {
+                plan.warnings.push(unchecked(why));
+                return Ok(());
+            }
+        };
+        match self.stored_history().await? {
+            Read::Present(History {
+                commit: Some(last), ..
+            }) if head.is_older_than(&last).await? => {
+                plan.hazards.push(format!(
+                    "the commit {} is older than {}, which was applied last",
+                    head.commit.short_id(),
+                    last.short_id()
+                ));
+            }
+            Read::Unreadable(why) => plan.warnings.push(unchecked(&why)),
+            Read::Present(_) | Read::Absent => {}
+        }
+        Ok(())
     }
 
     pub(super) fn goal<'a>(&'a self, intent: &'a Intent) -> Goal<'a> {
@@ -69,6 +110,26 @@ impl Session {
     pub(super) fn secrets(&self) -> &Secrets {
         self.renderer.helm.secrets()
     }
+}
+
+/// A machine that only plans need not have the programs on PATH that the one which applies has.
+fn find_hook_programs(plan: &mut Plan, intent: &Intent) -> Result<()> {
+    let mut faults = Vec::new();
+    for step in plan.steps_mut() {
+        for (hook, fault) in step
+            .hooks
+            .iter()
+            .filter_map(|it| Some((it, it.program().err()?)))
+        {
+            if hook.is_on_path() && !intent.applies {
+                step.notes
+                    .push(format!("the {hook} is not on this machine's PATH"));
+            } else {
+                faults.push(fault);
+            }
+        }
+    }
+    Ok(Diagnostics::check(Diagnostics::distinct(faults).0)?)
 }
 
 /// Asks a pure question until it lacks no fact. Each round reads and renders all that it lacked, at once.

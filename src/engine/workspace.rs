@@ -1,13 +1,13 @@
 //! A blueprint with what all its clusters share, and the loop over them.
 
-use std::cell::Cell;
 use std::num::NonZero;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use anyhow::{Error, Result, bail};
+use anyhow::{Result, bail};
 use futures::{StreamExt, stream};
 
+use super::provenance::Provenance;
 use super::{Environment, Session};
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::chart::{Lock, Store};
@@ -26,19 +26,11 @@ pub struct Workspace {
     pub overrides: Overrides,
     pub(super) helm: Helm,
     pub(super) store: Rc<Store>,
+    provenance: Rc<Provenance>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum AfterFailure {
-    Stop,
-    GoOn,
-}
-
-pub enum Missed {
-    Failed(Error),
-    /// An earlier one failed.
-    NotReached,
-}
+/// How many clusters are read at once, unless the user says otherwise.
+pub const READS_AT_ONCE: NonZero<usize> = NonZero::new(16).expect("it is not zero");
 
 impl Workspace {
     pub async fn open(
@@ -68,6 +60,7 @@ impl Workspace {
         let lock = Lock::beside(&blueprint.path)?;
         let store = Store::new(helm.clone(), blueprint.mirrors.clone(), lock)?;
         Ok(Self {
+            provenance: Provenance::new(blueprint.path.clone()).into(),
             environment,
             blueprint,
             overrides,
@@ -76,32 +69,27 @@ impl Workspace {
         })
     }
 
-    /// Runs `work` on each cluster, in order and `parallel` at once. Like it, returns whether all went well.
+    /// Runs `work` on each cluster, `at_once` of them together, whatever becomes of the others. Like it, returns
+    /// whether all went well.
     pub async fn each(
         &self,
         entries: &[&ClusterEntry],
-        parallel: NonZero<usize>,
-        after_failure: AfterFailure,
-        demand: Demand<'_>,
-        work: impl AsyncFn(&Session) -> Result<bool>,
-        on_missed: impl Fn(&ClusterEntry, Missed),
+        at_once: NonZero<usize>,
+        work: impl AsyncFn(&ClusterEntry) -> bool,
     ) -> Result<bool> {
+        self.prepare_for(entries).await?;
+        let visits = stream::iter(entries)
+            .map(|it| Box::pin(work(it)))
+            .buffer_unordered(at_once.get());
+        Ok(visits
+            .fold(true, async |so_far, went_well| so_far && went_well)
+            .await)
+    }
+
+    pub(super) async fn prepare_for(&self, entries: &[&ClusterEntry]) -> Result<()> {
         self.check_context(entries)?;
-        let has_failed = Cell::new(false);
-        let visit = async |entry: &ClusterEntry| {
-            if has_failed.get() && after_failure == AfterFailure::Stop {
-                return on_missed(entry, Missed::NotReached);
-            }
-            let went_well = async { work(&self.session(entry, demand).await?).await }.await;
-            has_failed.set(has_failed.get() || !matches!(went_well, Ok(true)));
-            if let Err(error) = went_well {
-                on_missed(entry, Missed::Failed(error));
-            }
-        };
-        stream::iter(entries.iter().copied())
-            .for_each_concurrent(parallel.get(), visit)
-            .await;
-        Ok(!has_failed.get())
+        // The sandbox is started once, and not by each entry.
+        self.environment.access().await.map(drop)
     }
 
     /// One context would send several entries to the same cluster.
@@ -145,6 +133,7 @@ impl Workspace {
             renderer: ChartRenderer::new(helm, self.store.clone(), Some(cluster.clone())),
             desired: Desired::default(),
             lock_namespace: self.blueprint.lock_namespace.clone(),
+            provenance: self.provenance.clone(),
             cluster,
         })
     }
@@ -181,6 +170,7 @@ impl Workspace {
     ) -> Result<(Desired, Vec<(Addon, Arc<Rendered>)>)> {
         let (desired, renderer) = self.offline(entry, Demand::ContentOf(selection)).await?;
         self.helm.program()?;
+        let selection = selection.on(&desired);
         selection.check(desired.names())?;
         let is_chosen = |it: &&Addon| selection.includes(&it.name, Some(&it.labels));
         let chosen = || desired.addons.iter().filter(is_chosen);

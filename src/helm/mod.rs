@@ -7,7 +7,7 @@ pub mod home;
 pub mod plugin;
 mod post_renderer;
 mod process;
-mod scratch;
+
 mod version;
 mod warnings;
 
@@ -19,13 +19,14 @@ use anyhow::{Result, anyhow};
 pub use commands::{Capabilities, Deploy, HelmFlags, Package, Verb};
 pub use error::HelmError;
 pub use post_renderer::error_file;
+pub use process::withhold_overrides;
 use tokio::sync::OnceCell;
 pub use version::HelmVersion;
 
 use self::process::Invocation;
-use self::scratch::Scratch;
 use crate::error::Diagnostic;
 use crate::redact::Secrets;
+use crate::scratch::Scratch;
 
 /// A handle on the Helm program. Nothing is looked up or started until it is needed.
 #[derive(Debug, Clone)]

@@ -131,9 +131,7 @@ impl Invocation<'_> {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        for (name, _) in env::vars_os().filter(|(name, _)| is_withheld(name)) {
-            command.env_remove(name);
-        }
+        withhold_overrides(&mut command);
         let is_unset = |(name, _): &(&str, &str)| env::var_os(name).is_none();
         command.envs(GO_TUNING.into_iter().filter(is_unset));
         if let Some(file) = &helm.target.kubeconfig {
@@ -147,9 +145,14 @@ impl Invocation<'_> {
     }
 }
 
-/// These would send Helm to another cluster than bctl's, or make it print values.
-fn is_withheld(variable: &OsStr) -> bool {
-    let name = variable.to_str().unwrap_or_default();
-    name.starts_with("HELM_KUBE")
-        || matches!(name, "HELM_NAMESPACE" | "HELM_DEBUG" | "KUBERNETES_MASTER")
+/// Takes away the variables that would send Helm to another cluster than bctl's, or make it print values.
+pub fn withhold_overrides(command: &mut Command) {
+    for (variable, _) in env::vars_os() {
+        let name = variable.to_str().unwrap_or_default();
+        if name.starts_with("HELM_KUBE")
+            || matches!(name, "HELM_NAMESPACE" | "HELM_DEBUG" | "KUBERNETES_MASTER")
+        {
+            command.env_remove(name);
+        }
+    }
 }

@@ -144,7 +144,7 @@ fn adoption(
     Object { id, value }: &Object,
     is_leaving: bool,
 ) -> Result<Option<Adoption>> {
-    let (from, may_adopt) = (holder(value), cx.goal.intent.adopt);
+    let (from, may_adopt) = (holder(value), cx.goal.may_adopt(subject.addon));
     let refusal = |what: String| {
         Diagnostic::new(format!("{id} {what}")).hint("take it over with --adopt, or delete it")
     };

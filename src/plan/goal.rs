@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::release::Owner;
-use crate::resolve::{Addon, Desired, Selection};
+use crate::resolve::{Addon, Demand, Desired, Selection};
 
 #[derive(Clone, Copy)]
 pub struct Goal<'a> {
@@ -32,6 +32,8 @@ pub struct Intent {
     pub purge: bool,
     /// `--yes`: go ahead even with a hazard.
     pub accepts_hazards: bool,
+    /// Whether all is undone if any step fails.
+    pub is_atomic: bool,
     /// Whether the cluster is only imagined, so that what an addon would find in it is unknown.
     pub is_review: bool,
     /// Whether this account is about to apply the plan, and so needs every permission for it.
@@ -63,9 +65,37 @@ pub enum Diffs {
     SecretsShown,
 }
 
-impl<'a> Goal<'a> {
+impl Removal {
     pub fn wants_nothing(self) -> bool {
-        matches!(self.intent.removal, Removal::Everything | Removal::Kept)
+        matches!(self, Self::Everything | Self::Kept)
+    }
+}
+
+impl Intent {
+    /// How much of the blueprint a plan needs, and so which secrets.
+    pub fn demand(&self) -> Demand<'_> {
+        match self.removal {
+            Removal::Unwanted | Removal::Nothing => Demand::ContentOf(&self.selection),
+            Removal::Everything => Demand::RemovalOf(&self.selection),
+            Removal::Kept => Demand::Settings,
+        }
+    }
+    /// What it means on one cluster.
+    #[must_use]
+    pub fn on(&self, desired: &Desired) -> Self {
+        Self {
+            selection: self.selection.on(desired),
+            ..self.clone()
+        }
+    }
+}
+
+impl<'a> Goal<'a> {
+    pub fn may_adopt(self, addon: &Addon) -> bool {
+        self.intent.adopt || addon.adopts
+    }
+    pub fn wants_nothing(self) -> bool {
+        self.intent.removal.wants_nothing()
     }
 
     /// The addons that should be installed, selected or not.
@@ -96,10 +126,9 @@ impl<'a> Goal<'a> {
 
     /// `None` if the addon is not in the file.
     pub fn labels_of(self, addon: &str) -> Option<&'a BTreeMap<String, String>> {
-        let enabled = self.desired.addons.iter().map(|it| (&it.name, &it.labels));
-        let disabled = self.desired.disabled.iter();
-        let mut all = enabled.chain(disabled.map(|it| (&it.name, &it.labels)));
-        let (_, labels) = all.find(|(name, _)| *name == addon)?;
-        Some(labels)
+        self.desired
+            .entries()
+            .find(|(name, ..)| *name == addon)
+            .map(|(_, labels, _)| labels)
     }
 }

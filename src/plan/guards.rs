@@ -21,7 +21,7 @@ const FLUX_LABEL: &str = "helm.toolkit.fluxcd.io/name";
 /// For each release in an addon's place that is someone else's.
 pub fn not_ours(goal: Goal<'_>, pairing: &Pairing<'_>) -> Vec<Diagnostic> {
     let refusal = |(addon, pair): &(&Addon, Pair)| {
-        let release = pair.here.as_ref().filter(|_| !goal.intent.adopt)?;
+        let release = pair.here.as_ref().filter(|_| !goal.may_adopt(addon))?;
         let whose = match release.owner_labels() {
             Some(labels) if labels.owner == goal.site.owner => return None,
             // Even if it is uninstalled, it may be the way back from that owner's move.
@@ -32,7 +32,7 @@ pub fn not_ours(goal: Goal<'_>, pairing: &Pairing<'_>) -> Vec<Diagnostic> {
         let refusal = Diagnostic::new(format!("the release {} exists and {whose}", release.name))
             .at(&addon.span)
             .hint("to take it over in place, see the diff with `bctl plan --adopt`, then run `bctl apply --adopt`")
-            .hint("to leave it alone, give this addon another `releaseName` or `namespace`");
+            .hint("to move an addon here from another blueprint, give it `adopt: true`").hint("to leave it alone, give this addon another `releaseName` or `namespace`");
         Some(refusal)
     };
     pairing.addons.iter().filter_map(refusal).collect()
@@ -131,8 +131,10 @@ pub fn within_approval(mut step: Step, approved: &Step, intent: &Intent) -> Resu
 
 /// Why the removals need `--yes`, if they look like the result of a wrong or damaged file.
 pub fn mass_removal(steps: &[Step], overlap: Overlap) -> Option<String> {
-    let is_unwanted =
-        |step: &&Step| matches!(step.reasons[..], [Reason::LeftTheFile | Reason::Disabled]);
+    let is_unwanted = |step: &&Step| {
+        step.kind() == ActionKind::Remove
+            && matches!(step.reasons[..], [Reason::LeftTheFile | Reason::Disabled])
+    };
     match (overlap, steps.iter().filter(is_unwanted).count()) {
         (Overlap::Deliberate, _) | (_, 0 | 1) => None,
         (Overlap::OtherAddons, removed) => Some(format!(
@@ -150,7 +152,8 @@ pub fn mass_removal(steps: &[Step], overlap: Overlap) -> Option<String> {
 pub fn abandoned_volumes(step: &Step, removals: &[Step]) -> Option<String> {
     let rendered = step.new_objects();
     let is_same_chart = |removal: &&Step| {
-        let Action::Install(new) = &step.action else {
+        let (Action::Install(new), false) = (&step.action, removal.kind() == ActionKind::Disown)
+        else {
             return false;
         };
         let chart = &new.rendered.chart.chart;
@@ -214,7 +217,9 @@ pub fn abandoned_volumes(step: &Step, removals: &[Step]) -> Option<String> {
 
 /// Warns on the removal of an addon that one of the owner's remaining releases depends on.
 pub fn note_dependants(removals: &mut [Step], releases: &[Arc<Release>], owner: &Owner) {
-    let is_destroyed = |step: &&mut Step| step.reasons.contains(&Reason::Destroyed);
+    let is_destroyed = |step: &&mut Step| {
+        step.kind() == ActionKind::Remove && step.reasons.contains(&Reason::Destroyed)
+    };
     let destroyed = Vec::from_iter(removals.iter_mut().filter(is_destroyed));
     if destroyed.is_empty() {
         return;

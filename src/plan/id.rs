@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::addon::{PlanContext, Subject};
 use super::{Action, ActionKind, Facts, NamespaceChange, Step, all};
-
 use crate::chart::Reference;
 use crate::object::{Detail, ObjectId, Read};
 use crate::release::{Digest, Salt, StoredRelease};
@@ -53,14 +52,29 @@ pub fn of(
         .zip(addons)
         .map(|(subject, step)| wanted(cx.facts, subject, step)))?);
     parts.extend(steps().map(found));
+    let hooks = subjects
+        .iter()
+        .flat_map(|it| it.addon.hooks.iter().map(|hook| (&it.addon.name, hook)));
+    let hooks = Vec::from_iter(
+        hooks.chain(
+            removals
+                .iter()
+                .flat_map(|it| it.hooks.iter().map(|hook| (&it.addon, hook))),
+        ),
+    );
+    parts.extend(
+        hooks
+            .iter()
+            .map(|(addon, hook)| json!([addon, hook.identity()])),
+    );
     parts.extend(
         namespaces
             .iter()
             .map(|it| json!([it.object.id, it.settings])),
     );
     let plain = Digest::of(&parts.into());
-    let needs_key =
-        !steps().any(|step| salts(step).next().is_some()) && subjects.iter().any(may_hold_secrets);
+    let needs_key = !steps().any(|step| salts(step).next().is_some())
+        && (!hooks.is_empty() || subjects.iter().any(may_hold_secrets));
     let key = if needs_key { key(cx.facts)? } else { None };
     Ok(PlanId {
         keyed: key.map(|key| key.digest(plain.to_string().into())),

@@ -12,6 +12,7 @@ mod deferral;
 mod facts;
 mod goal;
 mod guards;
+mod hooks;
 mod id;
 pub mod kept;
 mod live_values;
@@ -28,6 +29,7 @@ mod safeguards;
 mod sendable;
 mod step;
 mod summary;
+mod undo;
 mod unread;
 mod webhooks;
 
@@ -43,10 +45,11 @@ pub use live_values::{LiveValues, Rollout, live_values};
 pub use namespaces::NamespaceChange;
 pub use pipeline::{Plan, decide, decide_deferred};
 pub use reason::Reason;
-pub use removal::recorded_options;
+pub use removal::{is_disowned, recorded_options};
 pub use safeguards::{Safeguards, Transition, rollback_edits, safeguards};
 pub use step::{
     Action, ActionKind, Adoption, EarlyCrds, InPlace, Predecessors, RenderedRelease, Step,
 };
 pub use summary::{ImageChange, Risk, RiskKind, Summary, VersionStep};
+pub use undo::decide_undo;
 pub use unread::UnreadValue;

@@ -83,6 +83,7 @@ pub fn order_removals(steps: Vec<Step>, apis: &Apis, purges: bool) -> Vec<Step> 
             Action::Remove { old, delete_first } => {
                 Some((at, old, purges && !delete_first.is_empty()))
             }
+            Action::RollBack { old, .. } => Some((at, old, false)),
             _ => None,
         },
     ));

@@ -6,8 +6,8 @@ use super::addon::{Draft, PlanContext, Subject};
 use super::check::{self, Surroundings};
 use super::{
     Facts, Goal, Intent, NamespaceChange, PlanId, Predecessors, Removal, Site, Step, adoption, all,
-    crds, deferral, guards, id, kept, namespaces, ordering, pairing, pending_apis, purge, removal,
-    webhooks,
+    crds, deferral, guards, hooks, id, kept, namespaces, ordering, pairing, pending_apis, purge,
+    removal, webhooks,
 };
 use crate::error::Diagnostics;
 
@@ -22,6 +22,8 @@ pub struct Plan {
     pub removals: Vec<Step>,
     /// Why this plan needs `--yes` even in a pipeline.
     pub hazards: Vec<String>,
+    /// What must not be overlooked, and belongs to no step.
+    pub warnings: Vec<String>,
 }
 
 impl Plan {
@@ -138,6 +140,10 @@ pub fn decide(goal: Goal<'_>, facts: &Facts<'_>) -> Result<Plan> {
         .zip(unread?)
         .for_each(|(step, values)| step.summary.unread_values = values);
     crds::send_ahead(&mut addons, &coming);
+    addons
+        .iter_mut()
+        .zip(&subjects)
+        .for_each(|(step, it)| hooks::add_to_addon(step, it.addon));
 
     // What is refused, in which order the rest goes, and by which id it is known.
     let protected = guards::protected(addons.iter().chain(&removals), owner);
@@ -152,6 +158,7 @@ pub fn decide(goal: Goal<'_>, facts: &Facts<'_>) -> Result<Plan> {
         hazards: hazards
             .chain(guards::mass_removal(&removals, pairing.overlap))
             .collect(),
+        warnings: Vec::new(),
         namespaces,
         addons,
         removals,
@@ -191,7 +198,8 @@ pub fn decide_deferred(
     };
     Diagnostics::check(check::check(cx, &subjects, &mut steps, &[], around)?)?;
     crds::send_ahead(&mut steps, &coming);
-    let step = steps.pop().context("the addon has no step")?;
+    let mut step = steps.pop().context("the addon has no step")?;
+    hooks::add_to_addon(&mut step, addon);
     guards::within_approval(step, approved, intent)
 }
 

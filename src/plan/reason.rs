@@ -31,10 +31,13 @@ pub enum Reason {
     MovedFrom(ReleaseName),
     RenamedFrom(String),
     Protect(bool),
+    /// Whether `onRemove` is now `disown`.
+    DisownOnRemoval(bool),
     /// An input has become secret, or public.
     Secrecy,
     Drift,
     NeverSeenReady,
+    OwesPostApply,
     Suspended,
     LeftTheFile,
     Disabled,
@@ -43,6 +46,9 @@ pub enum Reason {
     Leftover,
     KeptEarlier,
     NoPrune,
+    /// The run that installed it is undone.
+    Undone,
+    BackTo(u32),
 }
 
 impl fmt::Display for Reason {
@@ -71,6 +77,11 @@ impl fmt::Display for Reason {
             Self::MovedFrom(release) => write!(f, "was {release}"),
             Self::RenamedFrom(addon) => write!(f, "was named {addon}"),
             Self::Protect(is_on) => write!(f, "protect is now {is_on}"),
+            Self::DisownOnRemoval(true) => write!(f, "onRemove is now disown"),
+            Self::DisownOnRemoval(false) => write!(f, "onRemove is now uninstall"),
+            Self::OwesPostApply => write!(f, "its postApply hooks have not passed"),
+            Self::Undone => write!(f, "the run installed it"),
+            Self::BackTo(revision) => write!(f, "back to revision {revision}"),
             Self::Secrecy => write!(f, "what is secret changed"),
             Self::Drift => write!(f, "drift"),
             Self::NeverSeenReady => write!(f, "not yet seen ready"),

@@ -7,39 +7,72 @@ use anyhow::Result;
 
 use super::addon::PlanContext;
 use super::retention::{self, Departure, Retention, scaled_off_claims};
-use super::{Action, ActionKind, Change, Effect, Reason, Removal, Step, all};
-use crate::blueprint::Options;
+use super::{Action, ActionKind, Change, Effect, Goal, Reason, Removal, Step, all, hooks};
+use crate::blueprint::{OnRemove, Options};
 use crate::object::{Apis, Crd, Object, ObjectId, Role, StatefulSet, holder};
 use crate::release::{Digest, Release, StoredRelease};
 
 pub fn step(cx: &PlanContext<'_>, release: &Arc<Release>, reason: &Reason) -> Result<Step> {
-    let (old, labels) = (cx.facts.stored(release)?, release.owner_labels());
-    let addon = labels.as_ref().map_or("", |it| &it.addon);
-    let step = |action, reason| {
-        let options = recorded_options(release);
-        Step::new(addon, release.name.clone(), options, action, vec![reason])
-    };
+    let (old, is_installed) = (cx.facts.stored(release)?, !release.is_uninstalled());
     Ok(match cx.goal.intent.removal {
-        Removal::Nothing => step(Action::Keep(old), Reason::NoPrune),
-        Removal::Unwanted if labels.as_ref().is_some_and(|it| it.suspended) => {
-            step(Action::Suspended(old), Reason::Suspended)
+        Removal::Nothing => bare_step(release, Action::Keep(old), Reason::NoPrune),
+        Removal::Unwanted if is_installed && release.is_suspended() => {
+            bare_step(release, Action::Suspended(old), Reason::Suspended)
+        }
+        _ if is_disowned(cx.goal, release, reason) => {
+            bare_step(release, Action::Disown(old), reason.clone())
         }
         _ => {
-            let reason = if release.is_uninstalled() {
-                Reason::Leftover
-            } else {
-                reason.clone()
-            };
-            let action = Action::Remove {
-                old,
-                delete_first: Vec::new(),
-            };
-            Step {
-                changes: departures(cx, release, &[], true)?,
-                ..step(action, reason)
-            }
+            let mut step = uninstall(
+                cx,
+                release,
+                if is_installed {
+                    reason.clone()
+                } else {
+                    Reason::Leftover
+                },
+            )?;
+            hooks::add_to_removal(&mut step, cx.goal, release, reason)?;
+            step
         }
     })
+}
+
+pub fn uninstall(cx: &PlanContext<'_>, release: &Arc<Release>, reason: Reason) -> Result<Step> {
+    let action = Action::Remove {
+        old: cx.facts.stored(release)?,
+        delete_first: Vec::new(),
+    };
+    Ok(Step {
+        changes: departures(cx, release, &[], true)?,
+        ..bare_step(release, action, reason)
+    })
+}
+
+fn bare_step(release: &Release, action: Action, reason: Reason) -> Step {
+    let addon = release
+        .owner_labels()
+        .map(|it| it.addon)
+        .unwrap_or_default();
+    Step::new(
+        &addon,
+        release.name.clone(),
+        recorded_options(release),
+        action,
+        vec![reason],
+    )
+}
+
+/// Whether a release that is unwanted for this `reason` stays installed. Unless the file says, its last apply decides.
+pub fn is_disowned(goal: Goal<'_>, release: &Release, reason: &Reason) -> bool {
+    let is_asked_for = release.owner_labels().is_some_and(|labels| {
+        let written = goal
+            .desired
+            .removal_of(&labels.addon)
+            .and_then(|it| it.on_remove);
+        written.map_or(labels.is_disowned_on_removal, |it| it == OnRemove::Disown)
+    });
+    is_asked_for && *reason != Reason::Leftover && !release.is_uninstalled()
 }
 
 /// The options that a release was last applied with, as far as an uninstall or a rollback needs them.

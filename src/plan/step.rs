@@ -8,11 +8,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Change, Effect, Reason, Summary};
-use crate::blueprint::Options;
+use crate::blueprint::{HookEvent, Options};
 use crate::object::{Apis, ApplyMethod, Difference, Object, ObjectId, ReleaseName, hook_events};
 use crate::observe::{Drift, Repair};
-use crate::release::{CrdCopy, OwnerLabels, RevisionFlag, RevisionLabels, StoredRelease};
+use crate::release::{CrdCopy, OwnerLabels, Payload, RevisionFlag, RevisionLabels, StoredRelease};
 use crate::render::{Inspection, Rendered};
+use crate::resolve::CommandHook;
 
 #[derive(Debug)]
 pub struct Step {
@@ -29,6 +30,12 @@ pub struct Step {
     pub rotated: Vec<(ObjectId, Difference)>,
     /// What a reviewer should know.
     pub notes: Vec<String>,
+    /// The same, for what must not be overlooked.
+    pub warnings: Vec<String>,
+    /// The blueprint's hooks that it may run, in order.
+    pub hooks: Vec<CommandHook>,
+    /// Whether later applies are to leave the addon alone.
+    pub suspends: bool,
     /// Why it needs `--yes` even in a pipeline.
     pub hazard: Option<String>,
     /// Objects that it is to write, and that must first finish being deleted.
@@ -86,6 +93,13 @@ pub enum Action {
         /// Custom resources that must be gone before their operator is.
         delete_first: Vec<ObjectId>,
     },
+    /// Let go of a release that is no longer wanted.
+    Disown(StoredRelease),
+    RollBack {
+        old: StoredRelease,
+        to: u32,
+        target: Arc<Payload>,
+    },
     /// Delete what earlier runs kept.
     Purge,
     Suspended(StoredRelease),
@@ -103,6 +117,8 @@ pub enum ActionKind {
     Adopt,
     Repair,
     Relabel,
+    Rollback,
+    Disown,
     Remove,
     Purge,
     Wait,
@@ -166,6 +182,12 @@ pub struct InPlace {
     pub labels: RevisionLabels,
     /// From `crds/`, those that must be applied.
     pub crds: Vec<CrdCopy>,
+}
+
+impl EarlyCrds {
+    pub fn is_empty(&self) -> bool {
+        self.copies.is_empty() && self.templated.is_empty()
+    }
 }
 
 impl ActionKind {
@@ -263,6 +285,9 @@ impl Step {
             drift: Vec::new(),
             rotated: Vec::new(),
             notes: Vec::new(),
+            warnings: Vec::new(),
+            hooks: Vec::new(),
+            suspends: false,
             hazard: None,
             terminating: Vec::new(),
             losses: BTreeMap::new(),
@@ -289,6 +314,8 @@ impl Step {
             Action::Wait(_) => ActionKind::Wait,
             Action::Unchanged(_) => ActionKind::Unchanged,
             Action::Remove { .. } => ActionKind::Remove,
+            Action::Disown(_) => ActionKind::Disown,
+            Action::RollBack { .. } => ActionKind::Rollback,
             Action::Purge => ActionKind::Purge,
             Action::Suspended(_) => ActionKind::Suspended,
             Action::Keep(_) => ActionKind::Keep,
@@ -379,7 +406,11 @@ impl Step {
             | Action::Relabel(it)
             | Action::Wait(it)
             | Action::Unchanged(it) => vec![&it.current],
-            Action::Remove { old, .. } | Action::Suspended(old) | Action::Keep(old) => vec![old],
+            Action::Remove { old, .. }
+            | Action::RollBack { old, .. }
+            | Action::Disown(old)
+            | Action::Suspended(old)
+            | Action::Keep(old) => vec![old],
             Action::Purge => Vec::new(),
         }
     }
@@ -402,9 +433,18 @@ impl Step {
             Action::Install(_) | Action::Upgrade(_) | Action::Move(_) | Action::Deferred { .. } => {
                 true
             }
-            Action::Remove { .. } | Action::Purge | Action::Keep(_) | Action::Suspended(_) => false,
+            Action::Remove { .. }
+            | Action::RollBack { .. }
+            | Action::Disown(_)
+            | Action::Purge
+            | Action::Keep(_)
+            | Action::Suspended(_) => false,
             _ => self.options.drift.repairs(),
         }
+    }
+
+    pub fn has_hook(&self, event: HookEvent) -> bool {
+        self.hooks.iter().any(|it| it.event == event)
     }
 
     pub fn known_after(&self) -> &[String] {
@@ -426,6 +466,7 @@ impl Step {
         match (&self.action, self.new_release()) {
             (_, Some(new)) => Some(new.rendered.chart.chart.version()),
             (Action::Deferred { .. } | Action::Remove { .. }, _) => None,
+            (Action::RollBack { target, .. }, _) => Some(&target.version),
             (_, None) => self.old_version(),
         }
     }

@@ -21,7 +21,19 @@ pub(super) const ADDON: &str = "bctl.io/addon";
 const PROTECT: &str = "bctl.io/protect";
 const SUSPENDED: &str = "bctl.io/suspended";
 const NEEDS: &str = "needs.bctl.io/";
-const OWNER_KEYS: [&str; 7] = [FORMAT, BLUEPRINT, CLUSTER, ADDON, PROTECT, SUSPENDED, NEEDS];
+const DISOWN: &str = "bctl.io/disown-on-removal";
+const REMOVAL_HOOKS: &str = "bctl.io/removal-hooks";
+const OWNER_KEYS: [&str; 9] = [
+    FORMAT,
+    BLUEPRINT,
+    CLUSTER,
+    ADDON,
+    PROTECT,
+    SUSPENDED,
+    NEEDS,
+    DISOWN,
+    REMOVAL_HOOKS,
+];
 
 const SALT: &str = "bctl.io/salt";
 const CHART: &str = "bctl.io/chart";
@@ -56,6 +68,10 @@ pub struct OwnerLabels {
     pub addon: String,
     pub protect: bool,
     pub suspended: bool,
+    /// `onRemove: disown`, which must outlast the addon's entry.
+    pub is_disowned_on_removal: bool,
+    /// Only that there are some. No command is stored.
+    pub has_removal_hooks: bool,
     /// The addon's `dependsOn`, for the order of removal once it has left the file.
     pub needs: BTreeSet<String>,
 }
@@ -128,6 +144,8 @@ pub enum RevisionFlag {
     /// bctl has yet to run its `post-install` hooks.
     OwesPostInstall,
     OwesPostUpgrade,
+    /// The blueprint's `postApply` hooks have yet to pass.
+    OwesPostApply,
 }
 
 impl RevisionFlag {
@@ -140,6 +158,7 @@ impl RevisionFlag {
             Self::Uninstalling => "bctl.io/uninstalling",
             Self::OwesPostInstall => "bctl.io/post-install",
             Self::OwesPostUpgrade => "bctl.io/post-upgrade",
+            Self::OwesPostApply => "bctl.io/post-apply",
         }
     }
 
@@ -187,19 +206,13 @@ impl fmt::Display for Owner {
 }
 
 impl OwnerLabels {
-    /// For an addon that is not suspended.
-    pub fn of(owner: &Owner, addon: &str, protect: bool, depends_on: &[String]) -> Self {
-        Self {
-            owner: owner.clone(),
-            addon: addon.to_owned(),
-            protect,
-            suspended: false,
-            needs: depends_on.iter().cloned().collect(),
-        }
-    }
-
     fn labels(&self) -> Labels {
-        let flags = [(PROTECT, self.protect), (SUSPENDED, self.suspended)];
+        let flags = [
+            (PROTECT, self.protect),
+            (SUSPENDED, self.suspended),
+            (DISOWN, self.is_disowned_on_removal),
+            (REMOVAL_HOOKS, self.has_removal_hooks),
+        ];
         let mut labels = self.owner.labels();
         labels.extend([
             (FORMAT.into(), FORMAT_VERSION.into()),
@@ -323,6 +336,8 @@ impl Release {
             addon: labels.get(ADDON)?.clone(),
             protect: labels.contains_key(PROTECT),
             suspended: labels.contains_key(SUSPENDED),
+            is_disowned_on_removal: labels.contains_key(DISOWN),
+            has_removal_hooks: labels.contains_key(REMOVAL_HOOKS),
             needs: self.latest.members(NEEDS).collect(),
         })
     }
@@ -331,6 +346,10 @@ impl Release {
     pub fn owner_labels_of(&self, owner: &Owner) -> Option<OwnerLabels> {
         self.owner_labels()
             .filter(|owner_labels| &owner_labels.owner == owner)
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.latest.labels.contains_key(SUSPENDED)
     }
 
     /// Refuses labels whose meaning this bctl cannot know.
@@ -403,6 +422,8 @@ mod tests {
         Release::new(
             name,
             vec![Revision {
+                uid: String::new(),
+                created: None,
                 number,
                 status: Status::Deployed,
                 labels,

@@ -2,6 +2,7 @@
 
 mod crd;
 mod digest;
+mod history;
 mod kept;
 mod labels;
 mod manifest;
@@ -14,6 +15,10 @@ use std::sync::Arc;
 
 pub use crd::{CRD_MANAGER, CrdCopy, CrdHead};
 pub use digest::{Digest, Salt};
+pub use history::{
+    ChangeRecord, History, RevisionId, RunAction, RunCommand, RunOrigin, RunOutcome, RunRecord,
+    SideEffect, Soak,
+};
 pub use kept::{KeptObject, KeptRecord};
 pub use labels::{
     CrdState, InputDigests, LabelChanges, Owner, OwnerLabels, RevisionFlag, RevisionLabels,
@@ -63,6 +68,10 @@ impl std::fmt::Display for Status {
 pub struct Revision {
     pub number: u32,
     pub status: Status,
+    /// That of its record.
+    pub uid: String,
+    /// By the server's clock.
+    pub created: Option<jiff::Timestamp>,
     pub labels: BTreeMap<String, String>,
 }
 

@@ -44,6 +44,9 @@ struct Metadata {
     namespace: String,
     resource_version: String,
     #[serde(default)]
+    uid: String,
+    creation_timestamp: Option<jiff::Timestamp>,
+    #[serde(default)]
     labels: BTreeMap<String, String>,
 }
 
@@ -215,6 +218,21 @@ impl Records {
             .await
     }
 
+    /// While it is suspended, apply leaves the release alone.
+    pub async fn set_suspended(&self, release: &Release, suspended: bool) -> Result<()> {
+        let labels = release
+            .owner_labels()
+            .with_context(|| format!("{} has no owner", release.name))?;
+        self.mark(
+            release,
+            &OwnerLabels {
+                suspended,
+                ..labels
+            },
+        )
+        .await
+    }
+
     pub async fn disown(&self, release: &Release) -> Result<()> {
         self.relabel(release, Revision::disowned).await
     }
@@ -358,6 +376,8 @@ fn group(records: Vec<Record>) -> Vec<Release> {
         histories.entry(name).or_default().push(Revision {
             number,
             status: status.unwrap_or(Status::Unknown),
+            uid: record.metadata.uid,
+            created: record.metadata.creation_timestamp,
             labels,
         });
     }

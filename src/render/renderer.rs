@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::num::NonZero;
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Error, Result};
@@ -27,23 +27,24 @@ use crate::values::{Layers, Merged};
 /// How long a rendering on the server is tried again while the server does not answer.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+/// Rendering is bound by the CPU, which all clusters share.
+static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| {
+    Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get) + 1)
+});
+
 /// All that rendering needs. The cluster is for values that come from it.
 pub struct ChartRenderer {
     pub helm: Helm,
     store: Rc<Store>,
     cluster: Option<Cluster>,
-    /// Rendering is bound by the CPU.
-    slots: Semaphore,
 }
 
 impl ChartRenderer {
     pub fn new(helm: Helm, store: Rc<Store>, cluster: Option<Cluster>) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         Self {
             helm,
             store,
             cluster,
-            slots: Semaphore::new(cores + 1),
         }
     }
 
@@ -290,7 +291,7 @@ impl ChartRenderer {
                 HelmError::is(error, |it| it.is_transient() && !it.is_cluster_not_ready());
             Retry::when(on_server && is_transient && failures.elapsed < PATIENCE)
         };
-        let slot = self.slots.acquire().await?;
+        let slot = SLOTS.acquire().await?;
         let run = async || match options.server {
             ServerUse::AsNextRevision => self.helm.template_next_revision(&release, package).await,
             _ => {

@@ -7,13 +7,13 @@ use super::progress_bars::above;
 use super::sanitize::{Sanitizer, printable};
 use super::style::Medium;
 use super::table::Table;
-use super::view::{ClusterView, DocumentView, Finding, Viewer};
+use super::view::{ClusterView, DocumentView, Finding, Viewer, mark_varying_hooks};
 use super::{ErrorText, markdown, text};
 use crate::apply::Applied;
 use crate::engine::{BaseComparison, Compatibility};
 use crate::error::Diagnostics;
-use crate::plan::Plan;
-use crate::release::Owner;
+use crate::plan::{Plan, Site};
+use crate::release::{Owner, RunRecord};
 use crate::status::Overview;
 
 /// The form of a result.
@@ -25,7 +25,7 @@ pub enum Format {
     Markdown,
 }
 
-/// Text comes out as each cluster finishes, except a review's. JSON and Markdown are one document, written at the end.
+/// An apply's text comes out as each cluster's changes end. All else is written at the end, as one document.
 pub struct Printer {
     format: Format,
     viewer: Viewer,
@@ -52,6 +52,10 @@ impl Printer {
         }
     }
 
+    pub fn history(&self, site: &Site, runs: &[RunRecord]) {
+        self.add(self.viewer.history(site, runs));
+    }
+
     /// With `is_summary`, it leaves out the diffs.
     #[must_use]
     pub fn summarizing(mut self, is_summary: bool) -> Self {
@@ -64,11 +68,11 @@ impl Printer {
     }
 
     pub fn comparison(&self, comparison: &BaseComparison) {
-        self.keep(self.viewer.comparison(comparison));
+        self.add(self.viewer.comparison(comparison));
     }
 
     pub fn compatibility(&self, owner: &Owner, kube_version: &str, addons: &[Compatibility]) {
-        self.keep(self.viewer.compatibility(owner, kube_version, addons));
+        self.add(self.viewer.compatibility(owner, kube_version, addons));
     }
 
     pub fn applied(&self, applied: &Applied) {
@@ -90,7 +94,7 @@ impl Printer {
         }
     }
 
-    /// A cluster was left out, because an earlier one failed.
+    /// A cluster was left out, because the run stopped earlier.
     pub fn not_reached(&self, owner: &Owner) {
         self.add(ClusterView::new(owner, Finding::NotReached));
     }
@@ -99,21 +103,24 @@ impl Printer {
     pub fn finish(self, listed: &[String]) -> io::Result<()> {
         let mut clusters = self.clusters.take();
         clusters.sort_by_cached_key(|it| listed.iter().position(|name| *name == it.cluster));
-        let mut document = DocumentView::new(clusters, self.error.get().cloned());
+        let (all, verbose) = (listed.len(), self.viewer.verbose);
+        if !verbose {
+            mark_varying_hooks(&mut clusters);
+        }
+        let document = DocumentView::new(clusters, self.error.get().cloned());
         match self.format {
-            Format::Text => {
-                document.clusters.retain(|it| it.finding.is_grouped());
-                Table::of_all(&document.clusters, self.viewer.verbose)
-                    .iter()
-                    .for_each(|it| self.write_table(it));
-            }
+            // Errors have gone to stderr.
+            Format::Text => Table::of_all(&document.clusters, all, verbose)
+                .iter()
+                .filter(|it| it.error.is_none())
+                .for_each(|it| self.write_table(it)),
             Format::Json => {
                 let json = serde_json::to_string_pretty(&document)?;
                 self.write(&String::from_iter(
                     json.lines().map(|line| printable(line) + "\n"),
                 ));
             }
-            Format::Markdown => self.write(&markdown::lay_out(&document, self.viewer.verbose)),
+            Format::Markdown => self.write(&markdown::lay_out(&document, all, verbose)),
         }
         match self.write_error.into_inner() {
             Some(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error),
@@ -122,18 +129,19 @@ impl Printer {
     }
 
     fn add(&self, cluster: ClusterView) {
-        if self.format != Format::Text {
+        if self.format != Format::Text || !cluster.finding.stands_alone() {
             return self.keep(cluster);
         }
-
-        self.write_table(&Table::of(&cluster, self.viewer.verbose));
+        Table::with_undo(&cluster, self.viewer.verbose)
+            .iter()
+            .for_each(|it| self.write_table(it));
     }
 
     fn write_table(&self, table: &Table) {
         if self.has_written.replace(true) {
             self.write("\n");
         }
-        self.write(&text::lay_out(table, Medium::stdout()));
+        self.write(&(text::lay_out(table, Medium::stdout()).trim_end().to_owned() + "\n"));
     }
 
     fn keep(&self, cluster: ClusterView) {

@@ -10,8 +10,8 @@ use super::progress_bars::{ProgressRow, notice, set_footer};
 use super::sanitize::Sanitizer;
 use super::style::{Medium, Tone};
 use super::table::{Table, Wording};
-use super::text;
-use super::view::Viewer;
+use super::view::{ClusterView, Viewer, mark_varying_hooks};
+use super::{count, text};
 use crate::apply::{Event, Outcome};
 use crate::blueprint::UNNAMED_CLUSTER;
 use crate::object::ReleaseName;
@@ -26,6 +26,8 @@ pub struct Progress {
     tasks: RefCell<HashMap<(String, Option<ReleaseName>), Task>>,
     /// How many changes are made, and how many are planned.
     changes: Cell<(usize, usize)>,
+    /// The first plans of a run over several clusters that have changes, and the id of each first plan.
+    forecasts: RefCell<(Vec<ClusterView>, Vec<String>)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,6 +59,7 @@ impl Progress {
             sanitizer,
             tasks: RefCell::default(),
             changes: Cell::default(),
+            forecasts: RefCell::default(),
         }
     }
 
@@ -73,16 +76,58 @@ impl Progress {
         self.end(&plan.site, None);
         let changes = plan.steps().filter(|step| step.kind().is_change());
         self.count(0, changes.count());
-        if question_follows || (self.mode != Mode::Quiet && plan.has_changes()) {
-            let viewer = Viewer {
-                sanitizer: self.sanitizer.clone(),
-                verbose: false,
-                shows_diffs: false,
-            };
-            let cluster = viewer.plan(plan);
-            let table = Table::of(&cluster, false);
-            notice(&text::lay_out(&table, Medium::stderr()));
+        let is_known = self.forecasts.borrow().1.contains(&plan.id.to_string());
+        if question_follows || (self.mode != Mode::Quiet && plan.has_changes() && !is_known) {
+            notice(&text::lay_out(
+                &Table::of(&self.view(plan), false),
+                Medium::stderr(),
+            ));
         }
+    }
+
+    /// Notes a plan that is made before any cluster changes.
+    pub fn forecast(&self, plan: &Plan) {
+        let (changing, ids) = &mut *self.forecasts.borrow_mut();
+        ids.push(plan.id.to_string());
+        changing.extend(plan.has_changes().then(|| self.view(plan)));
+    }
+
+    /// Shows those plans, with the clusters in the order of `listed`.
+    pub fn show_forecasts(&self, listed: &[&str]) {
+        let mut changing = std::mem::take(&mut self.forecasts.borrow_mut().0);
+        changing.sort_by_cached_key(|it| listed.iter().position(|name| *name == it.cluster));
+        mark_varying_hooks(&mut changing);
+        Table::preview(&changing, listed.len())
+            .iter()
+            .for_each(|it| self.tell(text::lay_out(it, Medium::stderr())));
+    }
+
+    pub fn stage_started(&self, stage: &str, changing: usize) {
+        self.tell(format!(
+            "stage {stage}: applying to {}",
+            count(changing, "cluster")
+        ));
+    }
+
+    pub fn soaking(&self, stage: &str, left: Duration) {
+        let left =
+            humantime::format_duration(Duration::from_secs(left.as_secs_f64().ceil() as u64));
+        self.tell(format!("stage {stage}: soaking for {left}"));
+    }
+
+    fn tell(&self, text: String) {
+        if self.mode != Mode::Quiet {
+            notice(&text);
+        }
+    }
+
+    fn view(&self, plan: &Plan) -> ClusterView {
+        Viewer {
+            sanitizer: self.sanitizer.clone(),
+            verbose: false,
+            shows_diffs: false,
+        }
+        .plan(plan)
     }
 
     pub fn event(&self, site: &Site, event: Event<'_>) {
@@ -104,6 +149,11 @@ impl Progress {
                 let name = self.sanitizer.name(Name::release(&release.name));
                 self.say(site, Some(release), Some(&name), doing);
             }
+            Event::Printed { addon, line } => notice(&format!(
+                "{} | {}",
+                label(site, Some(addon)),
+                self.sanitizer.text(line)
+            )),
             Event::Warned { addon, warning } => {
                 let warning = self.sanitizer.line(warning);
                 notice(&format!("warning: {}: {warning}", label(site, Some(addon))));

@@ -24,6 +24,10 @@ pub fn lay_out(table: &Table, medium: Medium) -> String {
     };
     let context = table.context.as_ref().map(|it| format!(" (context {it})"));
     page.line(Tone::Faint, &context.unwrap_or_default());
+    table
+        .legend
+        .iter()
+        .for_each(|it| page.paragraph(GAP.len(), Tone::Faint, it));
     if !table.rows.is_empty() {
         page.blank();
         page.table(table);
@@ -66,9 +70,14 @@ pub fn lay_out(table: &Table, medium: Medium) -> String {
     for warning in &table.warnings {
         page.paragraph(0, Tone::Alarm, &format!("warning: {warning}"));
     }
-    page.paragraph(0, table.summary.tone, &table.summary.text);
-    if let Some(id) = &table.plan_id {
+    if !table.summary.text.is_empty() {
+        page.paragraph(0, table.summary.tone, &table.summary.text);
+    }
+    for (id, _) in &table.plan_ids {
         page.line(Tone::Faint, &format!("PLAN_ID: {id}"));
+    }
+    if let Some(id) = &table.run_id {
+        page.line(Tone::Faint, &format!("RUN_ID: {id}"));
     }
     for hint in &table.hints {
         page.paragraph(0, Tone::Guide, &format!("hint: {hint}"));
@@ -106,16 +115,22 @@ impl Page {
     }
 
     fn table(&mut self, table: &Table) {
-        let names = table.columns.iter();
+        let names = table
+            .columns
+            .iter()
+            .map(|it| it.to_uppercase())
+            .chain(table.cluster_columns.iter().cloned());
         let header = table.needs_header.then(|| Row {
-            cells: names.map(|it| Tone::Faint.of(it.to_uppercase())).collect(),
+            cells: names.map(|it| Tone::Faint.of(it)).collect(),
             ..Row::default()
         });
         let rows = || header.iter().chain(&table.rows);
-        let mut widths = Vec::from_iter((0..table.columns.len()).map(|column| {
-            let widths = rows().map(|row| width_of(&row.cells[column].text));
-            widths.max().unwrap_or_default()
-        }));
+        let mut widths = Vec::from_iter(
+            (0..table.columns.len() + table.cluster_columns.len()).map(|column| {
+                let widths = rows().map(|row| width_of(&row.cells[column].text));
+                widths.max().unwrap_or_default()
+            }),
+        );
         let whole = widths.iter().map(|width| GAP.len() + width).sum();
         if let Some(spare) = table.spare_column.filter(|_| !self.medium.fits(whole)) {
             widths[spare] = 0;

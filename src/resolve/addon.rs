@@ -9,16 +9,17 @@ use super::fields::FieldReader;
 use super::reference::reference;
 use super::sources::CheckedSource;
 use super::values::AddonValues;
-use super::{Demand, Disabled, needs_unread_var};
+use super::{CommandHook, Demand, Disabled, RemovalRules, hooks, needs_unread_var};
 use crate::blueprint::names::{HelmReleaseName, Valid, strings};
 use crate::blueprint::part::AddonPart;
-use crate::blueprint::{AddonEntry, Options};
+use crate::blueprint::{AddonEntry, HookEvent, OnRemove, Options};
 use crate::chart::{Manifests, Reference};
 use crate::cluster::Cluster;
 use crate::error::{Diagnostic, Diagnostics, Span};
 use crate::object::{ObjectId, ReleaseName};
 use crate::patch::Renderer;
 use crate::redact::{Allowed, Name, Secrets};
+use crate::release::{Owner, OwnerLabels};
 use crate::values::{Assignment, Layers};
 use crate::yaml::{Node, SecretScalar, Spanned};
 
@@ -40,6 +41,11 @@ pub struct Addon {
     /// Those of its names, chart fields and options that are secret.
     pub secret_settings: Vec<String>,
     pub options: Options,
+    /// Whether it takes over the release in its place.
+    pub adopts: bool,
+    /// Those that an install, upgrade, move or repair runs.
+    pub hooks: Vec<CommandHook>,
+    pub removal: RemovalRules,
     /// Where the blueprint names it.
     pub span: Span,
     pub(super) values: AddonValues,
@@ -76,6 +82,19 @@ impl Addon {
             if !self.secret_settings.iter().any(|it| name.text.contains(it)) {
                 secrets.add_name(name, Allowed::All);
             }
+        }
+    }
+
+    /// What each revision of its release says of it, while it is not suspended.
+    pub fn owner_labels(&self, owner: &Owner) -> OwnerLabels {
+        OwnerLabels {
+            owner: owner.clone(),
+            addon: self.name.clone(),
+            protect: self.options.protect,
+            suspended: false,
+            is_disowned_on_removal: self.removal.on_remove == Some(OnRemove::Disown),
+            has_removal_hooks: self.removal.has_hooks(),
+            needs: self.depends_on.iter().cloned().collect(),
         }
     }
 
@@ -171,9 +190,14 @@ pub fn evaluate(
         return (EvaluatedAddon::Faulty(None), literal_dependencies());
     }
     let labels = strings(fields.all(own, |part| &part.labels).into_iter().collect());
+    let removal = RemovalRules::read(&parts, fields);
     if enabled == Some(false) {
         let name = name.clone();
-        let state = EvaluatedAddon::Disabled(Disabled { name, labels });
+        let state = EvaluatedAddon::Disabled(Disabled {
+            name,
+            labels,
+            removal,
+        });
         return (state, literal_dependencies());
     }
 
@@ -185,6 +209,7 @@ pub fn evaluate(
     let depends_on = fields.all(own, |part| &part.depends_on);
     let release_name = release_name(entry, own, fields);
     let options = options(&parts, fields);
+    let adopts = fields.value(&parts, |part| &part.adopt).unwrap_or_default();
     // From here on it is about what is rendered, but for where a chart comes from.
     let (is_demanded, mut known) = (demand.includes(name, &labels), fields.faults.len());
     let mut chart = reference(own, &entry.span, fields);
@@ -205,6 +230,10 @@ pub fn evaluate(
         }));
     }
     let values = AddonValues::new(with_values, sets, &namespace, fields);
+    let hooks = fields
+        .note(hooks::read(&parts, &HookEvent::OF_APPLY, fields))
+        .unwrap_or_default();
+    fields.faults.extend(removal.hooks.clone().err());
     let content_faults = fields.faults.split_off(known);
     fields.faults.extend(
         content_faults
@@ -225,6 +254,9 @@ pub fn evaluate(
         object_secrets,
         secret_settings: std::mem::take(&mut fields.secret_settings),
         options,
+        adopts,
+        hooks,
+        removal,
         span: entry.span.clone(),
         values,
     };

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::sources::{InputCache, ReadMode};
 use super::{Addon, Demand, Overrides, evaluate};
+use crate::blueprint::part::AddonPart;
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::chart::{Chart, Manifests, Reference, Store};
 use crate::error::{Diagnostic, Diagnostics};
@@ -135,6 +136,13 @@ impl Checker<'_> {
     }
 
     async fn addon(&mut self, addon: &Addon, faults: &mut Vec<Diagnostic>) -> Result<()> {
+        // The machine that applies may have other programs than this one.
+        let scripts = addon
+            .hooks
+            .iter()
+            .chain(addon.removal.hooks.iter().flatten())
+            .filter(|it| !it.is_on_path());
+        faults.extend(scripts.filter_map(|it| it.program().err()));
         let known = (self.unread.len(), faults.len());
         let mut mode = ReadMode::Offline(&mut self.unread);
         let layers = addon.values.layers(&mut mode, faults).await?;
@@ -205,12 +213,23 @@ fn likely_mistakes(blueprint: &Blueprint, clusters: &[&ClusterEntry]) -> Vec<Dia
     }
     for addon in blueprint.addons.iter().filter(|addon| !addon.faulty) {
         let mut parts = addon.all_parts();
-        if parts.all(|part| part.chart.is_none() && part.manifest.is_none()) {
+        let is_for_removal =
+            |part: &AddonPart| part.on_remove.node().is_some() || part.hooks.node().is_some();
+        if parts
+            .all(|part| part.chart.is_none() && part.manifest.is_none() && !is_for_removal(part))
+        {
             let names = blueprint.addons.iter().map(|other| other.name.as_str());
             let name = &addon.name;
             let warning = Diagnostic::new(format!("no file gives `{name}` a chart or a manifest"));
             let others = names.filter(|other| other != name);
             warnings.push(warning.at(&addon.span).suggest(name, others));
+        }
+    }
+    for (at, stage) in blueprint.stages.iter().enumerate() {
+        if blueprint.clusters.iter().all(|it| it.stage != Some(at)) {
+            let warning = Diagnostic::new(format!("the stage `{}` has no cluster", **stage.name))
+                .at(&stage.name.span);
+            warnings.push(warning.hint("a cluster belongs to the first stage that matches it"));
         }
     }
     // A base's overrides may be for the clusters of others, and so may those of a file with none.

@@ -4,6 +4,7 @@ mod addon;
 mod check;
 mod evaluate;
 mod fields;
+mod hooks;
 mod overrides;
 mod reference;
 mod selection;
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 pub use addon::Addon;
 use anyhow::Result;
 pub use check::{Findings, check};
+pub use hooks::{CommandHook, RemovalRules};
 pub use overrides::Overrides;
 pub use selection::Selection;
 pub use sources::MissingSource;
@@ -44,6 +46,28 @@ impl Desired {
         let enabled = self.addons.iter().map(|addon| addon.name.as_str());
         enabled.chain(self.disabled.iter().map(|addon| addon.name.as_str()))
     }
+
+    /// The name, the labels and the rules for removal of each addon, disabled ones too.
+    pub fn entries(
+        &self,
+    ) -> impl Iterator<Item = (&str, &BTreeMap<String, String>, &RemovalRules)> {
+        let enabled = self
+            .addons
+            .iter()
+            .map(|it| (it.name.as_str(), &it.labels, &it.removal));
+        enabled.chain(
+            self.disabled
+                .iter()
+                .map(|it| (it.name.as_str(), &it.labels, &it.removal)),
+        )
+    }
+
+    /// `None` if the addon is not in the file.
+    pub fn removal_of(&self, addon: &str) -> Option<&RemovalRules> {
+        self.entries()
+            .find(|(name, ..)| *name == addon)
+            .map(|(.., rules)| rules)
+    }
 }
 
 /// A namespace whose labels and annotations are kept set.
@@ -60,6 +84,7 @@ pub struct Disabled {
     pub name: String,
     /// Its labels, so that a selector can choose it for removal.
     pub labels: BTreeMap<String, String>,
+    pub removal: RemovalRules,
 }
 
 /// Evaluates the blueprint for one of its clusters. The error holds every fault that was found.
@@ -93,7 +118,9 @@ pub async fn desired(
 pub enum Demand<'a> {
     /// Names, charts and options.
     Settings,
-    /// Also the values, patches and inline objects of these.
+    /// Also the removal hooks of these.
+    RemovalOf(&'a Selection),
+    /// Also the values, patches, hooks and inline objects of these.
     ContentOf(&'a Selection),
     Everything,
 }
@@ -101,7 +128,7 @@ pub enum Demand<'a> {
 impl Demand<'_> {
     pub fn includes(self, addon: &str, labels: &BTreeMap<String, String>) -> bool {
         match self {
-            Self::Settings => false,
+            Self::Settings | Self::RemovalOf(_) => false,
             Self::ContentOf(selection) => selection.includes(addon, Some(labels)),
             Self::Everything => true,
         }
@@ -115,6 +142,25 @@ pub async fn desired_without_secrets(
     overrides: &Overrides,
     demand: Demand<'_>,
 ) -> Result<Option<Desired>> {
+    let widened;
+    let demand = match demand {
+        // Only the settings say which addons these are.
+        Demand::ContentOf(selection) if selection.with_dependencies => {
+            let Some(settings) = Box::pin(desired_without_secrets(
+                blueprint,
+                entry,
+                overrides,
+                Demand::Settings,
+            ))
+            .await?
+            else {
+                return Ok(None);
+            };
+            widened = selection.on(&settings);
+            Demand::ContentOf(&widened)
+        }
+        demand => demand,
+    };
     let mode = &mut sources::ReadMode::Offline(&mut Vec::new());
     let result = evaluate::evaluate(
         blueprint,
@@ -133,6 +179,13 @@ pub async fn desired_without_secrets(
         .filter(|it| has_unread_vars && demand.includes(&it.name, &it.labels))
     {
         addon.values.layers(mode, &mut faults).await?;
+    }
+    if let Demand::RemovalOf(selection) | Demand::ContentOf(selection) = demand {
+        let chosen = result
+            .desired
+            .entries()
+            .filter(|(name, labels, _)| selection.includes(name, Some(labels)));
+        faults.extend(chosen.filter_map(|(.., rules)| rules.hooks.clone().err()));
     }
     if faults.iter().any(needs_unread_var) {
         Ok(None)

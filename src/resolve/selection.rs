@@ -1,6 +1,6 @@
 //! Which addons `--only` and `--selector` choose.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Desired;
 use crate::blueprint::unknown;
@@ -14,20 +14,45 @@ pub struct Selection {
     pub only: Vec<String>,
     /// Labels from `--selector`.
     pub selector: Option<Selector>,
+    /// Whether [`Self::on`] adds all that the chosen addons depend on.
+    pub with_dependencies: bool,
+    /// Those that it added.
+    pub dependencies: BTreeSet<String>,
 }
 
 impl Selection {
     pub fn of(addon: &str) -> Self {
         Self {
             only: vec![addon.to_owned()],
-            selector: None,
+            ..Self::default()
         }
+    }
+
+    /// What it means on one cluster, since `dependsOn` may differ by cluster.
+    #[must_use]
+    pub fn on(&self, desired: &Desired) -> Self {
+        let mut widened = self.clone();
+        // Each addon comes after its dependencies.
+        for addon in desired
+            .addons
+            .iter()
+            .rev()
+            .filter(|_| self.with_dependencies)
+        {
+            if widened.includes(&addon.name, Some(&addon.labels)) {
+                widened
+                    .dependencies
+                    .extend(addon.depends_on.iter().cloned());
+            }
+        }
+        widened
     }
     /// Whether the addon is chosen. One that has left the file has no `labels`, so no selector
     /// can match it: only its name chooses it.
     pub fn includes(&self, name: &str, labels: Option<&BTreeMap<String, String>>) -> bool {
         let named = self.only.iter().any(|only| only == name);
         match (&self.selector, labels) {
+            _ if self.dependencies.contains(name) => true,
             (Some(_), None) => named,
             (Some(selector), Some(labels)) if !selector.matches(labels) => false,
             _ => named || self.only.is_empty(),
@@ -37,8 +62,7 @@ impl Selection {
     /// A warning, if the selector matches no addon. It is no error, as labels may differ by cluster.
     pub fn idle_selector(&self, desired: &Desired) -> Option<Diagnostic> {
         let selector = self.selector.as_ref()?;
-        let enabled = desired.addons.iter().map(|addon| &addon.labels);
-        let mut labels = enabled.chain(desired.disabled.iter().map(|addon| &addon.labels));
+        let mut labels = desired.entries().map(|(_, labels, _)| labels);
         (!labels.any(|labels| selector.matches(labels))).then(|| {
             Diagnostic::new("`--selector` matches no addon")
                 .hint("it is matched against the `labels` of each addon")
@@ -67,6 +91,7 @@ mod tests {
         Selection {
             only: only.iter().map(ToString::to_string).collect(),
             selector: selector.map(|text| text.parse().unwrap()),
+            ..Selection::default()
         }
     }
 

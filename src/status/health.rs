@@ -82,6 +82,9 @@ async fn add_troubles(cluster: &Cluster, row: &mut AddonStatus, snapshot: &Snaps
     if troubles.is_empty() && owes_hooks.contains(&true) {
         troubles.push("the hooks that follow its workloads have not all succeeded".into());
     }
+    if troubles.is_empty() && current.release.latest.has(RevisionFlag::OwesPostApply) {
+        troubles.push("its postApply hooks have not passed".into());
+    }
     let is_tested = row.options.as_ref().is_some_and(|it| it.test);
     if troubles.is_empty() && is_tested && current.release.latest.has(RevisionFlag::Failed) {
         troubles.push("its last `helm test` did not pass".into());

@@ -9,7 +9,7 @@ use crate::blueprint::{DriftPolicy, Options};
 use crate::object::{Detail, Health, Object, Read, ReleaseName};
 use crate::observe::Drift;
 use crate::plan::kept::still_kept;
-use crate::plan::{Facts, Goal, LiveCrds, Reason, Site, all, pairing};
+use crate::plan::{Facts, Goal, LiveCrds, Reason, Site, all, is_disowned, pairing};
 use crate::release::{KeptRecord, OwnerLabels, Release, Status, StoredRelease};
 
 /// One cluster's addons.
@@ -40,6 +40,9 @@ pub struct AddonStatus {
     pub labels: Option<OwnerLabels>,
     /// Why the next apply would remove it.
     pub unwanted: Option<Reason>,
+    /// Whether that apply would leave it installed.
+    pub is_disowned_next: bool,
+    pub is_suspended: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -76,8 +79,14 @@ pub fn survey(goal: Goal<'_>, facts: &Facts<'_>) -> Result<Overview> {
             .chain(&pair.elsewhere)
             .find(|it| !it.is_uninstalled());
         let row = AddonStatus::new(goal, facts, &addon.name, addon.release(), release)?;
+        let is_suspended = pair
+            .here
+            .iter()
+            .chain(&pair.elsewhere)
+            .any(|it| it.is_suspended());
         AddonStatus {
             options: Some(addon.options.clone()),
+            is_suspended,
             ..row
         }
         .with_drift(facts, &crds)
@@ -90,6 +99,8 @@ pub fn survey(goal: Goal<'_>, facts: &Facts<'_>) -> Result<Overview> {
         let row = AddonStatus::new(goal, facts, &addon, release.name.clone(), Some(release))?;
         Ok(AddonStatus {
             unwanted: Some(reason.clone()),
+            is_disowned_next: is_disowned(goal, release, reason),
+            is_suspended: release.is_suspended() && !release.is_uninstalled(),
             ..row
         })
     });
@@ -159,6 +170,8 @@ impl AddonStatus {
             has_touched_crds: false,
             labels,
             unwanted: None,
+            is_disowned_next: false,
+            is_suspended: false,
         })
     }
 

@@ -7,6 +7,7 @@ mod charts;
 mod check;
 mod data;
 mod docs;
+mod fleet;
 mod import;
 mod live;
 mod patches;

@@ -163,6 +163,8 @@ impl World {
             let labels = labels.into_iter().chain([RevisionFlag::Ready.at(number)]);
             let labels = labels.map(|(key, value)| (key, value.unwrap())).collect();
             let revision = Revision {
+                uid: format!("{}-{number}", step.release),
+                created: None,
                 number,
                 status: Status::Deployed,
                 labels,

@@ -9,7 +9,7 @@ use crate::apply::runner::StepRunner;
 use crate::apply::verify::StartingPoint;
 use crate::apply::wait::Superseded;
 use crate::apply::{Event, Interrupted, Recovery};
-use crate::blueprint::OnFailure;
+use crate::blueprint::{HookEvent, OnFailure};
 use crate::helm::{Deploy, Verb};
 use crate::object::{DeletePolicy, Detail, Health, Object, ObjectId, Role, hooks_for};
 use crate::observe::health::judged;
@@ -285,6 +285,10 @@ impl StepRunner<'_> {
         };
         let mut labels = new.labels.onto(&inherited, &new.owner_labels, number);
         labels.extend(operation.owed_hooks().map(|it| it.flag().at(number)));
+        labels.extend(
+            self.has_command(HookEvent::PostApply)
+                .then(|| RevisionFlag::OwesPostApply.at(number)),
+        );
         let post_render = if is_final {
             rendered.objects_for_helm(&applied)?
         } else {

@@ -6,6 +6,7 @@ use futures::future::try_join_all;
 use crate::apply::event::StepError;
 use crate::apply::hooks::HookPhase;
 use crate::apply::runner::StepRunner;
+use crate::blueprint::HookEvent;
 use crate::object::{ApplyMethod, Difference, HELM_MANAGER, Object, ObjectId};
 use crate::observe::Drift;
 use crate::plan::{InPlace, Step};
@@ -20,6 +21,15 @@ impl StepRunner<'_> {
             crds,
         } = in_place;
         let latest = &current.release.latest;
+        let owes_hooks =
+            self.has_command(HookEvent::PostApply) || latest.has(RevisionFlag::OwesPostApply);
+        self.records
+            .label(
+                self.release,
+                latest.number,
+                owes_hooks.then(|| RevisionFlag::OwesPostApply.at(latest.number)),
+            )
+            .await?;
         self.apply_crds(crds).await?;
         self.records.mark(&current.release, owner_labels).await?;
         self.records
@@ -44,7 +54,7 @@ impl StepRunner<'_> {
             latest.number,
         )
         .await?;
-        if (step.repairs_drift() && self.repair(&step.drift).await?) || !is_ready {
+        if (step.repairs_drift() && self.repair(&step.drift).await?) || !is_ready || owes_hooks {
             let owed =
                 HookPhase::owed_by(latest, &current.payload).filter(|_| self.options.chart_hooks);
             let ready = self

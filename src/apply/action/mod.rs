@@ -9,6 +9,7 @@ mod rollback;
 
 use super::Executor;
 use super::event::StepError;
+use crate::apply::action::remove::RecordsAfterRemoval;
 use crate::plan::{Action, Reason, Step};
 
 impl Executor<'_> {
@@ -34,6 +35,9 @@ impl Executor<'_> {
                 Box::pin(runner.take_fields_from_flux(&old.payload.objects)).await?;
             }
         }
+        for old in step.old_releases().into_iter().filter(|_| step.suspends) {
+            self.records.set_suspended(&old.release, true).await?;
+        }
         match &step.action {
             Action::Install(new) | Action::Upgrade(new) => Box::pin(runner.deploy(step, new)).await,
             Action::Move(new) => Box::pin(runner.relocate(step, new)).await,
@@ -42,7 +46,18 @@ impl Executor<'_> {
             | Action::Relabel(it)
             | Action::Wait(it)
             | Action::Unchanged(it) => Box::pin(runner.keep_in_place(step, it)).await,
-            Action::Remove { delete_first, .. } => Box::pin(runner.remove_after(delete_first))
+            Action::Remove { delete_first, .. } => {
+                let records = if step.suspends {
+                    RecordsAfterRemoval::Kept
+                } else {
+                    RecordsAfterRemoval::Deleted
+                };
+                Box::pin(runner.remove(delete_first, records))
+                    .await
+                    .map_err(StepError::left)
+            }
+            Action::Disown(_) => Ok(runner.disown().await?),
+            Action::RollBack { to, .. } => Box::pin(runner.roll_back(*to))
                 .await
                 .map_err(StepError::left),
             // A purge has a phase of its own, and a deferred step is replaced before it gets here.

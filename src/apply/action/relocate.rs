@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, anyhow};
 
+use crate::apply::action::remove::RecordsAfterRemoval;
 use crate::apply::event::StepError;
 use crate::apply::runner::{OnSignal, StepRunner};
 use crate::apply::{Interrupted, Recovery};
@@ -77,7 +78,7 @@ impl StepRunner<'_> {
             spared,
             ..*self
         }
-        .remove()
+        .remove(&[], RecordsAfterRemoval::Deleted)
         .await?;
         let mut restored = Vec::new();
         for StoredRelease { release, payload } in &new.from.replaced {

@@ -5,29 +5,50 @@ use futures::future::try_join_all;
 
 use crate::apply::operation::HelmOperation;
 use crate::apply::runner::StepRunner;
+use crate::blueprint::HookEvent;
 use crate::error::Diagnostic;
 use crate::helm::HelmError;
 use crate::object::{ApplyMethod, Object, ObjectId, ReleaseName, holder, hook_events};
 use crate::release::{RevisionFlag, Status};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RecordsAfterRemoval {
+    Deleted,
+    /// They are what says that the addon is suspended.
+    Kept,
+}
+
 impl StepRunner<'_> {
-    pub async fn remove_after(&self, delete_first: &[ObjectId]) -> Result<()> {
+    /// The release's records go last, so that the next apply takes up a removal that did not finish.
+    pub async fn remove(
+        &self,
+        delete_first: &[ObjectId],
+        records: RecordsAfterRemoval,
+    ) -> Result<()> {
         self.await_gone(self.delete_unless_held(delete_first).await?)
             .await?;
-        self.remove().await
-    }
-
-    /// The release's records go last, so that the next apply takes up a removal that did not finish.
-    pub async fn remove(&self) -> Result<()> {
         let terminating = self.uninstall(self.release).await?;
         // An operator that goes next must outlive the resources that it finalizes.
         if !self.waits && !terminating.is_empty() && !terminating.iter().any(ObjectId::is_custom) {
             return Ok(());
         }
         self.await_gone(terminating).await?;
+        self.run_commands(HookEvent::PostRemove).await?;
         match self.records.release(self.release).await? {
-            Some(release) => self.records.forget(&release).await,
-            None => Ok(()),
+            Some(release) if records == RecordsAfterRemoval::Deleted => {
+                self.records.forget(&release).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Another blueprint may have adopted it since the plan was made, under a lock of its own.
+    pub async fn disown(&self) -> Result<()> {
+        match self.records.release(self.release).await? {
+            Some(release) if release.owner_labels_of(self.owner).is_some() => {
+                self.records.disown(&release).await
+            }
+            _ => Ok(()),
         }
     }
 

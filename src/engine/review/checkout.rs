@@ -3,12 +3,12 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
 use crate::confine::Confinement;
 use crate::error::Diagnostic;
+use crate::git;
 
 /// Git's modes for these.
 const LINK: &str = "120000";
@@ -35,9 +35,9 @@ impl Repository {
             .skip(1)
             .find(|it| it.is_dir())
             .unwrap_or(&file);
-        let root = git(folder, None, &["rev-parse", "--show-toplevel"]).await?;
+        let root = git::run(folder, None, &["rev-parse", "--show-toplevel"]).await?;
         let root = Path::new(OsStr::from_bytes(root.trim_ascii_end())).canonicalize()?;
-        let ignored = git(
+        let ignored = git::run(
             &root,
             None,
             &[
@@ -57,7 +57,7 @@ impl Repository {
     }
 
     pub async fn check_out(&self, reference: &str) -> Result<Checkout> {
-        let commit = git(
+        let commit = git::run(
             &self.root,
             None,
             &[
@@ -80,7 +80,7 @@ impl Repository {
             folder.path().join("index"),
         );
         std::fs::create_dir(&root)?;
-        git(
+        git::run(
             &self.root,
             Some(&index),
             &[
@@ -90,7 +90,7 @@ impl Repository {
             ],
         )
         .await?;
-        git(
+        git::run(
             &self.root,
             Some(&index),
             &[
@@ -101,7 +101,7 @@ impl Repository {
         )
         .await?;
         // Submodules and ignored files, such as a chart's built dependencies, count as unchanged.
-        let entries = git(&self.root, Some(&index), &["ls-files", "-z", "--stage"]).await?;
+        let entries = git::run(&self.root, Some(&index), &["ls-files", "-z", "--stage"]).await?;
         let with_mode = |mode: &'static str| {
             paths(&entries).filter_map(move |it| {
                 Some(Path::new(
@@ -200,24 +200,4 @@ fn paths(listed: &[u8]) -> impl Iterator<Item = &OsStr> {
         .split(|it| *it == 0)
         .filter(|it| !it.is_empty())
         .map(OsStr::from_bytes)
-}
-
-async fn git(folder: &Path, index: Option<&Path>, args: &[&str]) -> Result<Vec<u8>> {
-    let mut command = tokio::process::Command::new("git");
-    command
-        .current_dir(folder)
-        .args(["--no-optional-locks", "-c", "core.splitIndex=false"])
-        .args(args)
-        .stdin(Stdio::null());
-    let output = command
-        .envs(index.map(|it| ("GIT_INDEX_FILE", it)))
-        .output()
-        .await
-        .context("cannot run git")?;
-    ensure!(
-        output.status.success(),
-        "git: {}",
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
-    Ok(output.stdout)
 }

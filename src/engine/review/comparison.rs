@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use serde_json::json;
 
 use super::checkout::Checkout;
 use super::released::Released;
@@ -17,7 +18,7 @@ use crate::object::Apis;
 use crate::observe::Observed;
 use crate::plan::{Goal, Intent, Plan, Site, decide};
 use crate::render::RenderJob;
-use crate::resolve::Addon;
+use crate::resolve::{Addon, CommandHook, Desired};
 
 /// What one cluster's blueprint changes.
 pub struct BaseComparison {
@@ -92,6 +93,7 @@ impl Review {
             },
             head.desired.clone(),
         );
+        let intent = &intent.on(&desired);
         let goal = Goal {
             site: &site,
             desired: &desired,
@@ -126,6 +128,28 @@ impl Review {
                 )
             }));
 
+            let hooks = |it: &Desired, addon: &str| {
+                let on_apply = it
+                    .addons
+                    .iter()
+                    .filter(|it| it.name == addon)
+                    .flat_map(|it| &it.hooks);
+                let on_removal = it
+                    .removal_of(addon)
+                    .into_iter()
+                    .flat_map(|it| it.hooks.iter().flatten());
+                json!(Vec::from_iter(
+                    on_apply.chain(on_removal).map(CommandHook::identity)
+                ))
+            };
+            let rehooked = desired.names().filter(|it| {
+                goal.selects_name(it)
+                    && old.removal_of(it).is_some()
+                    && hooks(&old, it) != hooks(&desired, it)
+            });
+            warnings.extend(rehooked.map(|it| {
+                format!("`{it}` changes its hooks, which run when an apply next changes it")
+            }));
             let selected = || old.addons.iter().filter(|it| goal.selects_name(&it.name));
             base.run(jobs(selected(), || RenderJob::Inputs), apis).await;
             let new = Vec::from_iter(goal.selected().filter_map(|it| head.identity(it)));

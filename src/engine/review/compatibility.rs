@@ -46,6 +46,7 @@ impl Review {
         let Side {
             desired, renderer, ..
         } = Side::open(&self.head, entry).await?;
+        let selection = selection.on(&desired);
         selection.check(desired.names())?;
         let chosen = Vec::from_iter(
             desired

@@ -10,8 +10,8 @@ use crate::chart::NO_VERSION;
 use crate::object::{Apis, Crd, DryRun, Object, ObjectId, Read, ReleaseName, ownership};
 use crate::observe::{Observed, Queries};
 use crate::release::{
-    CrdCopy, CrdState, Digest, Owner, OwnerLabels, Payload, Release, Revision, RevisionFlag,
-    RevisionLabels, Salt, Status,
+    CrdCopy, CrdState, Digest, Owner, Payload, Release, Revision, RevisionFlag, RevisionLabels,
+    Salt, Status,
 };
 use crate::render::{Inspection, RenderInputs, Rendered};
 use crate::resolve::{Addon, Namespace};
@@ -131,11 +131,7 @@ impl Released {
                 self.add_object(object.with_encoded_data().merged(&ownership(&name)));
             }
         }
-        let labels = labels.onto(
-            &BTreeMap::new(),
-            &OwnerLabels::of(owner, &addon.name, addon.options.protect, &addon.depends_on),
-            1,
-        );
+        let labels = labels.onto(&BTreeMap::new(), &addon.owner_labels(owner), 1);
         let labels = labels
             .into_iter()
             .chain([RevisionFlag::Ready.at(1)])
@@ -145,6 +141,8 @@ impl Released {
             Release::new(
                 name.clone(),
                 vec![Revision {
+                    uid: String::new(),
+                    created: None,
                     number: 1,
                     status: Status::Deployed,
                     labels,

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::state::Proof;
 use super::{PlanContext, Subject};
-use crate::blueprint::DriftPolicy;
+use crate::blueprint::{DriftPolicy, OnRemove};
 use crate::observe::{Drift, DriftFindings};
 use crate::plan::crds::{self, CrdPlan};
 use crate::plan::{Action, ActionKind, InPlace, Reason, Step, guards, removal};
@@ -60,6 +60,7 @@ pub fn step(
         relabelling(subject, &current.release),
         current.release.latest.has(RevisionFlag::Ready),
     );
+    let owes_hooks = current.release.latest.has(RevisionFlag::OwesPostApply);
     let flux_note = adoption.as_ref().and_then(|_| guards::flux_note(&current));
     let in_place = Box::new(InPlace {
         current,
@@ -76,6 +77,7 @@ pub fn step(
             subject.step(Action::Repair(in_place), vec![Reason::Drift])
         }
         None if !relabelling.is_empty() => subject.step(Action::Relabel(in_place), relabelling),
+        None if owes_hooks => subject.step(Action::Wait(in_place), vec![Reason::OwesPostApply]),
         None if !is_ready => subject.step(Action::Wait(in_place), vec![Reason::NeverSeenReady]),
         None => subject.step(Action::Unchanged(in_place), Vec::new()),
     };
@@ -127,6 +129,11 @@ fn relabelling(subject: &Subject<'_>, release: &Release) -> Vec<Reason> {
     if let Some(old) = release.owner_labels() {
         reasons.extend(
             (old.protect != addon.options.protect).then_some(Reason::Protect(!old.protect)),
+        );
+        let is_disowned = addon.removal.on_remove == Some(OnRemove::Disown);
+        reasons.extend(
+            (old.is_disowned_on_removal != is_disowned)
+                .then_some(Reason::DisownOnRemoval(is_disowned)),
         );
         reasons.extend((old.addon != addon.name).then_some(Reason::RenamedFrom(old.addon)));
     }

@@ -8,7 +8,6 @@ mod subject;
 mod verdict;
 
 use anyhow::Result;
-
 pub use passwords::is_secret_value;
 pub use state::is_alike;
 pub use subject::{PlanContext, Subject};
@@ -76,7 +75,18 @@ fn step(cx: &PlanContext<'_>, subject: &Subject<'_>) -> Result<Step> {
     let drift = subject.drift(cx);
     match state::of(cx, subject)? {
         ReleaseState::Suspended(release) => {
-            Ok(subject.step(Action::Suspended(release), vec![Reason::Suspended]))
+            let other = release
+                .release
+                .owner_labels()
+                .map(|it| it.owner)
+                .filter(|it| *it != cx.goal.site.owner);
+            let notes = Vec::from_iter(
+                other.map(|it| format!("it is not adopted while it is suspended in {it}")),
+            );
+            Ok(Step {
+                notes,
+                ..subject.step(Action::Suspended(release), vec![Reason::Suspended])
+            })
         }
         ReleaseState::Outdated(reasons) => deploy::step(cx, subject, reasons, Vec::new()),
         ReleaseState::AsWanted(current, proof) => {

@@ -27,12 +27,12 @@ pub enum Proof {
 }
 
 pub fn of(cx: &PlanContext<'_>, subject: &Subject<'_>) -> Result<ReleaseState> {
+    // Only `--adopt` ends another owner's suspension, since nobody is asked about `adopt: true`.
     let is_suspended = |old: &&StoredRelease| {
-        old.release
-            .owner_labels_of(&cx.goal.site.owner)
-            .is_some_and(|it| it.suspended)
+        old.release.is_suspended()
+            && (!cx.goal.intent.adopt || old.release.owner_labels_of(&cx.goal.site.owner).is_some())
     };
-    if let Some(suspended) = subject.from.standing().find(is_suspended) {
+    if let Some(suspended) = subject.from.all().find(is_suspended) {
         return Ok(ReleaseState::Suspended(suspended.clone()));
     }
     let (verdict, current) = match (subject.verdict(cx)?, &subject.from.current) {

@@ -148,12 +148,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn owner_labels(&self, cx: &PlanContext<'_>) -> OwnerLabels {
-        OwnerLabels::of(
-            &cx.goal.site.owner,
-            &self.addon.name,
-            self.addon.options.protect,
-            &self.addon.depends_on,
-        )
+        self.addon.owner_labels(&cx.goal.site.owner)
     }
 
     /// For a revision that has this rendering.

@@ -118,6 +118,9 @@ impl Step {
             .old_version()
             .and(self.old_releases().first().copied())
             .and_then(|it| it.payload.app_version.as_deref());
+        if let Action::RollBack { target, .. } = &self.action {
+            return [old, target.app_version.as_deref()];
+        }
         [
             old,
             self.new_release()

@@ -17,13 +17,13 @@ const CELL_FACTS: usize = 6;
 /// Outside listings, a piece of text is cut off at this width.
 const TEXT_WIDTH: usize = 300;
 
-pub fn lay_out(document: &DocumentView, verbose: bool) -> String {
+pub fn lay_out(document: &DocumentView, clusters: usize, verbose: bool) -> String {
     let mut parts = Vec::new();
     if let Some(error) = &document.error {
         parts.push(Part::text(Rank::Outline, "### bctl failed\n\n"));
         parts.push(error_listing("Error", &error.phrases()));
     }
-    let tables = Table::of_all(&document.clusters, verbose);
+    let tables = Table::of_all(&document.clusters, clusters, verbose);
     let mut others = Vec::new();
     tables.iter().for_each(|it| add_table(it, &[], &mut others));
     let mut diffs = Vec::from_iter(tables.iter().flat_map(|it| &it.diffs));
@@ -48,24 +48,53 @@ pub fn lay_out(document: &DocumentView, verbose: bool) -> String {
 
 fn add_table(table: &Table, diffs: &[&ObjectDiff], parts: &mut Vec<Part>) {
     let (title, summary) = (escape(&table.title), short(&table.summary.text));
-    let mut head = format!("### {title}\n\n**{summary}**\n\n");
+    let mut head = format!("### {title}\n\n");
+    head.extend((!summary.is_empty()).then(|| format!("**{summary}**\n\n")));
+    head.extend(table.legend.iter().map(|it| format!("{}\n\n", escape(it))));
     for warning in &table.warnings {
         head += &format!("> **Warning:** {}\n\n", short(warning));
     }
     let context = table.context.as_deref().map(short);
     let context = context.map(|it| format!("Context: {it}"));
-    let id = table.plan_id.iter().map(|id| format!("PLAN_ID: `{id}`"));
+    let (own, of_clusters): (Vec<_>, Vec<_>) = table
+        .plan_ids
+        .iter()
+        .partition(|(_, cluster)| cluster.is_none());
+    let id = own
+        .iter()
+        .map(|(id, _)| format!("PLAN_ID: `{id}`"))
+        .chain(table.run_id.iter().map(|id| format!("RUN_ID: `{id}`")));
     let particulars = Vec::from_iter(id.chain(context));
     if !particulars.is_empty() {
         head += &format!("{}\n\n", particulars.join(" · "));
+    }
+    if !of_clusters.is_empty() {
+        // Each starts a line, where scripts look for it.
+        let lines = of_clusters.iter().map(|(id, cluster)| {
+            format!(
+                "PLAN_ID: `{id}` · {}  \n",
+                escape(cluster.as_deref().unwrap_or_default())
+            )
+        });
+        head += &format!(
+            "<details><summary>Plan ids</summary>\n\n{}\n</details>\n\n",
+            String::from_iter(lines)
+        );
     }
     parts.push(Part::text(Rank::Outline, head));
     if let Some(error) = &table.error {
         parts.push(error_listing("Error", &error.phrases()));
     }
     if !table.rows.is_empty() {
-        let rule = "|---".repeat(table.columns.len() + 1);
-        let header = format!("| {} | Details |\n{rule}|\n", table.columns.join(" | "));
+        let columns = Vec::from_iter(
+            table
+                .columns
+                .iter()
+                .map(|it| it.to_string())
+                .chain(table.cluster_columns.iter().map(|it| escape(it))),
+        );
+        let rule = "|---".repeat(columns.len() + 1);
+        let header = format!("| {} | Details |\n{rule}|\n", columns.join(" | "));
         parts.push(Part::text(Rank::Outline, header));
         parts.extend(table.rows.iter().map(table_row));
         parts.push(Part::text(Rank::Outline, "\n"));

@@ -1,6 +1,9 @@
 //! Puts a view into words, once for both text and Markdown.
 
 mod diffs;
+mod fleet;
+mod grid;
+mod history;
 mod objects;
 mod plan;
 mod review;
@@ -8,7 +11,10 @@ mod status;
 mod summary;
 mod wording;
 
+use std::mem::discriminant;
+
 pub use diffs::{ObjectDiff, keep_within};
+use indexmap::IndexMap;
 pub use wording::Wording;
 
 use super::ErrorText;
@@ -23,7 +29,11 @@ const KEPT_HINT: &str =
 pub struct Table {
     pub title: String,
     pub context: Option<String>,
+    /// Lines that say which clusters a title or a column stands for.
+    pub legend: Vec<String>,
     pub columns: &'static [&'static str],
+    /// More columns, which are named after clusters.
+    pub cluster_columns: Vec<String>,
     /// Whether the cells would be unclear without the columns' names.
     pub needs_header: bool,
     /// The column to leave out on a terminal that is too narrow for them all.
@@ -36,7 +46,9 @@ pub struct Table {
     pub warnings: Vec<String>,
     pub summary: Phrase,
     pub error: Option<ErrorText>,
-    pub plan_id: Option<String>,
+    /// Where there are several, each has its cluster.
+    pub plan_ids: Vec<(String, Option<String>)>,
+    pub run_id: Option<String>,
     /// What to do next.
     pub hints: Vec<String>,
 }
@@ -66,13 +78,14 @@ impl Table {
                 addons,
             } => review::compatibility(kube_version, addons, verbose),
             Finding::Status { addons, kept } => status::table(addons, kept, verbose),
+            Finding::History { runs } => history::table(runs, verbose),
             Finding::Error { error } => Self {
                 summary: Tone::Alarm.of("Failed"),
                 error: Some(error.clone()),
                 ..Self::default()
             },
             Finding::NotReached => Self {
-                summary: Tone::Warning.of("Not reached, because an earlier cluster failed"),
+                summary: Tone::Warning.of("Not reached, because the run stopped earlier"),
                 ..Self::default()
             },
         };
@@ -83,29 +96,60 @@ impl Table {
         }
     }
 
-    /// In their order, except that reviews come last, and show once what their clusters share.
-    pub fn of_all(clusters: &[ClusterView], verbose: bool) -> Vec<Self> {
-        let mut tables = Vec::from_iter(
-            clusters
+    /// Those of one cluster. After a failed atomic run, the way back has its own.
+    pub fn with_undo(cluster: &ClusterView, verbose: bool) -> Vec<Self> {
+        let table = Self::of(cluster, verbose);
+        let undo = match &cluster.finding {
+            Finding::Apply(plan) => plan.undo.as_ref().map(|it| Self {
+                title: format!("{}, going back", table.title),
+                ..plan::applied(it, verbose)
+            }),
+            _ => None,
+        };
+        [table].into_iter().chain(undo).collect()
+    }
+
+    /// What several clusters share stands once, after all that is one cluster's own.
+    pub fn of_all(clusters: &[ClusterView], all: usize, verbose: bool) -> Vec<Self> {
+        let has_grid = !verbose
+            && clusters
                 .iter()
-                .filter(|it| !it.finding.is_grouped())
-                .map(|it| Self::of(it, verbose)),
-        );
-        for is_comparison in [true, false] {
-            let alike = Vec::from_iter(clusters.iter().filter(|it| {
-                it.finding.is_grouped() && matches!(it.finding, Finding::Review(_)) == is_comparison
-            }));
-            if let Some(first) = alike.first() {
-                tables.extend(review::group(
-                    &first.blueprint,
-                    alike
-                        .iter()
-                        .map(|it| (&*it.cluster, Self::of(it, verbose)))
-                        .collect(),
-                ));
+                .any(|it| matches!(it.finding, Finding::Status { .. }));
+        let (mut tables, mut alike) = (Vec::new(), IndexMap::<_, Vec<_>>::new());
+        for cluster in clusters {
+            match cluster.finding {
+                Finding::Review(_) | Finding::KubeVersion { .. } => alike
+                    .entry(discriminant(&cluster.finding))
+                    .or_default()
+                    .push(cluster),
+                _ if all == 1 || cluster.finding.stands_alone() => {
+                    tables.extend(Self::with_undo(cluster, verbose))
+                }
+                Finding::Status { .. } if has_grid => {}
+                Finding::Status { .. } | Finding::History { .. } => {
+                    tables.push(Self::of(cluster, verbose))
+                }
+                _ => alike
+                    .entry(discriminant(&cluster.finding))
+                    .or_default()
+                    .push(cluster),
             }
         }
+        if all > 1 {
+            tables.extend(fleet::overview(clusters));
+            tables.extend(if has_grid {
+                grid::tables(clusters)
+            } else {
+                Vec::new()
+            });
+        }
+        tables.extend(alike.values().flat_map(|it| fleet::group(it, all, verbose)));
         tables
+    }
+
+    /// The changes of several clusters, before they are applied.
+    pub fn preview(clusters: &[ClusterView], all: usize) -> Vec<Self> {
+        fleet::group(&Vec::from_iter(clusters), all, false)
     }
 }
 

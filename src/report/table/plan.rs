@@ -5,16 +5,19 @@ use super::{Row, Table, Wording, count, diffs, tally};
 use crate::plan::{ActionKind, Reason};
 use crate::report::style::{Phrase, Tone};
 use crate::report::view::{
-    EffectView, NamespaceView, OutcomeView, PlanView, RecoveryView, StepView,
+    CommandView, EffectView, NamespaceView, OutcomeView, PlanView, RecoveryView, StepView,
 };
 
 pub fn planned(plan: &PlanView, verbose: bool) -> Table {
-    let hazards = plan.hazards.iter();
+    let hazards = plan
+        .hazards
+        .iter()
+        .map(|it| format!("{it} (a pipeline needs --yes)"));
     Table {
         diffs: diffs::of(&plan.addons),
         is_whole: verbose,
-        warnings: Vec::from_iter(hazards.map(|it| format!("{it} (a pipeline needs --yes)"))),
-        plan_id: plan.plan_id.clone(),
+        warnings: hazards.chain(plan.warnings.iter().cloned()).collect(),
+        plan_ids: Vec::from_iter(plan.plan_id.clone().map(|it| (it, None))),
         ..table(plan, false, verbose)
     }
 }
@@ -22,6 +25,8 @@ pub fn planned(plan: &PlanView, verbose: bool) -> Table {
 pub fn applied(plan: &PlanView, verbose: bool) -> Table {
     Table {
         hints: hints(plan),
+        warnings: plan.warnings.clone(),
+        run_id: plan.run_id.clone(),
         ..table(plan, true, verbose)
     }
 }
@@ -168,6 +173,15 @@ fn facts(step: &StepView, verbose: bool) -> Vec<Phrase> {
         facts.extend(super::summary::warnings(step, verbose));
         facts.extend(super::summary::effects(step, verbose));
     }
+    facts.extend(step.hooks.iter().filter(|_| is_planned).map(hook));
+    facts.extend(
+        (step.action == ActionKind::Disown)
+            .then(|| Tone::Plain.of("it stays installed, with no owner")),
+    );
+    facts.extend(
+        step.suspends
+            .then(|| Tone::Changed.of(format!("suspended until `bctl resume {}`", step.name))),
+    );
     facts.extend(objects::arrivals(step));
     facts.extend(objects::departures(step));
     facts.extend(wording.tell(&step.drift));
@@ -177,6 +191,29 @@ fn facts(step: &StepView, verbose: bool) -> Vec<Phrase> {
         facts.extend(super::summary::change_notes(&step.summary, verbose));
     }
     facts
+}
+
+fn hook(
+    CommandView {
+        event,
+        command,
+        args,
+        varies,
+    }: &CommandView,
+) -> Phrase {
+    let word = |arg: &String| {
+        if arg.is_empty() || arg.contains([' ', '"']) {
+            format!(" {arg:?}")
+        } else {
+            format!(" {arg}")
+        }
+    };
+    let args = if *varies {
+        ", with arguments that differ by cluster".into()
+    } else {
+        String::from_iter(args.iter().map(word))
+    };
+    Tone::Plain.of(format!("{event} hook: {command}{args}"))
 }
 
 fn whereabouts(recovery: &RecoveryView) -> String {
@@ -237,6 +274,16 @@ fn hints(plan: &PlanView) -> Vec<String> {
         hints.push("run this again to pick up from here".into());
     }
     let done = plan.addons.iter().filter(|step| !step.is_undone());
+    if let Some(id) = plan
+        .run_id
+        .as_ref()
+        .filter(|_| has_failure && plan.undo.is_none())
+        && done
+            .clone()
+            .any(|it| matches!(it.action, ActionKind::Install | ActionKind::Upgrade))
+    {
+        hints.push(format!("`bctl rollback --run {id}` undoes what did change"));
+    }
     let mut changes = done.flat_map(|step| &step.changes);
     if changes.any(|it| it.effect == EffectView::Keep) {
         hints.push(super::KEPT_HINT.into());
@@ -254,6 +301,8 @@ mod tests {
 
     fn step(name: &str, action: ActionKind, outcome: Option<OutcomeView>) -> StepView {
         StepView {
+            hooks: Vec::new(),
+            suspends: false,
             summary: Default::default(),
             is_deferred: false,
             crds_from: Vec::new(),
@@ -278,6 +327,9 @@ mod tests {
 
     fn plan(addons: Vec<StepView>) -> PlanView {
         PlanView {
+            warnings: Vec::new(),
+            run_id: None,
+            undo: None,
             plan_id: Some("id".into()),
             has_changes: addons.iter().any(|step| step.action.is_change()),
             hazards: vec!["volumes stay behind".into()],

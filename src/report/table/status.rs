@@ -35,7 +35,7 @@ pub fn table(addons: &[StatusView], kept: &[KeptView], verbose: bool) -> Table {
     }
 }
 
-fn health(condition: AddonHealth) -> (Tone, &'static str) {
+pub fn health(condition: AddonHealth) -> (Tone, &'static str) {
     match condition {
         AddonHealth::Healthy => (Tone::Good, "healthy"),
         AddonHealth::NotReady => (Tone::Bad, "not ready"),
@@ -89,7 +89,7 @@ fn kept_row(kept: &KeptView) -> Row {
     }
 }
 
-fn facts(status: &StatusView, verbose: bool) -> Vec<Phrase> {
+pub fn facts(status: &StatusView, verbose: bool) -> Vec<Phrase> {
     let wording = DriftWording {
         home: &status.namespace,
         is_repaired: false,
@@ -106,6 +106,8 @@ fn facts(status: &StatusView, verbose: bool) -> Vec<Phrase> {
     if let Some(why) = &status.unwanted {
         let consequence = if status.suspended {
             ""
+        } else if status.is_disowned_next {
+            ", so apply would disown it"
         } else if status.protected {
             ", but protected, so apply would stop"
         } else {

@@ -25,6 +25,12 @@ impl Wording {
                 Tone::Guide,
                 ["to relabel", "relabelling", "relabelled"],
             ),
+            ActionKind::Rollback => (
+                '<',
+                Tone::Warning,
+                ["to roll back", "rolling back", "rolled back"],
+            ),
+            ActionKind::Disown => ('-', Tone::Guide, ["to disown", "disowning", "disowned"]),
             ActionKind::Remove => ('-', Tone::Bad, ["to remove", "removing", "removed"]),
             ActionKind::Purge => ('-', Tone::Alarm, ["to purge", "purging", "purged"]),
             // With --no-wait it is not even seen ready, so no more is claimed.

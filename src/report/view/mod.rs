@@ -1,13 +1,17 @@
 //! Results with nothing secret left in them. Serialized, they are the JSON document of `docs/ci.md`.
 
+mod history;
 mod object;
 mod plan;
 mod review;
 mod status;
 mod summary;
 
+pub use history::{RunChangeView, RunView};
 pub use object::{ChangeView, DriftView, EffectView, NameView, RoleView};
-pub use plan::{NamespaceView, OutcomeView, PlanView, RecoveryView, StepView};
+pub use plan::{
+    CommandView, NamespaceView, OutcomeView, PlanView, RecoveryView, StepView, mark_varying_hooks,
+};
 pub use review::{CompatibilityView, ReviewView};
 use serde::Serialize;
 pub use status::{KeptView, StatusView};
@@ -67,6 +71,9 @@ pub enum Finding {
         addons: Vec<StatusView>,
         kept: Vec<KeptView>,
     },
+    History {
+        runs: Vec<RunView>,
+    },
     Error {
         error: ErrorText,
     },
@@ -118,9 +125,17 @@ impl Finding {
             Self::Status { addons, .. } => {
                 addons.iter().all(|it| it.health == AddonHealth::Healthy)
             }
-            Self::Review(_) => true,
+            Self::Review(_) | Self::History { .. } => true,
             Self::KubeVersion { addons, .. } => !addons.iter().any(|it| it.breaks),
             Self::Error { .. } | Self::NotReached => false,
+        }
+    }
+
+    pub fn plan(&self) -> Option<&PlanView> {
+        if let Self::Plan(plan) = self {
+            Some(plan)
+        } else {
+            None
         }
     }
 
@@ -128,8 +143,12 @@ impl Finding {
         matches!(&self, Self::Plan(plan) | Self::Apply(plan) | Self::Review(ReviewView { plan, .. }) if plan.has_changes)
     }
 
-    /// Whether clusters that have the same are shown once.
-    pub fn is_grouped(&self) -> bool {
-        matches!(self, Self::Review(_) | Self::KubeVersion { .. })
+    /// Whether it is worth showing at once, and by itself, in a run over several clusters.
+    pub fn stands_alone(&self) -> bool {
+        match self {
+            Self::Apply(plan) => plan.has_changes || !plan.warnings.is_empty() || !self.is_ok(),
+            Self::Error { .. } => true,
+            _ => false,
+        }
     }
 }

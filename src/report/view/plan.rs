@@ -1,12 +1,13 @@
 //! A plan, and how its steps ended once it is applied.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{ChangeView, ClusterView, DriftView, Finding, Viewer};
 use crate::apply::{self, Applied, Skip};
+use crate::blueprint::HookEvent;
 use crate::plan::{self, ActionKind, NamespaceChange};
 use crate::redact::Name;
 use crate::report::ErrorText;
@@ -20,6 +21,13 @@ pub struct PlanView {
     pub plan_id: Option<String>,
     pub has_changes: bool,
     pub hazards: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Only of an apply that is in the history of runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+    /// The way back, after an atomic run has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<Box<PlanView>>,
     pub namespaces: Vec<NamespaceView>,
     pub addons: Vec<StepView>,
 }
@@ -53,6 +61,10 @@ pub struct StepView {
     pub crds_from: Vec<String>,
     pub unchecked: Vec<UncheckedView>,
     pub notes: Vec<String>,
+    pub hooks: Vec<CommandView>,
+    /// Whether the step suspends the addon.
+    #[serde(skip)]
+    pub suspends: bool,
     pub takes_back: Vec<super::object::NameView>,
     pub drift: Vec<DriftView>,
     pub repairs_drift: bool,
@@ -60,6 +72,43 @@ pub struct StepView {
     /// `None` in a plan that has not been applied.
     #[serde(flatten)]
     pub outcome: Option<OutcomeView>,
+}
+
+/// One of the blueprint's hooks.
+#[derive(Debug, Serialize)]
+pub struct CommandView {
+    pub event: HookEvent,
+    pub command: String,
+    pub args: Vec<String>,
+    /// Whether other clusters give it other arguments.
+    #[serde(skip)]
+    pub varies: bool,
+}
+
+/// So that a hook which is given its cluster's name does not keep equal changes apart.
+pub fn mark_varying_hooks(clusters: &mut [ClusterView]) {
+    let mut alike = HashMap::<_, Vec<&mut CommandView>>::new();
+    for cluster in clusters {
+        let (Finding::Plan(plan) | Finding::Review(super::ReviewView { plan, .. })) =
+            &mut cluster.finding
+        else {
+            continue;
+        };
+        for StepView { name, hooks, .. } in &mut plan.addons {
+            hooks.iter_mut().enumerate().for_each(|(at, hook)| {
+                alike
+                    .entry((&*name, at, hook.command.clone()))
+                    .or_default()
+                    .push(hook)
+            });
+        }
+    }
+    for hooks in alike
+        .into_values()
+        .filter(|hooks| hooks.iter().any(|it| it.args != hooks[0].args))
+    {
+        hooks.into_iter().for_each(|it| it.varies = true);
+    }
 }
 
 /// Objects that the server could not be asked about.
@@ -108,11 +157,19 @@ impl Viewer {
     }
 
     pub fn applied(&self, applied: &Applied) -> ClusterView {
+        ClusterView::at(&applied.plan.site, Finding::Apply(self.outcomes(applied)))
+    }
+
+    fn outcomes(&self, applied: &Applied) -> PlanView {
         let mut plan = self.steps(&applied.plan);
         for (step, outcome) in plan.addons.iter_mut().zip(&applied.outcomes) {
             step.outcome = Some(self.outcome(outcome));
         }
-        ClusterView::at(&applied.plan.site, Finding::Apply(plan))
+        PlanView {
+            run_id: applied.run_id.clone(),
+            undo: applied.undo.as_ref().map(|it| self.outcomes(it).into()),
+            ..plan
+        }
     }
 
     pub(super) fn steps(&self, plan: &plan::Plan) -> PlanView {
@@ -120,6 +177,13 @@ impl Viewer {
             plan_id: Some(plan.id.to_string()),
             has_changes: plan.has_changes(),
             hazards: self.sanitizer.lines(&plan.hazards),
+            warnings: self.sanitizer.lines(
+                plan.warnings
+                    .iter()
+                    .chain(plan.steps().flat_map(|it| &it.warnings)),
+            ),
+            run_id: None,
+            undo: None,
             namespaces: Vec::from_iter(plan.namespaces.iter().map(|it| self.namespace(it))),
             addons: plan.steps().map(|step| self.step(step)).collect(),
         }
@@ -173,6 +237,13 @@ impl Viewer {
                 objects: ids.iter().map(|id| self.name(id)).collect(),
             })),
             notes: sanitizer.lines(&step.notes),
+            hooks: Vec::from_iter(step.hooks.iter().map(|it| CommandView {
+                event: it.event,
+                command: sanitizer.line(&it.command),
+                args: sanitizer.lines(&it.args),
+                varies: false,
+            })),
+            suspends: step.suspends,
             takes_back: takes_back.map(|id| self.name(id)).collect(),
             drift: self.drift(&step.drift),
             repairs_drift: step.repairs_drift(),

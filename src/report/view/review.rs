@@ -15,7 +15,6 @@ pub struct ReviewView {
     #[serde(flatten)]
     pub plan: PlanView,
     pub sops_files: Vec<SopsChange>,
-    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -57,17 +56,17 @@ impl Viewer {
             changed: lines(&it.changed),
             removed: lines(&it.removed),
         }));
-        let view = PlanView {
+        let mut view = PlanView {
             plan_id: None,
             has_changes: comparison.has_changes(),
             ..self.steps(plan)
         };
+        view.warnings.extend(lines(warnings));
         ClusterView::new(
             &plan.site.owner,
             Finding::Review(ReviewView {
                 plan: view,
                 sops_files,
-                warnings: lines(warnings),
             }),
         )
     }

@@ -24,6 +24,9 @@ pub struct StatusView {
     pub protected: bool,
     /// Why the blueprint no longer wants it.
     pub unwanted: Option<String>,
+    /// Whether an apply would then leave it installed.
+    #[serde(skip)]
+    pub is_disowned_next: bool,
 }
 
 /// What has outlived an addon's release.
@@ -58,7 +61,8 @@ impl Viewer {
             troubles: sanitizer.lines(&status.troubles),
             drift: status.drift.as_deref().map(|drift| self.drift(drift)),
             crds_touched: status.has_touched_crds,
-            suspended: status.labels.as_ref().is_some_and(|it| it.suspended),
+            suspended: status.is_suspended,
+            is_disowned_next: status.is_disowned_next,
             protected: status.labels.as_ref().is_some_and(|it| it.protect),
             unwanted: status.unwanted.as_ref().map(|it| sanitizer.line(it)),
         }

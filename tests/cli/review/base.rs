@@ -21,7 +21,7 @@ fn fleet(w: &World) {
     w.config_chart("web");
     w.config_chart("still");
     w.blueprint(FLEET);
-    commit(w);
+    w.commit();
 }
 
 fn equal_changes_stand_once_and_equal_addons_are_not_rendered(w: &World) {
@@ -74,7 +74,7 @@ fn it_shows_removals_and_leaves_the_checkout_untouched() {
         "name: old, namespace: old",
         "name: new, namespace: new",
     );
-    commit(w);
+    w.commit();
     w.bctl("review --detailed-exitcode").ok();
     w.write("staged.txt", "a");
     w.sh("git add staged.txt").ok();
@@ -102,7 +102,7 @@ fn it_shows_removals_and_leaves_the_checkout_untouched() {
 #[test]
 fn a_new_blueprint_and_a_new_cluster_install_all() {
     let w = &World::offline(HELM_4);
-    commit(w);
+    w.commit();
     web(w, &[&config_map("1")], "");
     assert_eq!(actions(&result(w, "review")), ["web install"]);
 
@@ -127,7 +127,7 @@ fn an_absolute_path_or_link_means_the_file_on_its_own_side() {
     w.sh("ln -s \"$PWD/values\" link").ok();
     w.define("chart", w.path("charts/web").display());
     w.addons("- {name: web, namespace: web, chart: {path: '<chart>', valuesFrom: [{file: link/web.yaml}]}}");
-    commit(w);
+    w.commit();
     w.edit("values/web.yaml", "small", "large");
     w.edit("charts/web/values.yaml", "hello", "howdy");
     w.bctl("review")
@@ -155,7 +155,7 @@ fn a_dependency_that_git_ignores_is_built_anew_for_the_base() {
         );
     };
     depend_on("1.0.0");
-    commit(w);
+    w.commit();
     w.bctl("review --detailed-exitcode").ok();
     depend_on("2.0.0");
     w.bctl("review")
@@ -178,7 +178,7 @@ fn a_lock_that_pairs_a_version_with_another_digest_harms_no_other_run() {
     w.addons("- {name: web, namespace: web, chart: {name: web, repo: '<repo>', version: ^1}}");
     w.bctl("lock").ok();
     w.bctl("template").ok().says("v1.2.0");
-    commit(w);
+    w.commit();
 
     w.edit("blueprint.lock", "1.2.0", "1.1.0");
     for command in ["review", "review", "template"] {
@@ -194,7 +194,7 @@ fn a_move_lists_the_old_delete_hooks() {
     let w = &World::offline(HELM_4);
     w.config_chart("web").hook("pre-delete");
     w.addons("- {name: web, namespace: here, chart: {path: charts/web}}");
-    commit(w);
+    w.commit();
     w.edit("blueprint.yaml", "here", "there");
     assert_eq!(
         each(&summary(w, "review")["hooks"], "event"),
@@ -207,7 +207,7 @@ fn it_works_from_another_folder_and_sees_a_changed_chart() {
     let w = &World::offline(HELM_4);
     web(w, &[&config_map("1")], "");
     w.sh("mkdir deploy && mv blueprint.yaml charts deploy").ok();
-    commit(w);
+    w.commit();
     w.edit(
         "deploy/charts/web/templates/configmap-settings.yaml",
         "value",
@@ -226,7 +226,7 @@ on_both_helms!(offline: a_lookup_excuses_only_the_failure_of_its_own_template);
 fn a_lookup_excuses_only_the_failure_of_its_own_template(w: &World) {
     let needs = r#"{{ $_ := required "no keys" (lookup "v1" "Secret" "a" "keys").data }}"#;
     web(w, &[], "");
-    commit(w);
+    w.commit();
     w.chart("web").template("needs.yaml", needs);
     w.bctl("review")
         .ok()
@@ -250,7 +250,7 @@ fn a_fault_is_named_with_its_side() {
     w.bctl("review")
         .fails()
         .says("a review compares with a commit");
-    commit(w);
+    w.commit();
     w.bctl("review --base nowhere")
         .fails()
         .says("Git has no commit `nowhere`");
@@ -261,7 +261,7 @@ fn a_fault_is_named_with_its_side() {
     w.chart("web")
         .template("broken.yaml", "{{ fail \"on purpose\" }}");
     w.bctl("review").fails().says("on purpose");
-    commit(w);
+    w.commit();
     // The change that mends a chart can be reviewed.
     web(w, &[&config_map("2")], "");
     w.bctl("review").ok().says("does not render at HEAD");

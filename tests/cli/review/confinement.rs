@@ -10,7 +10,7 @@ fn world() -> World {
     w.write(".gitignore", "ignored.yaml");
     w.write("inside.txt", "public");
     w.addons("- {name: web, namespace: web, chart: {path: charts/web}}");
-    commit(&w);
+    w.commit();
     for path in ["../outside.yaml", "ignored.yaml", ".git/token.yaml"] {
         w.write(path, &format!("config: {{token: {PRIVATE}}}"));
     }
@@ -98,12 +98,12 @@ fn a_stand_in_hides_no_change() {
         );
         w.blueprint(&format!("varsFrom: [{{sops: vars.yaml}}]\nvars:\n  wanted: ${{{{ env('WEB') }}}}\ncomponents:\n  addons:\n{addon}"));
         w.config_chart("web");
-        commit(w);
+        w.commit();
         w.edit("charts/web/values.yaml", "hello", "howdy");
         assert_eq!(actions(&result(w, "review")), ["web upgrade"], "{enabled}");
     }
     w.addons("- {name: web, namespace: web, chart: {path: charts/web}}");
-    commit(w);
+    w.commit();
     review(w, "path: charts/web, valuesFrom: [{file: ignored.yaml}]")
         .exited(0)
         .says("a review cannot see");
@@ -129,7 +129,7 @@ fn a_cluster_is_never_asked() {
     w.addons(&format!(
         "- {{name: web, namespace: <ns>, chart: {{path: charts/web, valuesFrom: [{source}]}}}}"
     ));
-    commit(w);
+    w.commit();
     let proxy = w.proxy();
     let asked = std::sync::Arc::new(std::sync::atomic::AtomicBool::default());
     let flag = asked.clone();

@@ -22,7 +22,7 @@ fn they_are_cut_from_the_least_important() {
         web(w, &Vec::from_iter(&objects), "");
     };
     write("old", &["get"]);
-    commit(w);
+    w.commit();
     write("new", &["get", "delete"]);
 
     for format in ["text", "markdown"] {
@@ -51,7 +51,7 @@ fn a_crd_is_one_line_unless_it_drops_something() {
     };
     web(w, &[], "");
     write(&["size", "colour"]);
-    commit(w);
+    w.commit();
 
     write(&["size", "colour", "shape"]);
     w.bctl("review")
@@ -104,7 +104,7 @@ fn a_long_line_and_a_long_list_show_what_changed() {
         );
     };
     write("before");
-    commit(w);
+    w.commit();
     write("after");
     let review = w.bctl("review").ok();
     review

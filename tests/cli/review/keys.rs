@@ -71,7 +71,7 @@ fn commands_that_render_nothing_need_no_key() {
 fn a_changed_sops_file_is_reviewed_by_its_keys() {
     let w = &World::offline(HELM_4);
     two_addons(w);
-    commit(w);
+    w.commit();
     for edit in [
         r#"set values.yaml ["config"]["token"] "Yv4marten""#,
         r#"set values.yaml ["config"]["comes"] "Tb6shrew""#,
@@ -95,7 +95,7 @@ fn a_changed_sops_file_is_reviewed_by_its_keys() {
             .stdout,
         second.stdout
     );
-    commit(w);
+    w.commit();
     w.bctl("review --detailed-exitcode").ok();
     assert!(!w.path("../asked").exists());
 }

@@ -16,11 +16,6 @@ use crate::check::{
 use crate::plan::common::{actions, items, result, text};
 use crate::support::*;
 
-/// Commits all that is in the working folder.
-fn commit(w: &World) {
-    w.sh("git init -q && git add -A && git -c user.name=test -c user.email=test@example.test commit -q --allow-empty -m change").ok();
-}
-
 /// The summary of the first addon of the only cluster.
 fn summary(w: &World, command: &str) -> Value {
     result(w, command)["addons"][0]["summary"].take()

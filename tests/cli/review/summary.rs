@@ -19,7 +19,7 @@ fn a_plan_and_a_review_say_what_an_upgrade_means(w: &World) {
     )
     .describe(json!({"appVersion": "3.1.0"}));
     w.bctl("apply").ok();
-    commit(w);
+    w.commit();
 
     let hook = with(
         &as_hook(&job("migrate:1"), "pre-upgrade"),
@@ -125,7 +125,7 @@ fn only_what_widens_is_a_risk() {
         ],
         "",
     );
-    commit(w);
+    w.commit();
 
     let internal =
         json!({"metadata": {"annotations": {"networking.gke.io/load-balancer-type": "Internal"}}});

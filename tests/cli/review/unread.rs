@@ -46,7 +46,7 @@ fn a_value_is_flagged_only_if_the_new_chart_cannot_read_it(w: &World) {
     w.write("values.yaml", VALUES);
     w.addons("- {name: web, namespace: <ns>, chart: {path: charts/web, valuesFrom: [{file: values.yaml, template: false}]}}");
     w.bctl("apply").ok();
-    commit(w);
+    w.commit();
 
     let dependencies = json!([
         {"name": "redis", "version": "1.0.0", "alias": "cache"},

@@ -194,7 +194,7 @@ pub fn apply_and_kill(
     proxy.set_rule(|_| Handling::Pass);
     // The last write may still be on its way, as it would be while the lock lapses.
     proxy.wait_until_idle();
-    drop_lock(w);
+    w.drop_lock();
     let count = count.load(Ordering::SeqCst);
     (count <= moment).then(|| {
         output.exited(0);

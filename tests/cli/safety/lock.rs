@@ -36,7 +36,7 @@ fn five_applies_started_together_never_overlap_and_all_end_well() {
             "5 deployed"
         ]
     );
-    assert_eq!(leases(&w), [""; 0]);
+    assert_eq!(w.leases(), [""; 0]);
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_run_that_loses_its_lock_stops_with_its_helm() {
     let run = w.bctl("apply").spawn();
     held.wait();
 
-    let lease = format!("Lease/bctl-system/{}", leases(&w)[0]);
+    let lease = format!("Lease/bctl-system/{}", w.leases()[0]);
     w.patch(&lease, json!({"spec": {"holderIdentity": "a rival"}}));
     run.wait().exited(1).says("lock was lost").says("a rival");
     wait_until_helm_is_dead(&w);

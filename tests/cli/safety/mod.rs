@@ -27,24 +27,6 @@ fn greeting(w: &World, release: &str) -> Value {
     w.object(&format!("ConfigMap/<ns>/{release}"))["data"]["greeting"].clone()
 }
 
-/// The names of the world's leases.
-fn leases(w: &World) -> Vec<String> {
-    let names = w
-        .list("Lease", "bctl-system", "")
-        .into_iter()
-        .map(|lease| lease["metadata"]["name"].as_str().unwrap().to_owned());
-    names
-        .filter(|name| name.starts_with(&w.expand("bctl-<id>-")))
-        .collect()
-}
-
-/// Spares a test the wait for a dead run's lock, which `lock` tests by itself.
-fn drop_lock(w: &World) {
-    leases(w)
-        .iter()
-        .for_each(|name| w.delete(&format!("Lease/bctl-system/{name}")));
-}
-
 /// Has each Helm process that changes a release note its pid.
 fn note_helm_pids(w: &World) {
     w.wrap_helm(
@@ -73,7 +55,7 @@ fn crash(w: &World, mut run: Running) {
     run.signal(Signal::KILL);
     run.wait();
     wait_until_helm_is_dead(w);
-    drop_lock(w);
+    w.drop_lock();
 }
 
 /// Holds back the first request that `is_it` picks, and drops it once the `Held` is dropped.

@@ -24,7 +24,7 @@ fn a_signal_winds_helm_up_starts_nothing_and_frees_the_lock(w: &World) {
     run.wait().exited(1).says("interrupted");
     drop(held);
     assert_eq!(w.history("<ns>", "web"), ["1 failed"]);
-    assert!(w.history("<ns>", "next").is_empty() && leases(w).is_empty());
+    assert!(w.history("<ns>", "next").is_empty() && w.leases().is_empty());
     w.bctl("apply --lock-timeout 0s").ok();
     assert_eq!(w.history("<ns>", "next"), ["1 deployed"]);
 }

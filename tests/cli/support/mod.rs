@@ -28,6 +28,7 @@
 //! | `objects` | Reading and changing objects and release records, with no kubectl |
 //! | `chart`, `repository` | Small charts, and a loopback repository for them |
 //! | `control_plane`, `proxy` | Shared and private clusters, and faults on the way to them |
+//! | `output` | Snapshots, and the check that JSON is documented |
 //! | `generated` | Committed files that must equal what the code makes |
 //! | `server`, `webhook` | A loopback HTTP server, and one that the API server calls |
 //!
@@ -39,6 +40,7 @@ mod command;
 mod control_plane;
 mod generated;
 mod objects;
+mod output;
 mod proxy;
 mod repository;
 mod sealed;
@@ -57,6 +59,7 @@ pub use self::chart::*;
 pub use self::command::*;
 pub use self::control_plane::*;
 pub use self::generated::*;
+pub use self::output::*;
 pub use self::proxy::*;
 pub use self::repository::*;
 pub use self::sealed::*;
@@ -78,8 +81,22 @@ const PATIENCE: Duration = Duration::from_secs(240);
 /// Makes the tests `NAME::helm3` and `NAME::helm4` of each `fn NAME(&World)`.
 ///
 /// `on_both_helms!(offline: NAME)` gives worlds with no cluster, and `private:` a cluster each.
+/// With `helm:` the function takes the [`Tool`], and makes its own worlds.
 #[macro_export]
 macro_rules! on_both_helms {
+    (helm: $test:ident) => {
+        mod $test {
+            #[test]
+            fn helm3() {
+                super::$test($crate::support::HELM_3);
+            }
+
+            #[test]
+            fn helm4() {
+                super::$test($crate::support::HELM_4);
+            }
+        }
+    };
     ($world:ident: $($test:ident),+ $(,)?) => {$(
         mod $test {
             use $crate::support::{HELM_3, HELM_4, World};

@@ -179,6 +179,24 @@ impl World {
         by_revision.into_values().collect()
     }
 
+    /// The names of the run locks of this world's blueprints.
+    pub fn leases(&self) -> Vec<String> {
+        let names = self
+            .list("Lease", "bctl-system", "")
+            .into_iter()
+            .map(|lease| lease["metadata"]["name"].as_str().unwrap().to_owned());
+        names
+            .filter(|name| name.starts_with(&self.expand("bctl-<id>-")))
+            .collect()
+    }
+
+    /// Spares a test the wait for a dead run's lock, which `safety::lock` tests by itself.
+    pub fn drop_lock(&self) {
+        self.leases()
+            .iter()
+            .for_each(|name| self.delete(&format!("Lease/bctl-system/{name}")));
+    }
+
     /// Any request, to an expanded path. `body` has its content type. Returns status and answer.
     pub fn request(
         &self,

@@ -117,6 +117,32 @@ impl World {
         world
     }
 
+    /// A world for looking at another control plane, in which `<id>` and `<ns>` are this one's.
+    pub fn view_of(&self, plane: Arc<ControlPlane>) -> Self {
+        let view = Self::on(plane, self.helm);
+        view.define("id", &self.id);
+        view.define("ns", &self.ns);
+        view
+    }
+
+    /// Gives this world a context of each name, for the cluster of another. The first is current.
+    pub fn use_clusters(&self, clusters: &[(&str, &Self)]) {
+        let named = |list: &str, field: &str| {
+            Vec::from_iter(clusters.iter().map(|(name, w)| serde_json::json!({"name": name, field: w.plane().kubeconfig()[list][0][field]})))
+        };
+        let contexts = clusters.iter().map(|(name, _)| serde_json::json!({"name": name, "context": {"cluster": name, "user": name}}));
+        self.use_kubeconfig(&serde_json::json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": clusters[0].0,
+            "clusters": named("clusters", "cluster"), "users": named("users", "user"), "contexts": Vec::from_iter(contexts),
+        }));
+    }
+
+    /// Commits all that is in the working folder, and returns the commit's id.
+    pub fn commit(&self) -> String {
+        let script = "git init -q && git add -A && git -c user.name=test -c user.email=test@example.test commit -q --allow-empty -m change && git rev-parse HEAD";
+        self.sh(script).ok().stdout.trim().to_owned()
+    }
+
     pub fn plane(&self) -> &Arc<ControlPlane> {
         self.plane.as_ref().expect("this world has no cluster")
     }

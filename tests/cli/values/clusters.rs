@@ -2,29 +2,10 @@
 
 use super::*;
 
-/// One kubeconfig for both planes, whose contexts are `east` and `west`.
-fn both(east: &World, west: &World) -> Value {
-    let named = |list: &str, field: &str| -> Value {
-        let entry = |(name, w): (&str, &World)| json!({"name": name, field: w.plane().kubeconfig()[list][0][field]});
-        [("east", east), ("west", west)]
-            .map(entry)
-            .into_iter()
-            .collect()
-    };
-    json!({
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "east",
-        "clusters": named("clusters", "cluster"),
-        "users": named("users", "user"),
-        "contexts": (["east", "west"].map(|name| json!({"name": name, "context": {"cluster": name, "user": name}}))),
-    })
-}
-
 #[test]
 fn a_fleet_is_applied_cluster_by_cluster() {
     let (w, west) = (World::new(HELM_4), World::private(HELM_4));
-    w.use_kubeconfig(&both(&w, &west));
+    w.use_clusters(&[("east", &w), ("west", &west)]);
     w.define("uid", west.uid("Namespace/kube-system"));
     w.config_chart("web");
     w.blueprint(

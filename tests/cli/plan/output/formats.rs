@@ -1,8 +1,6 @@
 //! The three formats, through the binary.
 
-use std::collections::BTreeSet;
-
-use super::{assert_snapshot, one_addon};
+use super::one_addon;
 use crate::support::*;
 
 const SERVICE: &str = "
@@ -26,24 +24,6 @@ const STANDING: &str = "
     - {name: idle, namespace: <ns>, chart: {path: charts/small}}
     - {name: frozen, namespace: <ns>, chart: {path: charts/small}}
 ";
-
-/// Every field of a JSON document, outside the manifests in it, must be in the manual.
-fn assert_documented(document: &Value) {
-    fn collect(value: &Value, keys: &mut BTreeSet<String>) {
-        for (key, inner) in value.as_object().into_iter().flatten() {
-            keys.insert(key.clone());
-            if !["before", "after", "settings", "wanted", "live"].contains(&key.as_str()) {
-                collect(inner, keys);
-            }
-        }
-        let items = value.as_array().into_iter().flatten();
-        items.for_each(|item| collect(item, keys));
-    }
-    let mut keys = BTreeSet::new();
-    collect(document, &mut keys);
-    keys.retain(|key| !include_str!("../../../../docs/ci.md").contains(&format!("`{key}`")));
-    assert!(keys.is_empty(), "docs/ci.md lacks {keys:?}");
-}
 
 #[test]
 fn a_plan_with_every_kind_of_line() {

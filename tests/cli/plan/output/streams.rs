@@ -98,7 +98,7 @@ fn with_several_clusters_each_line_says_which() {
     let document = failed.says("error: cluster two: ").json();
     let clusters = document["clusters"].as_array().unwrap();
     let results = Vec::from_iter(clusters.iter().map(|it| &it["result"]));
-    assert_eq!(results, ["plan", "error", "not-reached"]);
+    assert_eq!(results, ["plan", "error", "plan"]);
 }
 
 #[test]

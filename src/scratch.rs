@@ -10,12 +10,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 
 /// The watchdog removes the folder and kills its process group when its stdin closes, as it does when bctl ends.
 /// A line with a number has it do so in that many seconds, unless another line comes first.
 const WATCHDOG: &str = r#"
-trap '' HUP INT TERM
+trap '' HUP INT TERM TTIN TTOU
 end() { command -p rm -rf -- "$1"; kill -s KILL 0; }
 timer=
 while read -r seconds; do
@@ -34,7 +35,7 @@ const SILENCE_SECONDS: &str = "11";
 pub struct Scratch {
     folder: TempDir,
     watchdog: Child,
-    /// How many Helm processes are changing a cluster.
+    /// How many of its processes are changing a cluster.
     writers: AtomicUsize,
 }
 
@@ -61,7 +62,7 @@ impl Scratch {
         })
     }
 
-    /// For as long as this is polled, Helm is killed if bctl stands still, since it could write without the lock.
+    /// For as long as this is polled, the group is killed if bctl stands still, since it could write without the lock.
     pub async fn heartbeat(&self) -> Infallible {
         struct Writer<'a>(&'a Scratch);
         impl Drop for Writer<'_> {
@@ -86,6 +87,12 @@ impl Scratch {
         }
     }
 
+    /// Asks the group to end. The watchdog takes no notice.
+    pub fn terminate(&self) {
+        // It can only fail if they have all ended.
+        let _ = kill_process_group(Pid::from_child(&self.watchdog), Signal::TERM);
+    }
+
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
@@ -93,5 +100,15 @@ impl Scratch {
     /// The group is not the terminal's, so Ctrl-C reaches bctl alone, which decides how Helm stops.
     pub fn process_group(&self) -> i32 {
         self.watchdog.id().cast_signed()
+    }
+}
+
+/// Does not leave it to the watchdog, so that the group is gone at once and a long run gathers no zombies.
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if kill_process_group(Pid::from_child(&self.watchdog), Signal::KILL).is_ok() {
+            // Its status can only say that it was killed.
+            let _ = self.watchdog.wait();
+        }
     }
 }

@@ -1,0 +1,369 @@
+//! Keeps a cluster's history of runs, while the run lock is held.
+
+use anyhow::{Context, Result};
+use futures::future::try_join_all;
+
+use super::Session;
+use crate::apply::{Event, Outcome, Recovery};
+use crate::blueprint::HookEvent;
+use crate::object::{Crd, Read, Role, holds_data};
+use crate::plan::{Action, ActionKind, Effect, Step};
+use crate::redact::Name;
+use crate::release::{
+    ChangeRecord, History, Release, Revision, RunAction, RunCommand, RunOrigin, RunOutcome,
+    RunRecord, SideEffect, Soak, Status,
+};
+
+/// The most characters that are stored of any text.
+const LONGEST_TEXT: usize = 500;
+
+pub struct Journal<'a> {
+    session: &'a Session,
+    events: &'a dyn Fn(Event<'_>),
+    /// With this run's edits, even if they could not be stored.
+    pub history: History,
+    /// Why it cannot be stored. That stops nothing that does not depend on it, least of all in an incident.
+    obstacle: Option<String>,
+}
+
+impl<'a> Journal<'a> {
+    pub fn new(
+        session: &'a Session,
+        history: Read<History>,
+        events: &'a dyn Fn(Event<'_>),
+    ) -> Self {
+        let (history, obstacle) = match history {
+            Read::Present(history) => (history, None),
+            Read::Absent => (History::default(), None),
+            Read::Unreadable(why) => (History::default(), Some(why)),
+        };
+        Self {
+            session,
+            events,
+            history,
+            obstacle,
+        }
+    }
+
+    pub fn obstacle(&self) -> Option<&str> {
+        self.obstacle.as_deref()
+    }
+
+    pub async fn edit(&mut self, edit: impl Fn(&mut History)) {
+        let Session {
+            records,
+            site,
+            lock_namespace,
+            ..
+        } = self.session;
+        if self.obstacle.is_none() {
+            match records
+                .edit_history(&site.owner, lock_namespace, &edit)
+                .await
+            {
+                Ok(history) => return self.history = history,
+                Err(error) => self.obstacle = Some(format!("{error:#}")),
+            }
+        }
+        edit(&mut self.history);
+    }
+
+    /// Records what happened while no run was there to: the end of one that died, and revisions made by hand.
+    pub async fn catch_up(&mut self, seen: &[&Release]) -> Result<()> {
+        let mut news = Vec::from_iter(
+            self.history
+                .runs
+                .iter()
+                .filter(|it| it.outcome == RunOutcome::Unfinished)
+                .cloned(),
+        );
+        for run in &mut news {
+            self.read_back(run).await?;
+            run.outcome = RunOutcome::Interrupted;
+        }
+        news.extend(self.session.made_by_hand(&self.history, seen).await?);
+        if !news.is_empty() {
+            self.edit(|history| news.iter().cloned().for_each(|it| history.put(it)))
+                .await;
+        }
+        Ok(())
+    }
+
+    /// Records a run before it changes anything, so that one that is killed is there too.
+    pub async fn begin(&mut self, run: &RunRecord) {
+        let changes_releases = !matches!(
+            run.command,
+            RunCommand::Suspend | RunCommand::Resume | RunCommand::Disown
+        );
+        let commit = run
+            .origin
+            .commit
+            .as_ref()
+            .filter(|_| run.command == RunCommand::Apply);
+        self.edit(|history| {
+            history.put(run.clone());
+            history.soak = changes_releases.then_some(Soak::Due).or(history.soak);
+            history.commit = commit.cloned().or(history.commit.take());
+        })
+        .await;
+    }
+
+    /// `is_ready` says that all that it changed was seen to be ready, which begins a soak.
+    pub async fn end(&mut self, mut run: RunRecord, is_ready: bool) -> RunRecord {
+        let now = self.session.cluster.now();
+        run.finished = Some(now);
+        match self.read_back(&mut run).await {
+            Ok(()) => {
+                self.edit(|history| {
+                    history.put(run.clone());
+                    history.soak = is_ready.then_some(Soak::HealthySince(now)).or(history.soak);
+                })
+                .await;
+            }
+            // It stays unfinished, and the next run reads it back.
+            Err(error) => _ = self.obstacle.get_or_insert(format!("{error:#}")),
+        }
+        if let Some(obstacle) = &self.obstacle {
+            (self.events)(Event::Warned {
+                addon: "history",
+                warning: &format!("this run is not recorded: {obstacle}"),
+            });
+        }
+        run
+    }
+
+    async fn read_back(&self, run: &mut RunRecord) -> Result<()> {
+        let releases = self.session.records.releases().await?;
+        let owned = Vec::from_iter(
+            releases
+                .iter()
+                .filter(|it| it.owner_labels_of(&self.session.site.owner).is_some()),
+        );
+        run.changes.iter_mut().for_each(|it| it.read_back(&owned));
+        Ok(())
+    }
+}
+
+impl Session {
+    pub(super) async fn stored_history(&self) -> Result<Read<History>> {
+        self.records
+            .history(&self.site.owner, &self.lock_namespace)
+            .await
+    }
+
+    /// For work that cannot do without it.
+    pub(super) async fn known_history(&self) -> Result<History> {
+        Ok(self
+            .stored_history()
+            .await?
+            .known("the history of runs")?
+            .unwrap_or_default())
+    }
+
+    /// Newest first. With an `addon`, only the runs that changed it, and only that change.
+    pub async fn runs(&self, addon: Option<&str>) -> Result<Vec<RunRecord>> {
+        let (history, releases) = tokio::try_join!(self.known_history(), self.records.releases())?;
+        let by_hand = self
+            .made_by_hand(&history, &Vec::from_iter(&releases))
+            .await?;
+        let mut runs = [history.runs, by_hand].concat();
+        if let Some(addon) = addon {
+            runs.iter_mut()
+                .for_each(|run| run.changes.retain(|it| it.addon == addon));
+            runs.retain(|run| !run.changes.is_empty());
+        }
+        // A revision's time has whole seconds, and within one the order of recording is the better guess.
+        runs.sort_by_key(|it| it.started.as_second());
+        runs.reverse();
+        Ok(runs)
+    }
+
+    /// A record for each revision of the owner's releases that bctl did not make, unless `history` has one.
+    async fn made_by_hand(
+        &self,
+        history: &History,
+        releases: &[&Release],
+    ) -> Result<Vec<RunRecord>> {
+        let owned = releases
+            .iter()
+            .filter_map(|it| Some((*it, it.owner_labels_of(&self.site.owner)?.addon)));
+        let unlisted = owned.flat_map(|(release, addon)| {
+            history
+                .unlisted(release)
+                .into_iter()
+                .rev()
+                .map(move |it| (release, addon.clone(), it))
+        });
+        let record = async |(release, addon, revision): (&Release, String, &Revision)| {
+            let payload = self.records.payload(&release.name, revision.number).await?;
+            let outcome = if revision.status == Status::Failed {
+                RunOutcome::Failed
+            } else {
+                RunOutcome::Done
+            };
+            let change = ChangeRecord {
+                outcome,
+                new_version: self.storable_version(Some(&payload.version)),
+                to: Some(revision.id()),
+                ..ChangeRecord::new(&addon, RunAction::Helm, None)
+            };
+            let started = revision.created.context("Helm's record has no time")?;
+            anyhow::Ok(RunRecord {
+                started,
+                outcome,
+                ..self.blank_record(RunCommand::Helm, vec![change])
+            })
+        };
+        let mut runs = try_join_all(
+            unlisted
+                .filter(|(.., it)| !it.status.is_in_flight())
+                .map(record),
+        )
+        .await?;
+        runs.sort_by_key(|it| it.started);
+        Ok(runs)
+    }
+
+    /// The record of a run that is about to begin.
+    pub(super) async fn new_record(
+        &self,
+        command: RunCommand,
+        reason: Option<&str>,
+        changes: Vec<ChangeRecord>,
+    ) -> RunRecord {
+        let (origin, account) = tokio::join!(self.provenance.origin(), self.cluster.account());
+        let storable = |text: Option<&str>| {
+            text.map(|it| {
+                self.secrets()
+                    .scrub(it)
+                    .chars()
+                    .take(LONGEST_TEXT)
+                    .collect()
+            })
+        };
+        let origin = RunOrigin {
+            who: storable(origin.who.as_deref()),
+            account: storable(account.as_deref()),
+            job_url: storable(origin.job_url.as_deref()),
+            ..origin
+        };
+        RunRecord {
+            id: Some(self.provenance.run_id.clone()),
+            origin,
+            reason: storable(reason),
+            ..self.blank_record(command, changes)
+        }
+    }
+
+    fn blank_record(&self, command: RunCommand, changes: Vec<ChangeRecord>) -> RunRecord {
+        RunRecord {
+            id: None,
+            command,
+            started: self.cluster.now(),
+            finished: None,
+            origin: RunOrigin::default(),
+            reason: None,
+            undoes: None,
+            outcome: RunOutcome::Unfinished,
+            has_changed_namespaces: false,
+            changes,
+        }
+    }
+
+    pub(super) fn storable_version(&self, version: Option<&str>) -> Option<String> {
+        let version = version.filter(|it| *it != crate::chart::NO_VERSION)?;
+        Some(self.secrets().scrub_name(Name::new("version", version)))
+    }
+
+    /// `None` for a step that is no change. It has an `outcome` once it has ended.
+    pub(super) fn change_record(
+        &self,
+        step: &Step,
+        outcome: Option<&Outcome>,
+    ) -> Option<ChangeRecord> {
+        let action = match step.kind() {
+            ActionKind::Install => RunAction::Install,
+            ActionKind::Upgrade => RunAction::Upgrade,
+            ActionKind::Move => RunAction::Move,
+            ActionKind::Adopt => RunAction::Adopt,
+            ActionKind::Repair => RunAction::Repair,
+            ActionKind::Relabel => RunAction::Relabel,
+            ActionKind::Rollback => RunAction::Rollback,
+            ActionKind::Disown => RunAction::Disown,
+            ActionKind::Remove => RunAction::Remove,
+            ActionKind::Purge => RunAction::Purge,
+            ActionKind::Wait | ActionKind::Suspended | ActionKind::Keep | ActionKind::Unchanged => {
+                return None;
+            }
+        };
+        let release = step.old_releases().first().map(|it| &*it.release);
+        let restored = match (outcome, &step.action) {
+            (
+                Some(Outcome::Failed {
+                    recovery: Recovery::RolledBack { to },
+                    ..
+                }),
+                _,
+            )
+            | (_, Action::RollBack { to, .. }) => release.and_then(|it| it.revision(*to)),
+            _ => None,
+        };
+        let change = ChangeRecord::new(&step.addon, action, release);
+        let outcome = match outcome {
+            None => RunOutcome::Unfinished,
+            Some(Outcome::Done) => RunOutcome::Done,
+            Some(Outcome::Interrupted) => RunOutcome::Interrupted,
+            Some(Outcome::Skipped(_)) => RunOutcome::Skipped,
+            Some(Outcome::Failed {
+                recovery: Recovery::RolledBack { .. } | Recovery::Restored(_),
+                ..
+            }) => RunOutcome::RolledBack,
+            Some(Outcome::Failed { .. }) => RunOutcome::Failed,
+        };
+        // A rollback and an uninstall keep these in any case.
+        let is_lasting = |id| Crd::is(id) || id.is_namespace() || holds_data(id);
+        Some(ChangeRecord {
+            outcome,
+            old_version: self.storable_version(step.old_version()),
+            new_version: self.storable_version(step.new_version()),
+            restored: restored.map(Revision::id),
+            has_adopted_objects: step.new_release().is_some_and(|new| {
+                new.adoptions
+                    .iter()
+                    .any(|it| !is_lasting(&it.id) && !new.takes_back.contains(&it.id))
+            }),
+            side_effects: side_effects(step, outcome),
+            ..change
+        })
+    }
+}
+
+fn side_effects(step: &Step, outcome: RunOutcome) -> Vec<SideEffect> {
+    let has_begun = outcome != RunOutcome::Skipped;
+    let writes_crds = step.changes.iter().any(|it| {
+        Crd::is(&it.id)
+            && it.role != Role::Hook
+            && matches!(
+                it.effect,
+                Effect::Created | Effect::Updated | Effect::Adopted
+            )
+    });
+    let runs_hooks = !step.summary.hooks.is_empty()
+        || step.has_hook(HookEvent::PreApply)
+        || step.has_hook(HookEvent::PostApply);
+    let effects = [
+        (
+            SideEffect::Crds,
+            !step.early_crds.is_empty() || (has_begun && writes_crds),
+        ),
+        (SideEffect::Hooks, has_begun && runs_hooks),
+        (
+            SideEffect::Purge,
+            has_begun && step.purged().next().is_some(),
+        ),
+    ];
+    effects
+        .into_iter()
+        .filter_map(|(effect, holds)| holds.then_some(effect))
+        .collect()
+}
