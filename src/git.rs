@@ -17,7 +17,7 @@ pub struct Commit {
 
 /// What is checked out.
 #[derive(Debug)]
-pub struct Head {
+pub struct WorkingTree {
     pub commit: Commit,
     folder: PathBuf,
 }
@@ -28,7 +28,7 @@ impl Commit {
     }
 }
 
-impl Head {
+impl WorkingTree {
     /// `None` if the file is in no repository, or in one with no commit.
     pub async fn around(file: &Path) -> Result<Option<Self>> {
         // A pipe has no folder.

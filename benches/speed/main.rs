@@ -12,7 +12,6 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
-
 use compare::Case;
 use workload::Workload;
 
@@ -44,6 +43,9 @@ struct Options {
     /// The numbers of addons in the `validate` workload
     #[arg(long, value_delimiter = ',', default_value = "100,1000")]
     validate_sizes: Vec<usize>,
+    /// The number of cluster entries in the `fleet` workload
+    #[arg(long, default_value = "100")]
+    clusters: usize,
     /// Passed by `cargo bench`, and not by `cargo test --all-targets`.
     #[arg(long, hide = true)]
     bench: bool,
@@ -59,6 +61,8 @@ enum Choice {
     C,
     /// Many unchanged addons, also with 50 ms added to each API request
     Scale,
+    /// Many unchanged cluster entries, with 50 ms added to each API request
+    Fleet,
     /// `bctl validate` on many addons
     Validate,
 }
@@ -99,6 +103,9 @@ fn main() {
     }
     if wanted(Choice::Scale) {
         scale::unchanged(&bctl, &options.scale_sizes, repeats);
+    }
+    if wanted(Choice::Fleet) {
+        scale::fleet(&bctl, options.clusters, repeats);
     }
     if wanted(Choice::Validate) {
         scale::validate(&bctl, &options.validate_sizes, repeats);

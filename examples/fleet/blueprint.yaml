@@ -1,12 +1,13 @@
-# One file for three clusters.
+# One blueprint for three clusters, of which production gets a change ten minutes after staging.
 #
 #   bctl validate -f examples/fleet
 #   bctl values ingress -f examples/fleet --cluster prod-eu
 #   bctl apply -f examples/fleet --cluster staging --sandbox
 #
-# With the contexts below in your kubeconfig:
+# With the contexts that clusters/ names in your kubeconfig:
 #
-#   bctl apply -f examples/fleet --cluster-selector env=prod --parallel-clusters 2
+#   bctl apply -f examples/fleet --all-clusters
+#   bctl status -f examples/fleet --all-clusters
 apiVersion: bctl/v1
 kind: Blueprint
 metadata:
@@ -16,21 +17,11 @@ spec:
   vars:
     domain: ${{ cluster.labels.env }}.example.test
     zones: [a]
-  clusters:
-    - name: staging
-      kubeContext: staging
-      labels: {env: staging}
-      vars:
-        lb: {internal: true, ports: [80]}
-    - name: prod-eu
-      kubeContext: prod-eu
-      labels: {env: prod}
-      varsFrom: [{file: sites/eu.yaml}]
-    - name: prod-us
-      kubeContext: prod-us
-      labels: {env: prod}
-      vars:
-        zones: [us-a, us-b]
+  clustersFrom: [clusters/*.yaml]
+  rollout:
+    stages:
+      - {name: canary, clusterSelector: env=staging, soak: 10m}
+      - {name: prod, clusterSelector: env=prod, parallel: 50%}
   components:
     addons:
       - name: ingress

@@ -18,7 +18,6 @@ use crate::error::Diagnostic;
 /// A chart's folder or archive, read once.
 #[derive(Debug)]
 pub struct Local {
-    pub path: PathBuf,
     pub contents: Arc<Contents>,
     /// Covers the files and those of local dependencies, but no times or locations.
     pub digest: ContentDigest,
@@ -51,7 +50,6 @@ impl Local {
             let below: Vec<_> = locals.iter().map(|local| local.digest.hex()).collect();
             let digest = ContentDigest::of_parts(files.chain(below.iter().map(String::as_bytes)));
             Ok(Local {
-                path,
                 contents: Arc::new(contents),
                 digest,
                 locals,

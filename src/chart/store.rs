@@ -350,20 +350,30 @@ impl Store {
         downloaded: impl Fn(&Remote) -> Option<Arc<Chart>>,
     ) -> Result<Arc<Chart>> {
         if local.is_built() {
-            return Ok(Chart::new(local.path.clone(), Arc::clone(&local.contents)));
+            return Ok(Chart::new(
+                self.pack(&local.contents.files)?,
+                Arc::clone(&local.contents),
+            ));
         }
         let files = local.build(&|remote| Some(Arc::clone(&downloaded(remote)?.contents)));
         self.generate(files.context("a dependency has not been downloaded")?)
     }
 
-    /// Writes a chart in the run's private folder, as manifests may hold Secrets.
     fn generate(&self, files: Files) -> Result<Arc<Chart>> {
+        Ok(Chart::new(
+            self.pack(&files)?,
+            Contents::from_files(files, &mut Budget::default())?,
+        ))
+    }
+
+    /// Helm gets the files that were read, however their folder changes during the run. The archive is in the
+    /// run's private folder, as manifests may hold Secrets.
+    fn pack(&self, files: &Files) -> Result<PathBuf> {
         let mut file = tempfile::Builder::new()
             .suffix(".tgz")
             .tempfile_in(self.helm.scratch()?)?;
-        file.write_all(&archive::pack(&files)?)?;
-        let contents = Contents::from_files(files, &mut Budget::default())?;
-        Ok(Chart::new(file.into_temp_path().keep()?, contents))
+        file.write_all(&archive::pack(files)?)?;
+        Ok(file.into_temp_path().keep()?)
     }
 }
 

@@ -5,13 +5,14 @@
 mod charts;
 mod environment;
 mod incident;
+mod invoker;
 mod journal;
 mod planner;
-mod provenance;
 mod redact;
 mod review;
 mod rollout;
 mod run;
+mod run_record;
 mod session;
 mod undo;
 mod workspace;

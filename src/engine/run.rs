@@ -52,7 +52,7 @@ impl Session {
             let (plan, history, _) = tokio::join!(
                 self.plan(intent),
                 self.stored_history(),
-                self.provenance.head()
+                self.invoker.working_tree()
             );
             let (plan, history) = (plan?, history?);
 
@@ -162,16 +162,16 @@ impl Session {
 
     /// A commit that changes nothing is applied all the same, and an older one that is still queued must not follow it.
     async fn advance_commit(&self, journal: &mut Journal<'_>) -> Result<()> {
-        let Ok(Some(head)) = self.provenance.head().await else {
+        let Ok(Some(tree)) = self.invoker.working_tree().await else {
             return Ok(());
         };
         let is_news = match &journal.history.commit {
-            Some(last) => *last != head.commit && !head.is_older_than(last).await?,
+            Some(last) => *last != tree.commit && !tree.is_older_than(last).await?,
             None => true,
         };
         if is_news {
             journal
-                .edit(|history| history.commit = Some(head.commit.clone()))
+                .edit(|history| history.commit = Some(tree.commit.clone()))
                 .await;
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use futures::future::join_all;
 
-use super::provenance::Provenance;
+use super::invoker::Invoker;
 use super::redact::{learn_all, redact};
 use crate::cluster::Cluster;
 use crate::error::Diagnostics;
@@ -25,7 +25,7 @@ pub struct Session {
     pub(super) records: Records,
     pub(super) renderer: ChartRenderer,
     pub(super) lock_namespace: String,
-    pub(super) provenance: Rc<Provenance>,
+    pub(super) invoker: Rc<Invoker>,
 }
 
 impl Session {
@@ -75,8 +75,8 @@ impl Session {
         let unchecked = |why: &str| {
             format!("it was not checked whether a newer commit has been applied: {why}")
         };
-        let head = match self.provenance.head().await {
-            Ok(Some(head)) => head,
+        let tree = match self.invoker.working_tree().await {
+            Ok(Some(tree)) => tree,
             Ok(None) => return Ok(()),
             Err(why) => {
                 plan.warnings.push(unchecked(why));
@@ -86,10 +86,10 @@ impl Session {
         match self.stored_history().await? {
             Read::Present(History {
                 commit: Some(last), ..
-            }) if head.is_older_than(&last).await? => {
+            }) if tree.is_older_than(&last).await? => {
                 plan.hazards.push(format!(
                     "the commit {} is older than {}, which was applied last",
-                    head.commit.short_id(),
+                    tree.commit.short_id(),
                     last.short_id()
                 ));
             }

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail};
 
+use super::invoker::new_run_id;
 use super::journal::Journal;
-use super::provenance::new_run_id;
 use super::redact::redact;
 use super::run::check_consent;
 use super::{Consent, Run, Session};

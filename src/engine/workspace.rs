@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use futures::{StreamExt, stream};
 
-use super::provenance::Provenance;
+use super::invoker::Invoker;
 use super::{Environment, Session};
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::chart::{Lock, Store};
@@ -26,7 +26,7 @@ pub struct Workspace {
     pub overrides: Overrides,
     pub(super) helm: Helm,
     pub(super) store: Rc<Store>,
-    provenance: Rc<Provenance>,
+    invoker: Rc<Invoker>,
 }
 
 /// How many clusters are read at once, unless the user says otherwise.
@@ -60,7 +60,7 @@ impl Workspace {
         let lock = Lock::beside(&blueprint.path)?;
         let store = Store::new(helm.clone(), blueprint.mirrors.clone(), lock)?;
         Ok(Self {
-            provenance: Provenance::new(blueprint.path.clone()).into(),
+            invoker: Invoker::new(blueprint.path.clone()).into(),
             environment,
             blueprint,
             overrides,
@@ -133,7 +133,7 @@ impl Workspace {
             renderer: ChartRenderer::new(helm, self.store.clone(), Some(cluster.clone())),
             desired: Desired::default(),
             lock_namespace: self.blueprint.lock_namespace.clone(),
-            provenance: self.provenance.clone(),
+            invoker: self.invoker.clone(),
             cluster,
         })
     }

@@ -114,7 +114,7 @@ fn way_back<'a>(
         RunAction::Relabel | RunAction::Suspend | RunAction::Resume => {
             return impossible("only bctl's labels changed");
         }
-        RunAction::Helm => {
+        RunAction::ByHand => {
             return impossible("it was changed by hand; `bctl rollback ADDON` goes back");
         }
     }

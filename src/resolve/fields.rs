@@ -63,17 +63,7 @@ impl FieldReader<'_> {
 
     /// Whether a review cannot know this field, since it comes from a secret, the environment or the cluster.
     pub fn is_guessed<T>(&self, field: &Field<T>) -> bool {
-        let is_guessed = |node: &Node| {
-            let stands_in = |it: Node| {
-                it.span.is_secret()
-                    || it
-                        .text()
-                        .is_some_and(|it| it.starts_with(crate::confine::STAND_IN))
-            };
-            node.text().is_some_and(|it| it.contains("env("))
-                || self.scope.render(node).is_ok_and(stands_in)
-        };
-        crate::confine::is_on() && field.node().is_some_and(is_guessed)
+        crate::confine::is_on() && field.node().is_some_and(|it| self.scope.reads_outside(it))
     }
 
     /// The field in the last part that has it. Those that it overrides are not evaluated.

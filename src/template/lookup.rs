@@ -66,6 +66,7 @@ impl Object for Var {
 
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         if let Self::StandIn(name) = &**self {
+            run::note_guess();
             return Some(Value::from_object(Self::StandIn(format!("{name} {key}"))));
         }
         let Self::Map(entries) = &**self else {

@@ -57,6 +57,8 @@ struct Run {
     computing: Vec<Arc<str>>,
     secrets: Vec<Arc<str>>,
     output_bytes: usize,
+    /// How often a template has read something that a review cannot know.
+    guesses: usize,
 }
 
 thread_local! {
@@ -77,6 +79,16 @@ pub(super) fn collecting_secrets<T>(work: impl FnOnce() -> T) -> (T, Vec<Arc<str
     let result = work();
     let secrets = RUN.with_borrow_mut(|run| run.secrets.split_off(before));
     (result, secrets)
+}
+
+pub(super) fn note_guess() {
+    RUN.with_borrow_mut(|run| run.guesses += 1);
+}
+
+/// Also says whether `work` read something that a review cannot know, whatever it then made of that.
+pub(super) fn watching_guesses<T>(work: impl FnOnce() -> T) -> (T, bool) {
+    let before = RUN.with_borrow(|run| run.guesses);
+    (work(), RUN.with_borrow(|run| run.guesses) > before)
 }
 
 pub(super) fn found_secrets(secrets: impl IntoIterator<Item = Arc<str>>) {

@@ -104,6 +104,11 @@ impl Scope {
         run::publishing_secrets(&self.secrets, render)
     }
 
+    /// Whether a node's templates read a secret, the environment or a stand-in, directly or through vars.
+    pub fn reads_outside(&self, node: &Node) -> bool {
+        run::watching_guesses(|| self.render(node)).1
+    }
+
     /// Runs a string as one template, and reads the result as YAML, as for `templatedValues`.
     pub fn render_documents(&self, node: &Node) -> Result<Vec<Node>, Diagnostic> {
         if node.is_null() {

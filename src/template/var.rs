@@ -20,7 +20,8 @@ pub(super) enum Var {
     Template {
         name: Arc<str>,
         node: Node,
-        result: OnceLock<Arc<Var>>,
+        /// With whether a review can only guess it.
+        result: OnceLock<(Arc<Var>, bool)>,
     },
     List(Vec<Arc<Var>>),
     /// Keys and values by the key's text, so that `vars.y` is not `vars.true`.
@@ -168,16 +169,25 @@ impl Var {
         let Self::Template { name, node, result } = &**self else {
             return Ok(Arc::clone(self));
         };
-        if let Some(result) = result.get() {
+        if let Some((result, is_guessed)) = result.get() {
+            is_guessed.then(run::note_guess);
             return Ok(Arc::clone(result));
         }
-        let (rendered, parts) = render(name, node)?;
+        let (rendered, is_guessed) = run::watching_guesses(|| render(name, node));
+        let (rendered, parts) = rendered?;
         let computed = Self::data(&rendered, Some(&parts.into()));
-        Ok(Arc::clone(result.get_or_init(|| computed)))
+        Ok(Arc::clone(&result.get_or_init(|| (computed, is_guessed)).0))
     }
 
     /// Like [`Self::computed`], for the template that is running, which a fault then stops.
     pub fn current(self: &Arc<Self>) -> Result<Arc<Self>, Error> {
+        match &**self {
+            Self::Secret(..) | Self::StandIn(_) => run::note_guess(),
+            Self::Public(scalar) if scalar.text().starts_with(crate::confine::STAND_IN) => {
+                run::note_guess()
+            }
+            _ => {}
+        }
         if let Self::Unread(source) = &**self {
             return Err(run::raise(Diagnostic::new(format!("{UNREAD_VAR}{source}"))));
         } else if !matches!(**self, Self::Template { .. }) {

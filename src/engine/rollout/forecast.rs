@@ -68,7 +68,7 @@ impl<'a, S: Supervisor> FleetRun<'a, S> {
     async fn forecast(&self, member: &Member<'a>) -> Result<Forecast> {
         let (session, intent) = (self.session(member).await?, self.order.intent);
         // The commit is the one that the files are from, whatever is checked out after a soak.
-        let (plan, _) = tokio::join!(session.plan(intent), session.provenance.head());
+        let (plan, _) = tokio::join!(session.plan(intent), session.invoker.working_tree());
         let plan = plan?;
         self.check_expected(&plan)?;
         if !self.supervisor.can_ask() {

@@ -120,7 +120,7 @@ fn change(change: &RunChangeView) -> Phrase {
         RunAction::Purge => "purge",
         RunAction::Suspend => "suspend",
         RunAction::Resume => "resume",
-        RunAction::Helm => "changed with Helm to",
+        RunAction::ByHand => "changed with Helm to",
     };
     let version = match (&change.old_version, &change.new_version) {
         (Some(old), Some(new)) if old != new => format!(" {old} → {new}"),

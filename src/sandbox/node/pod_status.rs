@@ -9,7 +9,7 @@ const NO_NODE: &str = "0/1 nodes are available: the pod is marked to be unschedu
 
 /// A state that the stand-in node can show a pod in.
 #[derive(Debug, PartialEq)]
-pub enum Stage {
+pub enum PodStage {
     Unschedulable,
     Starting,
     Running,
@@ -21,7 +21,7 @@ pub enum Stage {
     Misconfigured(String),
 }
 
-impl Stage {
+impl PodStage {
     /// The reason on the Ready condition, which is also how a stage is recognised.
     fn reason(&self) -> &'static str {
         match self {

@@ -7,7 +7,7 @@ use http::Method;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::pod_status::Stage;
+use super::pod_status::PodStage;
 use super::{ApiClient, NODE, annotation, delete, meta, path_of, reference_to, set_status};
 
 const FAIL: &str = "sandbox.bctl.io/fail";
@@ -16,7 +16,7 @@ const DELAY: &str = "sandbox.bctl.io/delay";
 #[derive(Debug, PartialEq)]
 enum Step {
     Bind,
-    Enter { stage: Stage, after: Duration },
+    Enter { stage: PodStage, after: Duration },
     Remove,
 }
 
@@ -63,30 +63,30 @@ fn next_step(pod: &Value, now: Timestamp) -> Option<Step> {
     }
     let (goal, remaining) = match (goal(pod), remaining_delay(pod, now)) {
         (Ok(goal), Ok(remaining)) => (goal, remaining),
-        (Err(fault), _) | (_, Err(fault)) => (Stage::Misconfigured(fault), Duration::ZERO),
+        (Err(fault), _) | (_, Err(fault)) => (PodStage::Misconfigured(fault), Duration::ZERO),
     };
-    let (stage, after) = if goal == Stage::Unschedulable {
+    let (stage, after) = if goal == PodStage::Unschedulable {
         (goal, Duration::ZERO)
     } else if pod["spec"]["nodeName"].is_null() {
         return Some(Step::Bind);
-    } else if remaining.is_zero() || Stage::Starting.is_shown_by(pod) {
+    } else if remaining.is_zero() || PodStage::Starting.is_shown_by(pod) {
         (goal, remaining)
     } else {
-        (Stage::Starting, Duration::ZERO)
+        (PodStage::Starting, Duration::ZERO)
     };
     (!stage.is_shown_by(pod)).then_some(Step::Enter { stage, after })
 }
 
 /// Where the pod should end up.
-fn goal(pod: &Value) -> Result<Stage, String> {
+fn goal(pod: &Value) -> Result<PodStage, String> {
     let runs_once = pod["spec"]["restartPolicy"] != "Always";
     match annotation(pod, FAIL).unwrap_or_default() {
-        "" if runs_once => Ok(Stage::Completed),
-        "" => Ok(Stage::Running),
-        "Error" if runs_once => Ok(Stage::Failed),
-        "Error" | "CrashLoopBackOff" => Ok(Stage::CrashLoopBackOff),
-        "ImagePullBackOff" => Ok(Stage::ImagePullBackOff),
-        "Unschedulable" => Ok(Stage::Unschedulable),
+        "" if runs_once => Ok(PodStage::Completed),
+        "" => Ok(PodStage::Running),
+        "Error" if runs_once => Ok(PodStage::Failed),
+        "Error" | "CrashLoopBackOff" => Ok(PodStage::CrashLoopBackOff),
+        "ImagePullBackOff" => Ok(PodStage::ImagePullBackOff),
+        "Unschedulable" => Ok(PodStage::Unschedulable),
         other => Err(format!(
             "{FAIL} is `{other}`, not ImagePullBackOff, CrashLoopBackOff, Unschedulable or Error"
         )),
@@ -144,7 +144,7 @@ mod tests {
     }
 
     /// Plays the API server until the node has nothing more to do. Returns the stages entered.
-    fn settle(pod: &mut Value) -> Vec<(Stage, u64)> {
+    fn settle(pod: &mut Value) -> Vec<(PodStage, u64)> {
         let mut now: Timestamp = CREATED.parse().unwrap();
         let mut stages = Vec::new();
         while let Some(step) = next_step(pod, now) {
@@ -166,13 +166,13 @@ mod tests {
     #[test]
     fn each_pod_settles_in_one_write() {
         for (policy, fail, stage) in [
-            ("Always", "", Stage::Running),
-            ("Never", "", Stage::Completed),
-            ("OnFailure", "", Stage::Completed),
-            ("Never", "Error", Stage::Failed),
-            ("Always", "Error", Stage::CrashLoopBackOff),
-            ("Always", "ImagePullBackOff", Stage::ImagePullBackOff),
-            ("Always", "Unschedulable", Stage::Unschedulable),
+            ("Always", "", PodStage::Running),
+            ("Never", "", PodStage::Completed),
+            ("OnFailure", "", PodStage::Completed),
+            ("Never", "Error", PodStage::Failed),
+            ("Always", "Error", PodStage::CrashLoopBackOff),
+            ("Always", "ImagePullBackOff", PodStage::ImagePullBackOff),
+            ("Always", "Unschedulable", PodStage::Unschedulable),
         ] {
             assert_eq!(settle(&mut pod(policy, json!({FAIL: fail}))), [(stage, 0)]);
         }
@@ -181,7 +181,7 @@ mod tests {
     #[test]
     fn a_slow_pod_starts_and_then_waits() {
         let stages = settle(&mut pod("Always", json!({DELAY: "5s"})));
-        assert_eq!(stages, [(Stage::Starting, 0), (Stage::Running, 6)]);
+        assert_eq!(stages, [(PodStage::Starting, 0), (PodStage::Running, 6)]);
     }
 
     #[test]
@@ -190,7 +190,7 @@ mod tests {
             let mut pod = pod("Always", json!({FAIL: fail}));
             settle(&mut pod);
             pod["metadata"]["annotations"] = json!({});
-            assert_eq!(settle(&mut pod), [(Stage::Running, 0)]);
+            assert_eq!(settle(&mut pod), [(PodStage::Running, 0)]);
         }
     }
 
@@ -198,7 +198,7 @@ mod tests {
     fn a_bad_annotation_never_passes_for_health() {
         for annotations in [json!({FAIL: "crash"}), json!({DELAY: "soon"})] {
             let stages = settle(&mut pod("Always", annotations));
-            assert!(matches!(stages[..], [(Stage::Misconfigured(_), 0)]));
+            assert!(matches!(stages[..], [(PodStage::Misconfigured(_), 0)]));
         }
     }
 }

@@ -5,7 +5,7 @@ use minijinja::Value;
 use super::call::{CallResult, Function, is_nothing};
 use crate::confine;
 use crate::error::Source;
-use crate::template::run::{Missing, failure, with_frame};
+use crate::template::run::{Missing, failure, note_guess, with_frame};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("required(message, _?)", |call| match call.value(1) {
@@ -24,6 +24,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 pub(super) fn env(name: &str, default: Option<Value>) -> CallResult {
+    note_guess();
     let found = match confine::is_on() {
         false => std::env::var(name),
         true if default.is_some() => Err(std::env::VarError::NotPresent),
@@ -48,6 +49,7 @@ pub(super) fn env(name: &str, default: Option<Value>) -> CallResult {
 pub(super) fn file(path: &str) -> CallResult {
     let file = with_frame(|frame| frame.span.locate(path)).unwrap_or_else(|| path.into());
     if confine::withholds(&file) {
+        note_guess();
         return Ok(confine::stand_in(path).into());
     }
     let source = Source::read(&file).map_err(|error| failure(format!("{error:#}")))?;

@@ -60,7 +60,7 @@ fn every_kind_of_change_is_listed(w: &World) {
     w.bctl("apply --set app.fail=ImagePullBackOff").fails();
     w.helm("upgrade web charts/web -n <ns> --set config.greeting=hotfix")
         .ok();
-    assert_eq!(story(w, "").last().unwrap(), "helm done: web helm done");
+    assert_eq!(story(w, "").last().unwrap(), "helm done: web by-hand done");
     w.bctl("suspend web --reason")
         .arg("INC-7: don't \"touch\"")
         .ok();
@@ -73,7 +73,7 @@ fn every_kind_of_change_is_listed(w: &World) {
         "apply done: web upgrade done, app install done",
         "apply done: web repair done",
         "apply failed: app upgrade rolled-back",
-        "helm done: web helm done",
+        "helm done: web by-hand done",
         "suspend done: web suspend done",
         "rollback done: web rollback done",
         "resume done: web resume done",

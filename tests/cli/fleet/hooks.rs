@@ -1,5 +1,7 @@
 //! The blueprint's own hooks.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use super::greeting;
 use crate::support::*;
 
@@ -233,8 +235,14 @@ fn a_hook_runs_once_however_often_helm_is_tried(w: &World) {
     world(w);
     web(w, "one", "");
     let proxy = w.proxy();
-    proxy.fail_at_first(2, |it| {
-        is_helms(it) && it.method != "GET" && it.path.contains("/configmaps")
+    let writes = AtomicUsize::new(0);
+    proxy.set_rule(move |it| {
+        let is_write = is_helms(it) && it.method != "GET" && it.path.contains("/configmaps");
+        if is_write && writes.fetch_add(1, Ordering::SeqCst) < 2 {
+            Handling::Overload(503)
+        } else {
+            Handling::Pass
+        }
     });
     w.bctl("apply").ok().says("trying again");
     assert_eq!(ran(w), ["preApply", "postApply one"]);

@@ -91,12 +91,14 @@ fn a_stand_in_hides_no_change() {
     for enabled in [
         "vars.flag",
         "vars.wanted == 'yes'",
+        "vars.is_wanted",
+        "vars.stage == 'prod'",
         "(env('WEB') | public) == 'yes'",
     ] {
         let addon = format!(
             "    - name: web\n      namespace: web\n      chart: {{path: charts/web}}\n      enabled: ${{{{ {enabled} }}}}"
         );
-        w.blueprint(&format!("varsFrom: [{{sops: vars.yaml}}]\nvars:\n  wanted: ${{{{ env('WEB') }}}}\ncomponents:\n  addons:\n{addon}"));
+        w.blueprint(&format!("varsFrom: [{{sops: vars.yaml}}, {{configMapKeyRef: {{name: a}}, targetPath: stage}}]\nvars:\n  is_wanted: ${{{{ (env('WEB') | public) == 'yes' }}}}\n  wanted: ${{{{ env('WEB') }}}}\ncomponents:\n  addons:\n{addon}"));
         w.config_chart("web");
         w.commit();
         w.edit("charts/web/values.yaml", "hello", "howdy");

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use tokio::sync::OnceCell;
 
 use crate::cluster::local_user;
-use crate::git::Head;
+use crate::git::WorkingTree;
 use crate::release::RunOrigin;
 
 /// Where CI systems name the person behind a job.
@@ -24,31 +24,31 @@ const JOB_URLS: [&str; 4] = [
     "BUILD_URL",
 ];
 
-pub struct Provenance {
+pub struct Invoker {
     pub run_id: String,
     blueprint: PathBuf,
     /// Or why Git would not say.
-    head: OnceCell<Result<Option<Head>, String>>,
+    tree: OnceCell<Result<Option<WorkingTree>, String>>,
     is_dirty: OnceCell<bool>,
 }
 
-impl Provenance {
+impl Invoker {
     pub fn new(blueprint: PathBuf) -> Self {
         Self {
             run_id: new_run_id(),
             blueprint,
-            head: OnceCell::new(),
+            tree: OnceCell::new(),
             is_dirty: OnceCell::new(),
         }
     }
 
-    pub async fn head(&self) -> Result<Option<&Head>, &str> {
+    pub async fn working_tree(&self) -> Result<Option<&WorkingTree>, &str> {
         let read = async || {
-            Head::around(&self.blueprint)
+            WorkingTree::around(&self.blueprint)
                 .await
                 .map_err(|error| format!("{error:#}"))
         };
-        self.head
+        self.tree
             .get_or_init(read)
             .await
             .as_ref()
@@ -58,10 +58,10 @@ impl Provenance {
 
     /// With no account, which is the cluster's to say.
     pub async fn origin(&self) -> RunOrigin {
-        let head = self.head().await.unwrap_or_default();
+        let tree = self.working_tree().await.unwrap_or_default();
         // A tree that cannot be shown to be clean does not count as clean.
-        let is_dirty = async || match head {
-            Some(head) => head.is_dirty().await.unwrap_or(true),
+        let is_dirty = async || match tree {
+            Some(tree) => tree.is_dirty().await.unwrap_or(true),
             None => false,
         };
         RunOrigin {
@@ -72,7 +72,7 @@ impl Provenance {
                     .unwrap_or_else(local_user),
             ),
             account: None,
-            commit: head.map(|it| it.commit.clone()),
+            commit: tree.map(|it| it.commit.clone()),
             dirty: *self.is_dirty.get_or_init(is_dirty).await,
             job_url: job_url(),
         }

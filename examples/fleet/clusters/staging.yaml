@@ -1,0 +1,5 @@
+name: staging
+kubeContext: staging
+labels: {env: staging}
+vars:
+  lb: {internal: true, ports: [80]}
