@@ -1,7 +1,8 @@
 //! Runs the user's own `git`, and asks it which commit a blueprint is from.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -104,17 +105,27 @@ async fn find(folder: &Path, revision: &str) -> Result<Option<Commit>> {
 
 /// Returns its stdout. With an `index`, the repository's own is left alone.
 pub async fn run(folder: &Path, index: Option<&Path>, args: &[&str]) -> Result<Vec<u8>> {
-    let mut command = tokio::process::Command::new("git");
+    let mut command = tokio::process::Command::from(command(folder));
+    stdout_of(
+        command
+            .args(args)
+            .envs(index.map(|it| ("GIT_INDEX_FILE", it)))
+            .output()
+            .await,
+    )
+}
+
+pub fn command(folder: &Path) -> Command {
+    let mut command = Command::new("git");
     command
         .current_dir(folder)
         .args(["--no-optional-locks", "-c", "core.splitIndex=false"])
-        .args(args)
         .stdin(Stdio::null());
-    let output = command
-        .envs(index.map(|it| ("GIT_INDEX_FILE", it)))
-        .output()
-        .await
-        .context("cannot run git")?;
+    command
+}
+
+pub fn stdout_of(output: io::Result<Output>) -> Result<Vec<u8>> {
+    let output = output.context("cannot run git")?;
     ensure!(
         output.status.success(),
         "git: {}",

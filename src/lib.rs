@@ -16,6 +16,7 @@ pub mod git;
 pub mod graph;
 pub mod helm;
 pub mod import;
+pub mod memo;
 pub mod object;
 pub mod observe;
 pub mod patch;

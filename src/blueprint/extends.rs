@@ -8,18 +8,37 @@ use indexmap::IndexMap;
 use indexmap::map::Entry;
 
 use super::file::{self, Faults, File};
-use super::format::ClusterSpec;
+use super::format::{BaseSpec, ClusterSpec, GitBaseSpec};
 use super::name_clashes::{Lineage, clashes};
 use super::names::strings;
-use super::{AddonEntry, Blueprint, ClusterEntry, UNNAMED_CLUSTER, VarsLayer, file_at, globs};
+use super::{
+    AddonEntry, BaseCommits, Blueprint, ClusterEntry, Sourcing, UNNAMED_CLUSTER, VarsLayer,
+    file_at, globs,
+};
+use crate::chart::{CommitId, GitPath, GitRef, Supply};
 use crate::error::{Diagnostic, Source, Span};
+use crate::patch::ImageMirrors;
 use crate::redact::Secrets;
+use crate::values::InputMemo;
+use crate::yaml::Spanned;
 
 const MAX_DEPTH: usize = 20;
 
 /// Reads the blueprint at `path` and all that it extends.
-pub fn read(path: &Path, secrets: &Secrets, faults: &mut Faults) -> Option<Blueprint> {
+pub fn read(
+    path: &Path,
+    secrets: &Secrets,
+    sourcing: Sourcing<'_>,
+    faults: &mut Faults,
+) -> Option<Blueprint> {
+    let supply = Supply::open(path, sourcing.bundle)
+        .map_err(|error| faults.general.push(Diagnostic::from_error(error)))
+        .ok()?;
     let mut walk = Walk {
+        supply,
+        base_commits: sourcing.bases,
+        mirrors: BTreeMap::new(),
+        git_bases: Vec::new(),
         open: Vec::new(),
         seen: HashMap::new(),
         files: Vec::new(),
@@ -27,14 +46,22 @@ pub fn read(path: &Path, secrets: &Secrets, faults: &mut Faults) -> Option<Bluep
         faults,
     };
     walk.visit(path, None);
-    let files = walk.files;
+    let Walk {
+        files,
+        supply,
+        git_bases,
+        ..
+    } = walk;
     faults.general.extend(clashes(&files));
     let files = files.into_iter().map(|(file, _)| file).collect();
     let blueprint = faults
         .general
         .is_empty()
-        .then(|| merge(path, files, secrets, &mut faults.general))?;
-    blueprint.filter(|_| faults.general.is_empty())
+        .then(|| merge(path, files, secrets, supply, &mut faults.general))?;
+    faults.general.is_empty().then_some(Blueprint {
+        git_bases,
+        ..blueprint?
+    })
 }
 
 struct Walk<'a> {
@@ -43,6 +70,11 @@ struct Walk<'a> {
     seen: HashMap<PathBuf, Lineage>,
     /// Each file after those that it extends.
     files: Vec<(File, Lineage)>,
+    supply: Supply,
+    base_commits: BaseCommits,
+    /// Those of the files that have been read so far, of which the first wins.
+    mirrors: BTreeMap<String, String>,
+    git_bases: Vec<(GitRef, CommitId)>,
     secrets: &'a Secrets,
     faults: &'a mut Faults,
 }
@@ -63,6 +95,43 @@ impl Walk<'_> {
             });
             Lineage::new()
         })
+    }
+
+    fn check_out(
+        &mut self,
+        Spanned { value: base, span }: &Spanned<GitBaseSpec>,
+    ) -> anyhow::Result<PathBuf> {
+        let wanted = git_path(
+            &base.git,
+            base.git_ref.as_deref(),
+            base.path.as_deref(),
+            span,
+        )?;
+        if base.trusted {
+            span.require_trust("trust another")?;
+        }
+        let (supply, source) = (
+            self.supply.clone().mirrored(self.mirrors.clone()),
+            &wanted.source,
+        );
+        let known = self
+            .git_bases
+            .iter()
+            .find(|(it, _)| it == source)
+            .map(|(_, commit)| commit);
+        let locked = supply
+            .lock
+            .as_ref()
+            .and_then(|it| it.commit(source))
+            .filter(|_| self.base_commits != BaseCommits::Current);
+        let commit = match known.or(locked) {
+            Some(commit) => commit.clone(),
+            None if self.base_commits == BaseCommits::Locked => supply.commit(source)?,
+            None => supply.current_commit(source)?,
+        };
+        let path = supply.check_out(&wanted, &commit, base.trusted)?;
+        self.git_bases.push((wanted.source, commit));
+        Ok(path)
     }
 
     fn try_visit(&mut self, path: &Path) -> Result<Lineage, Diagnostic> {
@@ -87,11 +156,28 @@ impl Walk<'_> {
         let source = Source::read(path).map_err(Diagnostic::from_error)?;
         if let Some(file) = file::read(&source, self.secrets, self.faults) {
             self.open.push((real.clone(), source.name().to_owned()));
+            for (from, to) in file.spec.mirrors.iter().flatten() {
+                self.mirrors
+                    .entry(from.to_string())
+                    .or_insert_with(|| to.to_string());
+            }
             for base in file.spec.extends.iter().flatten() {
-                let paths = globs::expand(base, &base.span)
-                    .map_err(|fault| self.faults.general.push(fault));
-                for path in paths.unwrap_or_default() {
-                    lineage.extend(self.visit(&file_at(&path), Some(&base.span)));
+                let (paths, span) = match base {
+                    BaseSpec::Path(written) => {
+                        (globs::expand(written, &written.span), &written.span)
+                    }
+                    BaseSpec::Git(base) => (
+                        self.check_out(base)
+                            .map(|it| vec![it])
+                            .map_err(|it| Diagnostic::from_error(it).or_at(&base.span)),
+                        &base.span,
+                    ),
+                };
+                for path in paths
+                    .map_err(|fault| self.faults.general.push(fault))
+                    .unwrap_or_default()
+                {
+                    lineage.extend(self.visit(&file_at(&path), Some(span)));
                 }
             }
             self.open.pop();
@@ -103,13 +189,32 @@ impl Walk<'_> {
     }
 }
 
+/// The keys `git`, `ref` and `path`, as they are written at `span`.
+pub fn git_path(
+    url: &str,
+    name: Option<&String>,
+    path: Option<&String>,
+    span: &Span,
+) -> Result<GitPath, Diagnostic> {
+    let wanted = GitPath::new(url, name.map(String::as_str), path.map(String::as_str))
+        .map_err(|fault| fault.at(span))?;
+    wanted
+        .source
+        .local_path()
+        .map(|_| span.require_trust("read a repository on this machine"))
+        .transpose()?;
+    Ok(wanted)
+}
+
 /// Merges files, of which the later wins. The last one gives the blueprint its identity.
 fn merge(
     path: &Path,
     files: Vec<File>,
     secrets: &Secrets,
+    supply: Supply,
     faults: &mut Vec<Diagnostic>,
 ) -> Option<Blueprint> {
+    let mut image_mirrors = BTreeMap::new();
     let (mut metadata, mut provider, mut scope) = (None, None, Vec::new());
     let (mut vars, mut namespaces, mut defaults) = (Vec::new(), Vec::new(), Vec::new());
     let (mut mirrors, mut rollout) = (BTreeMap::new(), None);
@@ -125,6 +230,7 @@ fn merge(
             scope = namespaces.into_iter().map(String::from).collect();
         }
         mirrors.extend(strings(spec.mirrors.unwrap_or_default()));
+        image_mirrors.extend(strings(spec.image_mirrors.unwrap_or_default()));
         vars.push(VarsLayer {
             from: spec.vars_from,
             inline: spec.vars.map(|vars| vars.node),
@@ -150,6 +256,17 @@ fn merge(
             ..provider.unwrap_or_default()
         });
     }
+    for ClusterEntry {
+        image_mirrors: ImageMirrors(own),
+        ..
+    } in &mut clusters
+    {
+        *own = image_mirrors
+            .clone()
+            .into_iter()
+            .chain(std::mem::take(own))
+            .collect();
+    }
     faults.extend(rollout.iter().flat_map(|it| it.assign(&mut clusters)));
     let lock_namespace = (metadata.namespace.map(String::from))
         .or_else(|| scope.first().cloned())
@@ -159,7 +276,9 @@ fn merge(
         name: metadata.name.into(),
         lock_namespace,
         scope,
-        mirrors,
+        supply: supply.mirrored(mirrors),
+        inputs: InputMemo::default(),
+        git_bases: Vec::new(),
         clusters,
         stages: rollout.map(|it| it.stages.value).unwrap_or_default(),
         vars,
@@ -181,6 +300,10 @@ fn merge_cluster(entry: &mut ClusterEntry, later: ClusterSpec) {
         .extend(strings(later.labels.unwrap_or_default()));
     let annotations = strings(later.annotations.unwrap_or_default());
     entry.annotations.extend(annotations);
+    entry
+        .image_mirrors
+        .0
+        .extend(strings(later.image_mirrors.unwrap_or_default()));
     entry.vars.push(VarsLayer {
         from: later.vars_from,
         inline: later.vars.map(|vars| vars.node),

@@ -41,6 +41,10 @@ pub fn read(source: &Arc<Source>, secrets: &Secrets, faults: &mut Faults) -> Opt
     let stray = stray_addons(&root).or_else(|| stray_extends(&root));
     let mut provider = None;
     if mirantis::is_mirantis(&root) {
+        root.span
+            .require_trust("be a Mirantis blueprint, which reads the environment")
+            .map_err(|fault| general.push(fault))
+            .ok()?;
         provider = mirantis::convert(&mut root, secrets, general);
     }
     let known = general.len();

@@ -4,15 +4,15 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use super::field::{AnyMap, Field, Unevaluated};
-use super::names::{Annotations, Identifier, Labels, Line, NamespaceName, Url, Valid};
+use super::names::{Annotations, Identifier, ImagePrefix, Labels, Line, NamespaceName, Url, Valid};
 use super::part::{AddonPart, AddonSchema, DefaultsSchema};
 use super::rollout::RolloutSpec;
 use super::source::ValuesSources;
 use crate::error::Diagnostic;
-use crate::yaml::Spanned;
+use crate::yaml::{Node, Spanned, from_node};
 
 /// The addons that a Kubernetes cluster should have.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -59,8 +59,8 @@ pub struct Metadata {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(extend("minProperties" = 1))]
 pub struct Spec {
-    /// Blueprints to build on, as paths or globs relative to this file. Later ones win, and this file wins over all.
-    pub extends: Option<Vec<Spanned<Valid<Line>>>>,
+    /// Blueprints to build on, as paths or globs relative to this file, or in Git. Later ones win, and this file wins over all.
+    pub extends: Option<Vec<BaseSpec>>,
     /// Variables for templates, read as `${{ vars.name }}`. One may be computed from others.
     pub vars: Option<Unevaluated<AnyMap>>,
     /// Sources of more variables. `vars` wins over them.
@@ -78,11 +78,52 @@ pub struct Spec {
     pub scope: Option<Vec<Valid<NamespaceName>>>,
     /// URL prefixes to replace when charts and manifests are downloaded.
     pub mirrors: Option<BTreeMap<Valid<Url>, Valid<Url>>>,
+    /// Prefixes of container images to replace, such as `docker.io: registry.example.com/hub`.
+    pub image_mirrors: Option<BTreeMap<Valid<ImagePrefix>, Valid<ImagePrefix>>>,
     /// Options, patches and values for every addon. An addon's own settings win.
     #[schemars(with = "Option<DefaultsSchema>")]
     pub defaults: Option<Unevaluated<AddonPart>>,
     /// What to install.
     pub components: Option<Components>,
+}
+
+/// A blueprint to build on.
+#[derive(Debug, JsonSchema)]
+#[serde(untagged)]
+#[schemars(rename = "Base")]
+pub enum BaseSpec {
+    Path(Spanned<Valid<Line>>),
+    Git(Spanned<GitBaseSpec>),
+}
+
+/// A blueprint in a Git repository.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "GitBase")]
+pub struct GitBaseSpec {
+    /// The repository's URL.
+    pub git: Valid<Line>,
+    /// A tag, a branch or a whole commit. Default: the default branch.
+    #[serde(rename = "ref")]
+    #[schemars(extend("type" = ["string", "number"]))]
+    pub git_ref: Option<Valid<Line>>,
+    /// The file, or a folder that holds blueprint.yaml. Default: the root.
+    pub path: Option<Valid<Line>>,
+    /// Let it bring hooks and commands, and read local files and the environment. Default: false.
+    #[serde(default)]
+    pub trusted: bool,
+}
+
+impl<'de> Deserialize<'de> for BaseSpec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let node = Node::deserialize(deserializer)?;
+        let read = if node.is_map() {
+            from_node(&node).map(Self::Git)
+        } else {
+            from_node(&node).map(Self::Path)
+        };
+        read.map_err(|fault| de::Error::custom(fault.message()))
+    }
 }
 
 /// A cluster that the blueprint serves, and the inputs that are particular to it.
@@ -100,6 +141,8 @@ pub struct ClusterSpec {
     pub labels: Option<Labels>,
     /// Free text for `${{ cluster.annotations }}`.
     pub annotations: Option<Annotations>,
+    /// Prefixes of container images to replace on this cluster, merged over `spec.imageMirrors`.
+    pub image_mirrors: Option<BTreeMap<Valid<ImagePrefix>, Valid<ImagePrefix>>>,
     /// Variables for this cluster, merged over `spec.vars`.
     pub vars: Option<Unevaluated<AnyMap>>,
     /// Sources of more variables for this cluster. Its `vars` wins over them.

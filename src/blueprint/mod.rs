@@ -23,26 +23,31 @@ mod schema;
 pub mod source;
 mod starter;
 mod tree;
+pub mod verify;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+pub use extends::git_path;
 pub use field::Field;
 pub use graph::{Vertex, order, unknown};
 pub use hooks::{HookEvent, HookSpec};
 pub use options::{
     CrdPolicy, DriftPolicy, IgnoreDrift, OnFailure, OnRemove, Options, WaitFor, exempt_places,
 };
-pub use rollout::Stage;
+pub use rollout::{LONGEST_SOAK, Stage};
 pub use schema::json_schema;
 pub use starter::{name_for, starter};
 
 use self::part::AddonPart;
 use self::source::ValuesSources;
+use crate::chart::{CommitId, GitRef, Supply};
 use crate::error::{Diagnostic, Diagnostics, Span};
+use crate::patch::ImageMirrors;
 use crate::redact::Secrets;
+use crate::values::InputMemo;
 use crate::yaml::Node;
 
 pub const DEFAULT_FILE: &str = "blueprint.yaml";
@@ -58,6 +63,23 @@ pub fn file_at(path: &Path) -> PathBuf {
     }
 }
 
+/// Where a blueprint's bases in Git, and then its charts, come from.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Sourcing<'a> {
+    pub bundle: Option<&'a Path>,
+    pub bases: BaseCommits,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum BaseCommits {
+    /// If there is a lock, it is binding.
+    #[default]
+    Locked,
+    /// Today's, for those that the lock lacks.
+    LockedOrCurrent,
+    Current,
+}
+
 /// A blueprint file, merged with those that it extends.
 #[derive(Debug)]
 pub struct Blueprint {
@@ -68,8 +90,12 @@ pub struct Blueprint {
     pub lock_namespace: String,
     /// The only namespaces to look and act in. Empty means the whole cluster.
     pub scope: Vec<String>,
-    /// URL prefixes, and what replaces each.
-    pub mirrors: BTreeMap<String, String>,
+    /// Where its downloads come from.
+    pub supply: Supply,
+    /// The files and the outputs of commands that have been read, for all its clusters.
+    pub inputs: InputMemo,
+    /// Those of its bases that are in Git, each with the commit that was read.
+    pub git_bases: Vec<(GitRef, CommitId)>,
     /// The clusters in the listed order. There is always at least one.
     pub clusters: Vec<ClusterEntry>,
     /// Those of `spec.rollout`, in order.
@@ -107,6 +133,8 @@ pub struct ClusterEntry {
     pub labels: BTreeMap<String, String>,
     /// Free text that templates see.
     pub annotations: BTreeMap<String, String>,
+    /// The blueprint's, with its own over them.
+    pub image_mirrors: ImageMirrors,
     /// The entry's variables in each file, a base's first.
     pub vars: Vec<VarsLayer>,
 }
@@ -148,16 +176,24 @@ impl AddonEntry {
 impl Blueprint {
     /// Reads the blueprint at `path` and those that it extends. The error holds every fault.
     pub fn load(path: &Path, secrets: &Secrets) -> Result<Self> {
-        match Self::inspect(path, secrets) {
+        Self::load_from(path, secrets, Sourcing::default())
+    }
+
+    pub fn load_from(path: &Path, secrets: &Secrets, sourcing: Sourcing<'_>) -> Result<Self> {
+        match Self::inspect(path, secrets, sourcing) {
             (Some(blueprint), faults) if faults.is_empty() => Ok(blueprint),
             (_, faults) => Err(Diagnostics::distinct(faults).into()),
         }
     }
 
     /// Like [`Self::load`], but if only some addons have faults, the rest can still be checked.
-    pub fn inspect(path: &Path, secrets: &Secrets) -> (Option<Self>, Vec<Diagnostic>) {
+    pub fn inspect(
+        path: &Path,
+        secrets: &Secrets,
+        sourcing: Sourcing<'_>,
+    ) -> (Option<Self>, Vec<Diagnostic>) {
         let mut faults = file::Faults::default();
-        let blueprint = extends::read(&file_at(path), secrets, &mut faults);
+        let blueprint = extends::read(&file_at(path), secrets, sourcing, &mut faults);
         faults.general.append(&mut faults.in_addons);
         (blueprint, faults.general)
     }

@@ -42,10 +42,16 @@ pub fn clashes(files: &[(File, Lineage)]) -> Vec<Diagnostic> {
 /// Where an entry names a chart or manifests. A `repo` or `version` alone only adjusts another's.
 fn source(addon: &AddonEntry) -> Option<&Node> {
     addon.all_parts().find_map(|part| {
-        let chart =
-            (part.chart.iter()).flat_map(|it| [it.name.node(), it.path.node(), it.url.node()]);
-        let manifest = (part.manifest.iter())
-            .flat_map(|it| [it.path.node(), it.url.node(), it.objects.node()]);
+        let chart = (part.chart.iter())
+            .flat_map(|it| [it.name.node(), it.git.node(), it.path.node(), it.url.node()]);
+        let manifest = (part.manifest.iter()).flat_map(|it| {
+            [
+                it.git.node(),
+                it.path.node(),
+                it.url.node(),
+                it.objects.node(),
+            ]
+        });
         chart.chain(manifest).flatten().next()
     })
 }

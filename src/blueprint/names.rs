@@ -134,7 +134,7 @@ rule!(
     "chart version",
     "write an exact version such as `1.2.3`, a range such as `~1.2` or `>=1 <2`, or `latest`",
     |text| {
-        let allowed = |c: char| c.is_ascii_alphanumeric() || "*~^<>=!.,|+-_ ".contains(c);
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "*~^<>=!.,|+-_ @:".contains(c);
         !text.trim().is_empty() && !text.trim().starts_with('-') && text.chars().all(allowed)
     }
 );
@@ -146,6 +146,18 @@ rule!(
         text.split_once("://").is_some_and(|(scheme, rest)| {
             is_word(scheme, "+-.") && !rest.is_empty() && is_one_line(rest) && !rest.contains(' ')
         })
+    }
+);
+rule!(
+    ImagePrefix,
+    "image prefix",
+    "start with a registry's host, as in `docker.io` or `quay.io/jetstack`, with no scheme, tag or `*`",
+    |text| {
+        let (host, path) = text.split_once('/').unwrap_or((text, ""));
+        let is_segment = |it: &str| is_word(it, "-_.");
+        is_word(host, "-.:")
+            && (host.contains(['.', ':']) || host == "localhost")
+            && path.split_terminator('/').all(is_segment)
     }
 );
 rule!(

@@ -15,6 +15,7 @@ use super::options::{
     CrdPolicy, DriftPolicy, IgnoreDrift, IgnoreHealth, OnFailure, Timeout, WaitFor,
 };
 use super::source::ValuesSources;
+use super::verify::VerifySpec;
 use super::{HookSpec, OnRemove, place};
 use crate::error::Diagnostic;
 use crate::object::Selector;
@@ -139,7 +140,7 @@ schema_at!(place::ADDON, AddonSchema, "Addon");
 schema_at!(place::OVERRIDE, OverrideSchema, "Override");
 schema_at!(place::DEFAULTS, DefaultsSchema, "Defaults");
 
-/// A Helm chart: `name` with `repo`, or `path`, or `url`.
+/// A Helm chart: `name` with `repo`, or `path`, or `url`, or `git`.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Chart")]
@@ -150,11 +151,20 @@ pub struct ChartSpec {
     /// The repository's URL, or `oci://host/path` without the chart's name.
     #[serde(default)]
     pub repo: Field<Valid<Url>>,
-    /// An exact version, a Helm range, or `latest` (the default).
+    /// An exact version, a Helm range, or `latest` (the default). In a registry, `1.2.3@sha256:...` pins it.
     #[serde(default)]
     #[schemars(extend("type" = ["string", "number"]))]
     pub version: Field<Valid<ChartVersion>>,
-    /// A chart folder or `.tgz`, relative to this file.
+    /// The URL of a Git repository that has the chart at `path`.
+    #[serde(default)]
+    pub git: Field<Valid<Line>>,
+    /// With `git`: a tag, a branch or a whole commit. Default: the default branch.
+    #[serde(default, rename = "ref")]
+    pub git_ref: Field<Valid<Line>>,
+    /// The signature that the chart must have.
+    #[serde(default)]
+    pub verify: Field<VerifySpec>,
+    /// A chart folder or `.tgz`, relative to this file, or to the root of `git`.
     #[serde(default)]
     pub path: Field<Valid<Line>>,
     /// The URL of a chart's `.tgz`.
@@ -176,12 +186,18 @@ pub struct ChartSpec {
     pub set: Option<Node>,
 }
 
-/// Plain Kubernetes objects: one of `path`, `url` and `objects`.
+/// Plain Kubernetes objects: one of `path`, `url`, `git` and `objects`.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Manifest")]
 pub struct ManifestSpec {
-    /// A file, a folder or a kustomization, relative to this file.
+    /// The URL of a Git repository that has the objects at `path`.
+    #[serde(default)]
+    pub git: Field<Valid<Line>>,
+    /// With `git`: a tag, a branch or a whole commit. Default: the default branch.
+    #[serde(default, rename = "ref")]
+    pub git_ref: Field<Valid<Line>>,
+    /// A file, a folder or a kustomization, relative to this file, or to the root of `git`.
     #[serde(default)]
     pub path: Field<Valid<Line>>,
     /// The URL of a YAML file.
@@ -274,6 +290,9 @@ impl AddonPart {
                 chart.version.fault(),
                 chart.path.fault(),
                 chart.url.fault(),
+                chart.git.fault(),
+                chart.git_ref.fault(),
+                chart.verify.fault(),
                 chart.values_from.fault(),
                 chart.values_patch.fault(),
             ]);
@@ -282,6 +301,8 @@ impl AddonPart {
             faults.extend([
                 manifest.path.fault(),
                 manifest.url.fault(),
+                manifest.git.fault(),
+                manifest.git_ref.fault(),
                 manifest.objects.fault(),
             ]);
         }

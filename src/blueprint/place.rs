@@ -48,7 +48,7 @@ pub const DEFAULTS: Place = Place {
         "manifest",
         "overrides",
     ],
-    forbidden_in_chart: &["name", "repo", "version", "path", "url"],
+    forbidden_in_chart: &["name", "repo", "version", "path", "url", "git", "ref"],
 };
 
 impl Place {

@@ -12,6 +12,8 @@ use crate::error::Diagnostic;
 use crate::object::Selector;
 use crate::yaml::Spanned;
 
+pub const LONGEST_SOAK: Duration = Duration::from_hours(30 * 24);
+
 /// How an apply goes through the clusters.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -78,7 +80,7 @@ fn soak<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error
     let text = String::deserialize(deserializer)?;
     let soak = humantime::parse_duration(&text)
         .ok()
-        .filter(|it| *it <= Duration::from_hours(30 * 24));
+        .filter(|it| *it <= LONGEST_SOAK);
     soak.ok_or_else(|| de::Error::custom(format!("`{text}` is not a valid soak: write a time of up to `30d` with its unit, such as `90s` or `10m`")))
 }
 
@@ -88,6 +90,12 @@ impl Stage {
             .as_ref()
             .and_then(|it| NonZero::new(it.of(clusters)))
             .unwrap_or(NonZero::<usize>::MIN)
+    }
+
+    pub fn has_no_cluster(&self) -> Diagnostic {
+        let fault = Diagnostic::new(format!("the stage `{}` has no cluster", **self.name))
+            .at(&self.name.span);
+        fault.hint("a cluster belongs to the first stage that matches it")
     }
 
     pub fn max_failures(&self, clusters: usize) -> usize {

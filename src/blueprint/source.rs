@@ -9,7 +9,7 @@ use crate::yaml::Spanned;
 /// The list in `valuesFrom` or `varsFrom`.
 pub type ValuesSources = Vec<Spanned<ValuesSource>>;
 
-/// A source of values: one of `file`, `sops`, `secretKeyRef` and `configMapKeyRef`.
+/// A source of values: one of `file`, `sops`, `command`, `secretKeyRef` and `configMapKeyRef`.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ValuesSource {
@@ -17,6 +17,11 @@ pub struct ValuesSource {
     pub file: Option<Valid<Line>>,
     /// A file encrypted with sops, relative to this one. Its values are secret.
     pub sops: Option<Valid<Line>>,
+    /// A program and its arguments, run with no shell in this file's folder. Its output is secret.
+    #[schemars(extend("items" = {"type": ["string", "number", "boolean"]}))]
+    pub command: Option<Vec<String>>,
+    /// How long the `command` may take. Default: `1m`.
+    pub timeout: Option<super::options::Timeout>,
     /// A key of a Secret in the cluster. Its values are secret.
     pub secret_key_ref: Option<KeyRef>,
     /// A key of a ConfigMap in the cluster.

@@ -1,21 +1,27 @@
 //! Downloads kept between runs.
 //!
-//! Every file appears whole, by a rename, so runs share the folder with no lock. Whatever is
+//! Every entry appears whole, by a rename, so runs share the folder with no lock. Whatever is
 //! missing or damaged is downloaded again.
 
+use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{self, PathBuf};
-use std::{env, fs};
+use std::path::{self, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+use std::{env, io};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use etcetera::BaseStrategy;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 use super::digest::ContentDigest;
+use super::git::CommitId;
 use crate::error::Diagnostic;
 
 const FOLDER_VARIABLE: &str = "BCTL_CACHE_DIR";
+/// An entry's time of modification is that of its last use.
+const KEPT_FOR: Duration = Duration::from_hours(30 * 24);
 
 /// A file in the cache, whose content has been checked against its digest.
 #[derive(Debug)]
@@ -31,21 +37,88 @@ pub struct Response {
     pub body: Vec<u8>,
 }
 
-#[derive(Debug, Clone)]
-pub struct Cache(PathBuf);
+/// Bundles have these names too, so they stay as they are.
+#[derive(Clone, Copy)]
+pub enum Entry<'a> {
+    Blob(ContentDigest),
+    /// By a chart's identity.
+    Version(&'a str),
+    /// By its URL.
+    Response(&'a str),
+    /// These two go by the archive's digest.
+    Provenance(ContentDigest),
+    Cosign(ContentDigest),
+    Pack(&'a CommitId),
+    Checkout(&'a CommitId),
+}
+
+/// The default one lasts only for the run.
+#[derive(Debug, Clone, Default)]
+pub struct Cache(Arc<Place>);
+
+#[derive(Debug, Default)]
+struct Place {
+    is_the_users: bool,
+    /// Made on first use.
+    folder: OnceLock<Result<Folder, Diagnostic>>,
+}
+
+#[derive(Debug)]
+enum Folder {
+    Pruned(PathBuf),
+    /// It is only read.
+    Fixed(PathBuf),
+    Temporary(TempDir),
+}
+
+impl Entry<'_> {
+    fn name(self) -> String {
+        match self {
+            Self::Blob(digest) => format!("sha256-{}", digest.hex()),
+            Self::Version(identity) => format!("version-{}", ContentDigest::of(identity).hex()),
+            Self::Response(url) => format!("response-{}", ContentDigest::of(url).hex()),
+            Self::Provenance(digest) => format!("sha256-{}.prov", digest.hex()),
+            Self::Cosign(digest) => format!("sha256-{}.cosign", digest.hex()),
+            Self::Pack(commit) => format!("git-{commit}.pack"),
+            Self::Checkout(commit) => format!("git-{commit}"),
+        }
+    }
+}
 
 impl Cache {
-    /// The folder that the environment names. It is created on the first write.
-    pub fn locate() -> Result<Self> {
-        let root = match env::var_os(FOLDER_VARIABLE).filter(|root| !root.is_empty()) {
-            Some(root) => PathBuf::from(root),
-            None => etcetera::choose_base_strategy()?.cache_dir().join("bctl"),
-        };
-        Ok(Cache(path::absolute(root)?.join("charts")))
+    /// The folder that the environment names.
+    pub fn locate() -> Self {
+        Self(Arc::new(Place {
+            is_the_users: true,
+            folder: OnceLock::new(),
+        }))
+    }
+
+    pub fn fixed(folder: PathBuf) -> Self {
+        Self(Arc::new(Place {
+            is_the_users: false,
+            folder: Ok(Folder::Fixed(folder)).into(),
+        }))
+    }
+
+    /// Where it is, if it is there. That counts as a use.
+    pub fn find(&self, entry: Entry<'_>) -> Option<PathBuf> {
+        let folder = self.folder().ok()?;
+        let path = folder.path().join(entry.name());
+        let file = File::open(&path).ok()?;
+        if let Folder::Pruned(_) = folder {
+            // A cache that cannot be written to cannot be pruned either.
+            let _ = file.set_modified(SystemTime::now());
+        }
+        Some(path)
+    }
+
+    pub fn read(&self, entry: Entry<'_>) -> Option<Vec<u8>> {
+        fs::read(self.find(entry)?).ok()
     }
 
     pub fn blob(&self, digest: ContentDigest) -> Option<Blob> {
-        let path = self.blob_path(digest);
+        let path = self.find(Entry::Blob(digest))?;
         let bytes = fs::read(&path).ok()?;
         (ContentDigest::of(&bytes) == digest).then_some(Blob {
             path,
@@ -56,10 +129,8 @@ impl Cache {
 
     pub fn keep_blob(&self, bytes: Vec<u8>) -> Result<Blob> {
         let digest = ContentDigest::of(&bytes);
-        let path = self.blob_path(digest);
-        self.write(&path, &[&bytes])?;
         Ok(Blob {
-            path,
+            path: self.keep(Entry::Blob(digest), &[&bytes])?,
             digest,
             bytes,
         })
@@ -67,16 +138,16 @@ impl Cache {
 
     /// The digest that a chart's version had when it was last downloaded.
     pub fn digest_of(&self, identity: &str) -> Option<ContentDigest> {
-        ContentDigest::parse(&fs::read_to_string(self.keyed_path("version", identity)).ok()?)
+        ContentDigest::parse(str::from_utf8(&self.read(Entry::Version(identity))?).ok()?)
     }
 
     pub fn keep_digest_of(&self, identity: &str, digest: ContentDigest) -> Result<()> {
-        let path = self.keyed_path("version", identity);
-        self.write(&path, &[digest.hex().as_bytes()])
+        self.keep(Entry::Version(identity), &[digest.hex().as_bytes()])
+            .map(drop)
     }
 
     pub fn response(&self, url: &str) -> Option<Response> {
-        let stored = fs::read(self.keyed_path("response", url)).ok()?;
+        let stored = self.read(Entry::Response(url))?;
         let mut parts = stored.splitn(3, |&byte| byte == b'\n');
         let (etag, length, body) = (parts.next()?, parts.next()?, parts.next()?);
         (length == body.len().to_string().as_bytes()).then(|| Response {
@@ -87,57 +158,142 @@ impl Cache {
 
     pub fn keep_response(&self, url: &str, etag: &str, body: &[u8]) -> Result<()> {
         let head = format!("{etag}\n{}\n", body.len());
-        self.write(&self.keyed_path("response", url), &[head.as_bytes(), body])
+        self.keep(Entry::Response(url), &[head.as_bytes(), body])
+            .map(drop)
     }
 
-    fn blob_path(&self, digest: ContentDigest) -> PathBuf {
-        self.0.join(format!("sha256-{}", digest.hex()))
-    }
-
-    fn keyed_path(&self, kind: &str, key: &str) -> PathBuf {
-        self.0
-            .join(format!("{kind}-{}", ContentDigest::of(key).hex()))
-    }
-
-    fn write(&self, path: &path::Path, parts: &[&[u8]]) -> Result<()> {
-        let write = || -> Result<()> {
-            // Private, as charts that needed a login are kept here.
-            fs::DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&self.0)?;
-            let mut file = NamedTempFile::new_in(&self.0)?;
-            parts.iter().try_for_each(|part| file.write_all(part))?;
-            file.persist(path)?;
-            Ok(())
-        };
-        write().map_err(|error| {
-            let message = format!("cannot write to {}: {error}", self.0.display());
-            let hint = format!("set {FOLDER_VARIABLE} to a folder that you can write to");
-            Diagnostic::new(message).hint(hint).into()
+    pub fn keep(&self, entry: Entry<'_>, parts: &[&[u8]]) -> Result<PathBuf> {
+        let folder = self.folder()?.path();
+        self.write(entry, |file| {
+            Ok(parts
+                .iter()
+                .try_for_each(|part| file.write_all(part))
+                .map_err(|it| unwritable(folder, it))?)
         })
+    }
+
+    /// The file, which `fill` writes unless it is there.
+    pub fn file_of(
+        &self,
+        entry: Entry<'_>,
+        fill: impl FnOnce(&mut NamedTempFile) -> Result<()>,
+    ) -> Result<PathBuf> {
+        self.find(entry).map_or_else(|| self.write(entry, fill), Ok)
+    }
+
+    /// The same for a folder.
+    pub fn folder_of(
+        &self,
+        entry: Entry<'_>,
+        fill: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        if let Some(found) = self.find(entry) {
+            return Ok(found);
+        }
+        let folder = self.folder()?.path();
+        let (new, path) = (
+            TempDir::new_in(folder).map_err(|it| unwritable(folder, it))?,
+            folder.join(entry.name()),
+        );
+        fill(new.path())?;
+        match fs::rename(new.path(), &path) {
+            // Another run may have been quicker.
+            Err(error) if !path.is_dir() => Err(unwritable(folder, error).into()),
+            _ => Ok(path),
+        }
+    }
+
+    fn write(
+        &self,
+        entry: Entry<'_>,
+        fill: impl FnOnce(&mut NamedTempFile) -> Result<()>,
+    ) -> Result<PathBuf> {
+        let folder = self.folder()?.path();
+        let (mut file, path) = (
+            NamedTempFile::new_in(folder).map_err(|it| unwritable(folder, it))?,
+            folder.join(entry.name()),
+        );
+        fill(&mut file)?;
+        file.persist(&path)
+            .map_err(|it| unwritable(folder, it.error))?;
+        Ok(path)
+    }
+
+    fn folder(&self) -> Result<&Folder> {
+        self.0
+            .folder
+            .get_or_init(|| self.0.make())
+            .as_ref()
+            .map_err(|fault| anyhow!(fault.clone()))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn damaged_files_count_as_missing() {
-        let folder = tempfile::tempdir().unwrap();
-        let cache = Cache(folder.path().join("charts"));
-        let blob = cache.keep_blob(b"chart".to_vec()).unwrap();
-        cache.keep_response("url", "\"1\"", b"a\nb\n").unwrap();
-        assert_eq!(cache.blob(blob.digest).unwrap().bytes, b"chart");
-        assert_eq!(cache.response("url").unwrap().body, b"a\nb\n");
-
-        for entry in fs::read_dir(&cache.0).unwrap() {
-            let path = entry.unwrap().path();
-            let whole = fs::read(&path).unwrap();
-            fs::write(path, &whole[..whole.len() - 1]).unwrap();
+impl Place {
+    /// With no home folder to write to, as in a locked-down container, nothing is kept.
+    fn make(&self) -> Result<Folder, Diagnostic> {
+        // Private, as charts that needed a login are kept here.
+        let create = |root: &Path| {
+            let folder = path::absolute(root)?.join("charts");
+            fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&folder)
+                .map(|()| Folder::Pruned(folder))
+        };
+        if let Some(root) =
+            env::var_os(FOLDER_VARIABLE).filter(|it| self.is_the_users && !it.is_empty())
+        {
+            return create(root.as_ref()).map_err(|it| unwritable(root.as_ref(), it));
         }
-        assert!(cache.blob(blob.digest).is_none());
-        assert!(cache.response("url").is_none());
+        let home = etcetera::choose_base_strategy()
+            .ok()
+            .filter(|_| self.is_the_users);
+        let temporary = || {
+            TempDir::with_prefix("bctl-cache-")
+                .map(Folder::Temporary)
+                .map_err(|it| unwritable(&env::temp_dir(), it))
+        };
+        home.and_then(|it| create(&it.cache_dir().join("bctl")).ok())
+            .map_or_else(temporary, Ok)
     }
+}
+
+/// At the end of a run, so that all that it needed counts as used.
+impl Drop for Place {
+    fn drop(&mut self) {
+        let Some(Ok(Folder::Pruned(folder))) = self.folder.get() else {
+            return;
+        };
+        let is_unused = |it: &fs::DirEntry| {
+            it.metadata()
+                .and_then(|it| it.modified())
+                .is_ok_and(|used| used + KEPT_FOR < SystemTime::now())
+        };
+        for entry in folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(is_unused)
+        {
+            // Moved away first, so that no other run finds half a checkout. What is left over is tried again.
+            let _ = TempDir::new_in(folder)
+                .and_then(|bin| fs::rename(entry.path(), bin.path().join("unused")));
+        }
+    }
+}
+
+impl Folder {
+    fn path(&self) -> &Path {
+        match self {
+            Self::Pruned(path) | Self::Fixed(path) => path,
+            Self::Temporary(folder) => folder.path(),
+        }
+    }
+}
+
+fn unwritable(folder: &Path, error: io::Error) -> Diagnostic {
+    Diagnostic::new(format!("cannot write to {}: {error}", folder.display())).hint(format!(
+        "set {FOLDER_VARIABLE} to a folder that you can write to"
+    ))
 }

@@ -40,7 +40,7 @@ impl Local {
                 dependants.len() <= MAX_DEPTH,
                 "dependencies nest more than {MAX_DEPTH} deep"
             );
-            let contents = read_contents(&path)?;
+            let contents = without_stale_subcharts(read_contents(&path)?)?;
             dependants.push(path.clone());
             let (locals, remotes) = missing_dependencies(&contents, &path, dependants)?;
             dependants.pop();
@@ -102,17 +102,53 @@ fn read_contents(path: &Path) -> Result<Contents> {
     Contents::from_archive(&fs::read(path)?)
 }
 
+/// Leaves out what `charts/` has of a dependency in a version that `Chart.yaml` no longer asks for.
+fn without_stale_subcharts(contents: Contents) -> Result<Contents> {
+    let is_stale = |subchart: &&Contents| {
+        let mut namesakes = contents
+            .dependencies
+            .iter()
+            .filter(|it| it.name == subchart.name)
+            .peekable();
+        namesakes.peek().is_some() && !namesakes.any(|it| it.is_met_by(subchart))
+    };
+    let stale = Vec::from_iter(
+        contents
+            .subcharts
+            .iter()
+            .filter(is_stale)
+            .map(|it| Path::new("charts").join(&it.entry)),
+    );
+    if stale.is_empty() {
+        return Ok(contents);
+    }
+    let mut files = contents.files;
+    files.retain(|path, _| !stale.iter().any(|it| Path::new(path).starts_with(it)));
+    Contents::from_files(files, &mut Budget::default())
+}
+
 fn missing_dependencies(
     contents: &Contents,
     path: &Path,
     dependants: &mut Vec<PathBuf>,
 ) -> Result<(Vec<Local>, Vec<Remote>)> {
-    let is_there = |name: &str| contents.subcharts.iter().any(|it| it.name == name);
+    let is_there = |wanted: &Dependency| contents.subcharts.iter().any(|it| wanted.is_met_by(it));
     let (mut locals, mut remotes) = (Vec::new(), Vec::new());
-    for wanted in (contents.dependencies.iter()).filter(|it| !is_there(&it.name)) {
+    for wanted in (contents.dependencies.iter()).filter(|it| !is_there(it)) {
         let repository = wanted.repository.as_deref().unwrap_or_default();
         let found = match repository.strip_prefix("file://") {
-            Some(to) => Local::read_below(&path.join(to), dependants).map(|it| locals.push(it)),
+            Some(to) => {
+                Local::read_below(&crate::confine::on_side_of(path, path.join(to)), dependants)
+                    .and_then(|found| {
+                        let Contents { name, version, .. } = &*found.contents;
+                        ensure!(
+                            wanted.is_met_by(&found.contents),
+                            "{repository} is {name} {version}, which does not meet Chart.yaml"
+                        );
+                        locals.push(found);
+                        Ok(())
+                    })
+            }
             None => request(contents, wanted, repository).map(|it| remotes.push(Remote::Chart(it))),
         };
         found.with_context(|| format!("dependency {}", wanted.name))?;
@@ -123,7 +159,7 @@ fn missing_dependencies(
 /// The version in the chart's own lock file, if that is still in range, or else the range.
 fn request(contents: &Contents, dependency: &Dependency, repository: &str) -> Result<ChartRequest> {
     if repository.is_empty() {
-        bail!("it is not in charts/ and names no repository");
+        bail!("it names no repository, and is not in charts/ in a version that meets Chart.yaml");
     }
     let alias = repository.strip_prefix("alias:");
     let url = match repository.strip_prefix('@').or(alias) {

@@ -4,11 +4,15 @@
 //! unchanged addon needs. [`Store::fetch`] then produces the [`Chart`] itself.
 
 mod about;
+mod bundle;
 mod cache;
 mod digest;
+mod git;
 mod local;
 mod lock;
-mod memo;
+mod signature;
+mod supply;
+
 mod package;
 mod reference;
 mod remote;
@@ -18,11 +22,14 @@ mod store;
 pub mod version;
 
 pub use about::{About, ChangeNote};
+pub use git::{CommitId, GitPath, GitRef};
 pub use lock::Lock;
 pub use lock::update::{LockChange, Update};
 pub use package::contents::Chart;
 pub use package::manifests::NO_VERSION;
 pub use package::value_paths::ValuePaths;
 pub use reference::{Manifests, Reference};
+pub use signature::Signer;
 pub use source::repositories::AddedRepositories;
 pub use store::{Pinned, Store, Versions};
+pub use supply::Supply;

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::GitPath;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Reference {
     /// A chart in an HTTP repository, an OCI registry, or a source that a Helm plugin serves.
@@ -16,6 +18,7 @@ pub enum Reference {
     /// A chart's folder or archive.
     Path(PathBuf),
     Url(String),
+    Git(GitPath),
     /// Plain manifests, for which a chart is generated.
     Manifests(Manifests),
 }
@@ -25,6 +28,16 @@ pub enum Manifests {
     /// A file, a folder of files, or a kustomization.
     Path(PathBuf),
     Url(String),
+    Git(GitPath),
     /// Objects written in the blueprint.
     Objects(Vec<Value>),
+}
+
+impl Reference {
+    pub fn git(&self) -> Option<&GitPath> {
+        match self {
+            Self::Git(path) | Self::Manifests(Manifests::Git(path)) => Some(path),
+            _ => None,
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use url::{Host, Url};
 
 use super::digest::ContentDigest;
@@ -48,7 +48,33 @@ impl ChartRequest {
             version: version.unwrap_or(LATEST).to_owned(),
         };
         request.range()?;
+        if let Some((version, digest)) = request.version.split_once('@') {
+            let is_valid = version::is_exact(version)
+                && digest.starts_with("sha256:")
+                && request.pinned_manifest().is_some();
+            ensure!(
+                is_valid,
+                Diagnostic::new(format!("`{}` is not a pinned version", request.version)).hint(
+                    "write an exact version, `@sha256:` and the 64 digits that `helm push` prints"
+                )
+            );
+            ensure!(
+                repo.starts_with("oci://"),
+                Diagnostic::new("only a chart in an OCI registry can be pinned in `version`")
+                    .hint("`bctl lock` pins the digest of any chart")
+            );
+        }
         Ok(request)
+    }
+
+    /// The digest in `1.2.3@sha256:...`, which is that of the registry's manifest.
+    pub fn pinned_manifest(&self) -> Option<ContentDigest> {
+        ContentDigest::parse(self.version.split_once('@')?.1)
+    }
+
+    /// Without that digest.
+    pub fn bare_version(&self) -> &str {
+        self.version.split('@').next().unwrap_or_default()
     }
 
     /// The same chart at another version.
@@ -60,7 +86,7 @@ impl ChartRequest {
     }
 
     pub fn range(&self) -> Result<Range> {
-        let text = match self.version.as_str() {
+        let text = match self.bare_version() {
             LATEST => "*",
             text => text,
         };
@@ -86,16 +112,26 @@ impl Remote {
                 check_address(url)?;
                 Some(Remote::File(url.clone()))
             }
-            Reference::Path(_) | Reference::Manifests(_) => None,
+            Reference::Path(_) | Reference::Git(_) | Reference::Manifests(_) => None,
         })
     }
 
     pub fn exact_version(&self) -> Option<&str> {
         match self {
-            Remote::Chart(ChartRequest { version, .. }) if version::is_exact(version) => {
-                Some(version)
+            Remote::Chart(request) => {
+                Some(request.bare_version()).filter(|it| version::is_exact(it))
             }
-            _ => None,
+            Remote::File(_) => None,
+        }
+    }
+
+    /// The request for exactly what this one was resolved to.
+    pub fn exactly(&self, resolved: &Resolved) -> Self {
+        match (self, &resolved.version) {
+            (Remote::Chart(request), Some(version)) if request.pinned_manifest().is_none() => {
+                Remote::Chart(request.at(version))
+            }
+            _ => self.clone(),
         }
     }
 
@@ -113,10 +149,11 @@ impl Remote {
     /// Names what was resolved, in the same way whether a lock, an index or no one was asked.
     pub fn identity(&self, resolved: &Resolved) -> String {
         match self {
-            Remote::Chart(ChartRequest { repo, name, .. }) => {
+            Remote::Chart(request @ ChartRequest { repo, name, .. }) => {
+                let pin = String::from_iter(request.pinned_manifest().map(|it| format!("@{it}")));
                 let version = self.exact_version().or(resolved.version.as_deref());
                 let version = version.unwrap_or_default().trim_start_matches('v');
-                format!("{}/{name}@{version}", anonymous(repo))
+                format!("{}/{name}@{version}{pin}", anonymous(repo))
             }
             Remote::File(_) => resolved.digest.map(String::from).unwrap_or_default(),
         }
@@ -140,7 +177,7 @@ fn check_address(address: &str) -> Result<()> {
     Ok(())
 }
 
-fn anonymous(address: &str) -> String {
+pub fn anonymous(address: &str) -> String {
     let Some((scheme, rest)) = address.split_once("://") else {
         return address.to_owned();
     };

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::future::try_join_all;
 use serde::Serialize;
 use tokio::task::spawn_blocking;
@@ -13,18 +13,16 @@ use tokio::task::spawn_blocking;
 use super::cache::Blob;
 use super::digest::ContentDigest;
 use super::local::Local;
-use super::lock::Lock;
-use super::memo::Memo;
 use super::package::archive::{self, Budget, Files};
 use super::package::contents::{Chart, Contents};
 use super::package::manifests::{self, ManifestObjects};
 use super::reference::{Manifests, Reference};
 use super::remote::{LATEST, Remote, Resolved};
 use super::source::Sources;
-use super::source::mirrors::Mirrors;
 use super::version::Version;
-use super::{About, ChangeNote};
+use super::{About, ChangeNote, CommitId, GitPath, GitRef, Signer, Supply};
 use crate::helm::Helm;
+use crate::memo::Memo;
 
 /// One definite chart, which may not have been downloaded yet.
 #[derive(Debug, Clone)]
@@ -42,6 +40,8 @@ enum Origin {
     Local(Arc<Local>, Vec<(Remote, Resolved)>),
     Objects(Arc<ManifestObjects>),
     ObjectsAt(Remote, Resolved),
+    /// A reference to Git, which is read only once it is needed.
+    Git(Box<Reference>, CommitId),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -53,20 +53,43 @@ pub struct Versions {
     pub allowed: String,
     /// The newest that is not a pre-release.
     pub latest: String,
+    #[serde(skip)]
+    pub is_outdated: bool,
 }
 
 impl Versions {
-    pub fn is_outdated(&self) -> bool {
+    fn of_chart(chart: String, current: String, allowed: String, latest: String) -> Self {
         let parse = |text: &str| text.parse::<Version>().ok();
-        parse(&self.allowed).max(parse(&self.latest)) > parse(&self.current)
+        Self {
+            is_outdated: parse(&allowed).max(parse(&latest)) > parse(&current),
+            chart,
+            current,
+            allowed,
+            latest,
+        }
+    }
+
+    pub(super) fn of_git(chart: String, current: String, allowed: String, latest: String) -> Self {
+        Self {
+            is_outdated: current != latest,
+            chart,
+            current,
+            allowed,
+            latest,
+        }
     }
 }
 
 /// The charts of one run. Calls may overlap, and each piece of work is done once.
 pub struct Store {
-    helm: Helm,
-    lock: Option<Lock>,
+    pub(super) helm: Helm,
+    pub(super) supply: Supply,
     pub(super) sources: Sources,
+    commits: Memo<GitRef, CommitId>,
+    checkouts: Memo<(GitPath, CommitId), PathBuf>,
+    /// Charts in one repository would each fetch it.
+    fetching: Memo<CommitId, Arc<tokio::sync::Mutex<()>>>,
+    pub(super) verified: Memo<(ContentDigest, Remote, Signer), ()>,
     locals: Memo<PathBuf, Arc<Local>>,
     objects: Memo<PathBuf, Arc<ManifestObjects>>,
     charts: Memo<(String, Option<ContentDigest>), Arc<Chart>>,
@@ -74,15 +97,19 @@ pub struct Store {
 
 impl Store {
     /// Touches neither the disk nor the network.
-    pub fn new(helm: Helm, mirrors: BTreeMap<String, String>, lock: Option<Lock>) -> Result<Self> {
-        Ok(Store {
-            sources: Sources::new(helm.clone(), Mirrors(mirrors))?,
+    pub fn new(helm: Helm, supply: Supply) -> Self {
+        Store {
+            sources: Sources::new(helm.clone(), supply.clone()),
             helm,
-            lock,
+            supply,
+            commits: Memo::default(),
+            checkouts: Memo::default(),
+            fetching: Memo::default(),
+            verified: Memo::default(),
             locals: Memo::default(),
             objects: Memo::default(),
             charts: Memo::default(),
-        })
+        }
     }
 
     /// Which chart `reference` means. An exact or locked version needs no network and no Helm.
@@ -93,6 +120,9 @@ impl Store {
                 let remotes = local.remotes();
                 let resolving = remotes.into_iter().map(|remote| self.resolve(remote));
                 Origin::Local(local, try_join_all(resolving).await?)
+            }
+            Reference::Git(path) | Reference::Manifests(Manifests::Git(path)) => {
+                Origin::Git(reference.clone().into(), self.commit(&path.source).await?)
             }
             Reference::Manifests(Manifests::Path(path)) => {
                 Origin::Objects(self.objects(path).await?)
@@ -125,6 +155,10 @@ impl Store {
                     Some(local.contents.version.clone()),
                 )
             }
+            Origin::Git(reference, commit) => (
+                String::from_iter(reference.git().map(|it| it.identity(commit))),
+                None,
+            ),
             Origin::Objects(objects) => (format!("manifests {}", objects.digest()), None),
             Origin::ObjectsAt(remote, resolved) => {
                 (format!("manifests {}", remote.identity(resolved)), None)
@@ -142,6 +176,17 @@ impl Store {
         let key = (pinned.identity.clone(), None);
         match &pinned.origin {
             Origin::Archive(remote, resolved) => self.archive(remote, resolved).await,
+            Origin::Git(reference, commit) => {
+                Box::pin(async {
+                    self.fetch(
+                        &self
+                            .pin(&self.checked_out(reference, commit).await?)
+                            .await?,
+                    )
+                    .await
+                })
+                .await
+            }
             Origin::Local(local, remotes) => {
                 let build = async {
                     let fetching = remotes.iter().map(|(remote, resolved)| async move {
@@ -168,6 +213,77 @@ impl Store {
         }
     }
 
+    /// Fails unless all that is downloaded for a chart has the signer's signature. So must an archive on this machine.
+    pub async fn verify(
+        &self,
+        reference: &Reference,
+        pinned: &Pinned,
+        signer: &Signer,
+    ) -> Result<()> {
+        let verify = async |remote: &Remote, resolved: &Resolved| {
+            self.verify_download(
+                &remote.exactly(resolved),
+                &*self.archive(remote, resolved).await?,
+                signer,
+            )
+            .await
+        };
+        match (&pinned.origin, reference) {
+            (Origin::Archive(remote, resolved), _) => verify(remote, resolved).await,
+            (_, Reference::Path(archive)) if archive.is_file() => {
+                self.verify_file(archive, &*self.fetch(pinned).await?, signer)
+                    .await
+            }
+            (Origin::Local(_, remotes), _) => try_join_all(
+                remotes
+                    .iter()
+                    .map(|(remote, resolved)| verify(remote, resolved)),
+            )
+            .await
+            .map(drop),
+            (Origin::Git(..) | Origin::Objects(_) | Origin::ObjectsAt(..), _) => {
+                bail!("only a chart's archive has a signature")
+            }
+        }
+    }
+
+    pub async fn commit(&self, source: &GitRef) -> Result<CommitId> {
+        let (supply, wanted) = (self.supply.clone(), source.clone());
+        self.commits
+            .get(source.clone(), async {
+                spawn_blocking(move || supply.commit(&wanted)).await?
+            })
+            .await
+    }
+
+    /// What a reference to Git is once that commit is checked out.
+    pub(super) async fn checked_out(
+        &self,
+        reference: &Reference,
+        commit: &CommitId,
+    ) -> Result<Reference> {
+        let key = (
+            reference.git().context("it is not in Git")?.clone(),
+            commit.clone(),
+        );
+        let (supply, (wanted, id)) = (self.supply.clone(), key.clone());
+        let check_out = async {
+            let _turn = self
+                .fetching
+                .get(commit.clone(), async { Ok(Arc::default()) })
+                .await?
+                .lock_owned()
+                .await;
+            spawn_blocking(move || supply.check_out(&wanted, &id, false)).await?
+        };
+        let path = self.checkouts.get(key, check_out).await?;
+        Ok(if let Reference::Git(_) = reference {
+            Reference::Path(path)
+        } else {
+            Reference::Manifests(Manifests::Path(path))
+        })
+    }
+
     /// The chart, if it can be had without the network. Manifests have none.
     pub fn offline(&self, reference: &Reference) -> Option<Arc<Chart>> {
         let cached = |remote: &Remote| {
@@ -183,7 +299,7 @@ impl Store {
                 self.build(&*self.locals.peek(path).or_else(read)?, cached)
                     .ok()
             }
-            Reference::Manifests(_) => None,
+            Reference::Git(_) | Reference::Manifests(_) => None,
         }
     }
 
@@ -201,6 +317,10 @@ impl Store {
             }
             _ => {}
         }
+        reference
+            .git()
+            .map(|it| self.supply.commit_offline(&it.source))
+            .transpose()?;
         (self.remotes(reference).await?.iter())
             .try_for_each(|remote| self.pinned_offline(remote).map(drop))
     }
@@ -212,6 +332,12 @@ impl Store {
             resolved.map(|it| it.version.unwrap_or_default())
         };
         let mut all = Vec::new();
+        if let Some(GitPath { source, .. }) = reference.git() {
+            all.extend(
+                self.versions_in_git(source, self.commit(source).await?)
+                    .await?,
+            );
+        }
         for remote in self.remotes(reference).await? {
             let Remote::Chart(request) = &remote else {
                 continue;
@@ -227,14 +353,23 @@ impl Store {
                 Err(_) if allowed.contains('-') && newest(&remote).await.is_ok() => allowed.clone(),
                 latest => latest?,
             };
-            all.push(Versions {
-                chart: request.name.clone(),
+            all.push(Versions::of_chart(
+                request.name.clone(),
                 current,
                 allowed,
                 latest,
-            });
+            ));
         }
         Ok(all)
+    }
+
+    pub async fn versions_in_git(
+        &self,
+        source: &GitRef,
+        current: CommitId,
+    ) -> Result<Option<Versions>> {
+        let (supply, source) = (self.supply.clone(), source.clone());
+        spawn_blocking(move || supply.git_versions(&source, &current)).await?
     }
 
     /// The notes of the versions after `old` and up to `new`, newest first, as far as an index has them.
@@ -278,7 +413,7 @@ impl Store {
 
     /// What the lock or the request itself says, if either does.
     fn pinned_offline(&self, remote: &Remote) -> Result<Option<Resolved>> {
-        let Some(lock) = &self.lock else {
+        let Some(lock) = &self.supply.lock else {
             return Ok(remote.exact_version().map(|version| Resolved {
                 version: Some(version.to_owned()),
                 digest: None,
@@ -326,7 +461,7 @@ impl Store {
                 let is_known = !matches!(remote, Remote::Chart(_))
                     || self.sources.remembered(remote, resolved) == Some(blob.digest);
                 let chart = read(blob).await?;
-                let is_as_named = matches!(remote, Remote::Chart(it) if it.name == chart.name())
+                let is_as_named = matches!(remote, Remote::Chart(it) if it.name == chart.name() && it.pinned_manifest().is_none())
                     && resolved.version.as_deref() == Some(chart.version());
                 if is_known || is_as_named {
                     return Ok(chart);

@@ -166,7 +166,7 @@ impl Supervisor for Console<'_> {
             }
             FleetEvent::StageStarted { stage, changing } => progress.stage_started(stage, changing),
             FleetEvent::Soaking { stage, left } => progress.soaking(stage, left),
-            FleetEvent::Tolerated(fault) => global.sanitizer().warn(fault),
+            FleetEvent::Warned(fault) => global.sanitizer().warn(fault),
             FleetEvent::Unlocked(site) => progress.clear(site),
             FleetEvent::Applied(applied) => chosen.printer.applied(applied),
             FleetEvent::Failed(entry, error) => chosen.failure(entry, error),

@@ -97,8 +97,11 @@ fn kept<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<&'static str> {
 /// Reading a blueprint runs no template and needs no cluster. One that cannot be read offers nothing.
 fn names(of: fn(Blueprint) -> Vec<String>) -> ArgValueCandidates {
     ArgValueCandidates::new(move || {
-        let (blueprint, _faults) =
-            Blueprint::inspect(&file_named_in(env::args_os()), &Secrets::default());
+        let (blueprint, _faults) = Blueprint::inspect(
+            &file_named_in(env::args_os()),
+            &Secrets::default(),
+            Default::default(),
+        );
         let names = blueprint.map(of).unwrap_or_default();
         names
             .into_iter()

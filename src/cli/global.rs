@@ -25,6 +25,9 @@ pub struct Global {
     /// The Helm program to run [default: helm on PATH]
     #[arg(long, global = true, value_name = "PATH", env = "BCTL_HELM")]
     pub helm: Option<PathBuf>,
+    /// Take every chart, manifest and base from this folder, which `bctl bundle` wrote, and download nothing
+    #[arg(long, global = true, value_name = "DIR", env = "BCTL_BUNDLE")]
+    pub bundle: Option<PathBuf>,
     /// Show secret values instead of hiding them
     #[arg(long, global = true)]
     pub show_secrets: bool,
@@ -45,6 +48,7 @@ impl Global {
             context: self.context.clone(),
             sandbox: self.sandbox,
             helm: self.helm.clone(),
+            bundle: self.bundle.clone(),
             secrets: self.secrets.clone(),
             notice: (!self.quiet).then_some(notice),
             echo: self.verbose.then_some(notice),

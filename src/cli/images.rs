@@ -8,7 +8,6 @@ use anyhow::Result;
 
 use super::Global;
 use super::template::OfflineArgs;
-use crate::patch::images_of;
 
 /// List every container image that the addons use, once each; -v adds the addons that use it
 #[derive(Debug, clap::Args)]
@@ -21,9 +20,7 @@ pub struct ImagesArgs {
 pub async fn run(args: ImagesArgs, global: &Global) -> Result<ExitCode> {
     let mut users = BTreeMap::<String, BTreeSet<String>>::new();
     let each = args.offline.each(global, |_, addon, rendered| {
-        let hooks = rendered.hooks.iter().filter(|_| addon.options.chart_hooks);
-        let objects = rendered.objects.iter().chain(hooks);
-        for image in objects.flat_map(|object| images_of(&object.value)) {
+        for image in rendered.images(addon) {
             let image = global.sanitizer().data(&image);
             users.entry(image).or_default().insert(addon.name.clone());
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::global::Global;
-use crate::blueprint::{self, Blueprint, ClusterEntry};
+use crate::blueprint::{self, BaseCommits, Blueprint, ClusterEntry, Sourcing};
 use crate::engine::{Reach, Workspace};
 use crate::error::Diagnostic;
 use crate::object::Selector;
@@ -40,11 +40,37 @@ pub struct BlueprintArgs {
 
 impl BlueprintArgs {
     pub fn blueprint(&self, global: &Global) -> Result<Blueprint> {
-        Blueprint::load(&self.file, &global.secrets)
+        Blueprint::load_from(&self.file, &global.secrets, global.environment().sourcing())
     }
 
     pub async fn workspace(&self, global: &Global) -> Result<Workspace> {
-        let (blueprint, overrides) = (self.blueprint(global)?, self.overrides()?);
+        self.workspace_with(global, BaseCommits::Locked).await
+    }
+
+    /// For a command that is about every cluster, whatever was chosen.
+    pub async fn whole_workspace(
+        &self,
+        global: &Global,
+        bases: BaseCommits,
+        what: &str,
+    ) -> Result<Workspace> {
+        let workspace = self.workspace_with(global, bases).await?;
+        if self.entries_or_all(&workspace.blueprint)?.len() < workspace.blueprint.clusters.len() {
+            let fault = Diagnostic::new(format!("{what} covers every cluster of its blueprint"));
+            anyhow::bail!(fault.hint("leave out `--cluster`, `--cluster-selector` and `--stage`"));
+        }
+        Ok(workspace)
+    }
+
+    async fn workspace_with(&self, global: &Global, bases: BaseCommits) -> Result<Workspace> {
+        let sourcing = Sourcing {
+            bundle: global.bundle.as_deref(),
+            bases,
+        };
+        let (blueprint, overrides) = (
+            Blueprint::load_from(&self.file, &global.secrets, sourcing)?,
+            self.overrides()?,
+        );
         overrides
             .misspelt_vars(&blueprint)
             .for_each(|it| global.sanitizer().warn(it));
@@ -82,11 +108,7 @@ impl BlueprintArgs {
                 .ok_or_else(|| blueprint::unknown("stage", wanted, stages))?;
             let entries =
                 Vec::from_iter(blueprint.clusters.iter().filter(|it| it.stage == Some(at)));
-            anyhow::ensure!(
-                !entries.is_empty(),
-                Diagnostic::new(format!("the stage `{wanted}` has no cluster"))
-                    .at(&blueprint.stages[at].name.span)
-            );
+            anyhow::ensure!(!entries.is_empty(), blueprint.stages[at].has_no_cluster());
             return Ok(entries);
         }
         let is_chosen = |entry: &&ClusterEntry| match &self.cluster_selector {

@@ -1,14 +1,14 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::Global;
 use super::input::BlueprintArgs;
+use crate::blueprint::BaseCommits;
 use crate::engine::Relocked;
-use crate::error::Diagnostic;
 
-/// Pin each chart's version and digest in blueprint.lock
+/// Pin each chart's version and digest, and each Git ref's commit, in blueprint.lock
 ///
 /// Adds what the blueprint downloads for any of its clusters, and drops what it no longer does.
 /// What is already locked stays as it is. Once the file exists, every command keeps to it.
@@ -23,12 +23,15 @@ pub struct LockArgs {
 }
 
 pub async fn run(args: LockArgs, global: &Global) -> Result<ExitCode> {
-    let workspace = args.input.workspace(global).await?;
-    let blueprint = &workspace.blueprint;
-    if args.input.entries_or_all(blueprint)?.len() < blueprint.clusters.len() {
-        let fault = Diagnostic::new("a lock file covers every cluster of its blueprint");
-        bail!(fault.hint("leave out `--cluster` and `--cluster-selector`"));
-    }
+    let bases = if args.update.as_deref() == Some(&[]) {
+        BaseCommits::Current
+    } else {
+        BaseCommits::LockedOrCurrent
+    };
+    let workspace = args
+        .input
+        .whole_workspace(global, bases, "a lock file")
+        .await?;
     let Relocked { path, changes } = workspace.relock(args.update.as_deref()).await?;
     let path = path.display();
     let Some(changes) = changes else {

@@ -1,6 +1,7 @@
 //! One file per command: arguments in, one library call, a report out.
 
 mod apply;
+mod bundle;
 mod completions;
 mod confirm;
 mod destroy;
@@ -75,6 +76,7 @@ enum Command {
     HelmPlugin(helm_plugin::HelmPluginArgs),
     Lock(lock::LockArgs),
     Outdated(outdated::OutdatedArgs),
+    Bundle(bundle::BundleArgs),
     Import(import::ImportArgs),
     Sandbox(sandbox::SandboxArgs),
     Init(init::InitArgs),
@@ -135,6 +137,7 @@ async fn run(Cli { command, global }: Cli) -> anyhow::Result<ExitCode> {
         Command::PostRender(args) => post_render::run(args, &global).await,
         Command::HelmPlugin(args) => helm_plugin::run(args, &global).await,
         Command::Lock(args) => lock::run(args, &global).await,
+        Command::Bundle(args) => bundle::run(args, &global).await,
         Command::Outdated(args) => outdated::run(args, &global).await,
         Command::Import(args) => import::run(args, &global).await,
         Command::Sandbox(args) => sandbox::run(args, &global).await,

@@ -35,7 +35,7 @@ pub struct RollbackArgs {
     /// With --run: show the plan and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// With --run: do not ask before uninstalling
+    /// With --run: do not ask before uninstalling, or going back to a revision that failed
     #[arg(short, long)]
     yes: bool,
     /// With --run: the format of the result
@@ -67,7 +67,10 @@ pub async fn run(args: RollbackArgs, global: &Global) -> Result<ExitCode> {
 async fn undo(args: &RollbackArgs, id: &str, fleet: &Fleet<'_>, global: &Global) -> Result<bool> {
     let CircumstanceArgs { reason, pace, .. } = &args.circumstances;
     let (stop, progress, is_found) = (signals::watch()?, global.progress(), Cell::new(false));
-    let intent = &Intent::default();
+    let intent = &Intent {
+        accepts_hazards: args.yes,
+        ..Intent::default()
+    };
     let undo_on = async |entry: &ClusterEntry| {
         anyhow::ensure!(!stop.is_cancelled(), Interrupted);
         let session = fleet.workspace.connect(entry).await?;

@@ -29,16 +29,32 @@ pub struct TemplateArgs {
 /// What to render with no cluster to ask.
 #[derive(Debug, clap::Args)]
 pub struct OfflineArgs {
+    #[command(flatten)]
+    capabilities: CapabilityArgs,
+    #[command(flatten)]
+    input: BlueprintArgs,
+    #[command(flatten)]
+    pick: SelectionArgs,
+}
+
+/// What charts take the cluster for.
+#[derive(Debug, clap::Args)]
+pub struct CapabilityArgs {
     /// The Kubernetes version that charts see [default: Helm's own]
     #[arg(long, value_name = "VERSION")]
     kube_version: Option<String>,
     /// More API versions for charts to see, such as monitoring.coreos.com/v1
     #[arg(long, value_name = "VERSION", value_delimiter = ',')]
     api_versions: Vec<String>,
-    #[command(flatten)]
-    input: BlueprintArgs,
-    #[command(flatten)]
-    pick: SelectionArgs,
+}
+
+impl CapabilityArgs {
+    pub fn apis(&self) -> Apis {
+        Apis::assumed(
+            self.kube_version.clone().unwrap_or_default(),
+            self.api_versions.clone(),
+        )
+    }
 }
 
 impl OfflineArgs {
@@ -48,8 +64,7 @@ impl OfflineArgs {
         mut take: impl FnMut(&ClusterEntry, &Addon, &Rendered) -> Result<()>,
     ) -> Result<()> {
         let workspace = self.input.workspace(global).await?;
-        let version = self.kube_version.clone().unwrap_or_default();
-        let apis = Apis::assumed(version, self.api_versions.clone());
+        let apis = self.capabilities.apis();
         let selection = self.pick.selection();
         for entry in self.input.entries(&workspace.blueprint)? {
             let (desired, all) = workspace.template(entry, &selection, &apis).await?;

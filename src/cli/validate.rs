@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use super::Global;
 use super::input::BlueprintArgs;
 use crate::blueprint::Blueprint;
-use crate::chart::{Lock, Store};
+use crate::chart::Store;
 use crate::error::Diagnostics;
 use crate::helm::Helm;
 use crate::report::{count, notice};
@@ -69,14 +69,18 @@ pub async fn run(
 
 /// Also gives what to say if there is no fault.
 async fn check(input: &BlueprintArgs, global: &Global) -> anyhow::Result<(String, Findings)> {
-    let (blueprint, faults) = Blueprint::inspect(&input.file, &global.secrets);
+    let (blueprint, faults) = Blueprint::inspect(
+        &input.file,
+        &global.secrets,
+        global.environment().sourcing(),
+    );
     let Some(blueprint) = blueprint else {
         return Err(Diagnostics::distinct(faults).into());
     };
     let clusters = input.entries_or_all(&blueprint)?;
-    let lock = Lock::beside(&blueprint.path)?;
+
     let helm = Helm::new(global.helm.clone(), &global.secrets);
-    let store = Store::new(helm, blueprint.mirrors.clone(), lock)?;
+    let store = Store::new(helm, blueprint.supply.clone());
     let overrides = input.overrides()?;
     let found = resolve::check(&blueprint, &clusters, &overrides, &store).await?;
     let findings = Findings {

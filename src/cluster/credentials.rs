@@ -21,22 +21,31 @@ pub fn kubeconfig_fault(error: KubeconfigError) -> Error {
     }
 }
 
-/// Why signing in failed, with a plugin's stderr but never its stdout.
+/// Why no client could be made of a kubeconfig.
+pub fn client_fault(error: kube::Error) -> Error {
+    match error {
+        kube::Error::Auth(cause) => sign_in_fault(&cause).into(),
+        other if format!("{other:?}").contains("UnsupportedCertVersion") => {
+            let fault = Diagnostic::new(
+                "the client certificate is X.509 version 1, which bctl's TLS library refuses",
+            );
+            fault.hint("reissue it as version 3: give `openssl x509 -req` an extension, as with `-extfile <(echo extendedKeyUsage=clientAuth)`").into()
+        }
+        other => other.into(),
+    }
+}
+
+/// Why an `auth-provider` failed, with its command's stderr but never its stdout.
 pub fn sign_in_fault(error: &AuthError) -> Diagnostic {
     match error {
-        AuthError::AuthExecRun { cmd, out } => {
-            let (status, stderr) = (out.status, String::from_utf8_lossy(&out.stderr));
-            let said = format!("the credential plugin `{cmd}` ended with {status}\n{stderr}");
-            Diagnostic::new(said.trim_end())
-                .hint("your login may have expired; check it with `kubectl auth whoami`")
-        }
-        AuthError::AuthExecStart(cause) => {
-            Diagnostic::new(format!("cannot start the credential plugin: {cause}"))
-                .hint("install the `exec.command` of the kubeconfig's user")
-        }
-        AuthError::AuthExecParse(_) => {
-            Diagnostic::new("the credential plugin printed no valid ExecCredential")
-        }
+        AuthError::AuthExecRun { cmd, out } => Diagnostic::new(
+            format!(
+                "`{cmd}` ended with {}\n{}",
+                out.status,
+                String::from_utf8_lossy(&out.stderr)
+            )
+            .trim_end(),
+        ),
         other => Diagnostic::new(other.to_string()),
     }
 }

@@ -1,14 +1,18 @@
 //! The only place that talks to Kubernetes.
 
 mod access;
+mod connection;
 mod credentials;
 mod diagnose;
 mod discovery;
 mod dry_run;
+mod kubeconfig;
 mod lease;
 mod live;
 mod logs;
 mod permissions;
+mod plugin;
+mod proxy;
 mod request;
 mod write;
 
@@ -38,9 +42,7 @@ pub struct Cluster {
 }
 
 struct Shared {
-    client: kube::Client,
-    server: String,
-    access: Access,
+    connection: Arc<connection::Connection>,
     has_answered: AtomicBool,
     /// How many seconds the server's clock is ahead of this machine's.
     clock_skew: AtomicI64,
@@ -51,20 +53,9 @@ struct Shared {
 impl Cluster {
     /// Reads the kubeconfig. No request is sent yet.
     pub async fn connect(access: &Access) -> Result<Self> {
-        let (config, access) = access.load().await?;
-        let address = config.cluster_url.to_string();
-        let server = address.trim_end_matches('/').to_owned();
-        let client = kube::Client::try_from(config)
-            .map_err(|error| match error {
-                kube::Error::Auth(cause) => anyhow::Error::from(credentials::sign_in_fault(&cause)),
-                other => other.into(),
-            })
-            .with_context(|| format!("cannot sign in to {server}"))?;
         Ok(Self {
             shared: Arc::new(Shared {
-                client,
-                server,
-                access,
+                connection: connection::Connection::open(access).await?,
                 has_answered: AtomicBool::new(false),
                 clock_skew: AtomicI64::new(0),
                 in_flight: Semaphore::new(REQUESTS_IN_FLIGHT),
@@ -92,7 +83,7 @@ impl Cluster {
 
     /// How this cluster was reached, with the context spelt out so that Helm cannot pick another.
     pub fn access(&self) -> &Access {
-        &self.shared.access
+        &self.shared.connection.access
     }
 
     /// By the server's clock, so that runs on different machines agree.

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::Cluster;
 use super::credentials::sign_in_fault;
-use crate::error::Diagnostic;
+use crate::error::{Diagnostic, certificate_remedy};
 use crate::object::{Cause, Detail};
 use crate::retry::{Failures, Retry, retry};
 
@@ -259,7 +259,27 @@ impl Cluster {
             };
             Retry::when(failures.elapsed <= patience)
         };
-        retry(|| self.send_once(&request), policy, None).await
+        retry(|| self.send_signed_in(&request), policy, None).await
+    }
+
+    /// Credentials may be revoked, or run out unannounced, so a refusal gets one more try with fresh ones.
+    async fn send_signed_in(&self, request: &Request) -> Result<Reply, ApiError> {
+        let connection = &self.shared.connection;
+        let failed = |error| ApiError::Credentials {
+            server: connection.server.clone(),
+            source: Diagnostic::from_error(error),
+        };
+        let signed_in = connection.current().await.map_err(failed)?;
+        match self.send_once(&signed_in.client, request).await {
+            Err(ApiError::Credentials { .. }) => {
+                self.send_once(
+                    &connection.renew(&signed_in).await.map_err(failed)?.client,
+                    request,
+                )
+                .await
+            }
+            answer => answer,
+        }
     }
 
     /// Like `send`, where "not found" is an answer.
@@ -301,17 +321,19 @@ impl Cluster {
         Ok(page.items.unwrap_or_default())
     }
 
-    async fn send_once(&self, request: &Request) -> Result<Reply, ApiError> {
+    async fn send_once(&self, client: &kube::Client, request: &Request) -> Result<Reply, ApiError> {
         let _place = if request.queued {
             self.shared.in_flight.acquire().await.ok()
         } else {
             None
         };
-        let server = || self.shared.server.clone();
+        let server = || self.shared.connection.server.clone();
         let unreachable = |cause: String| ApiError::Unreachable {
             server: server(),
-            source: Diagnostic::new(cause)
-                .hint("check the kubeconfig, the context and the network"),
+            source: Diagnostic::new(&cause).hint(
+                certificate_remedy(&cause)
+                    .unwrap_or("check the kubeconfig, the context and the network"),
+            ),
         };
         let exchange = async {
             let outgoing = http::Request::builder()
@@ -321,7 +343,7 @@ impl Cluster {
                 .header(CONTENT_TYPE, request.content_type)
                 .body(request.body.clone().into())
                 .map_err(kube::Error::HttpError)?;
-            let (head, body) = self.shared.client.send(outgoing).await?.into_parts();
+            let (head, body) = client.send(outgoing).await?.into_parts();
             Ok((head, Vec::from(body.collect_bytes().await?)))
         };
         let (head, body) = match tokio::time::timeout(request.deadline, exchange).await {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures::future::try_join_all;
 use serde::Serialize;
 
@@ -11,6 +11,9 @@ use crate::blueprint::{self, ClusterEntry};
 use crate::chart::{Lock, LockChange, Store, Update, Versions};
 use crate::error::Diagnostic;
 use crate::resolve::{Demand, Selection};
+
+/// What stands in an addon's place for an entry of `extends`.
+const BASE: &str = "(extends)";
 
 #[derive(Serialize)]
 pub struct Outdated<'a> {
@@ -51,18 +54,61 @@ impl Workspace {
         let surveys = chosen.map(async |(cluster, addon)| {
             let found = self.store.versions(&addon.chart).await;
             let found = found.with_context(|| format!("addon {}", addon.name))?;
-            let outdated = found.into_iter().filter(Versions::is_outdated);
+            let outdated = found.into_iter().filter(|it| it.is_outdated);
             anyhow::Ok(outdated.map(move |versions| Outdated {
                 cluster,
                 addon: addon.name.clone(),
                 versions,
             }))
         });
-        Ok(try_join_all(surveys).await?.into_iter().flatten().collect())
+        let mut outdated = Vec::from_iter(try_join_all(surveys).await?.into_iter().flatten());
+        for (source, commit) in self
+            .blueprint
+            .git_bases
+            .iter()
+            .filter(|_| selection.includes(BASE, None))
+        {
+            let found = self
+                .store
+                .versions_in_git(source, commit.clone())
+                .await?
+                .filter(|it| it.is_outdated);
+            outdated.extend(found.map(|versions| Outdated {
+                cluster: "",
+                addon: BASE.into(),
+                versions,
+            }));
+        }
+        Ok(outdated)
     }
 
     /// Writes the lock file. `update` names the addons to move to newer versions, and is empty for all.
     pub async fn relock(&self, update: Option<&[String]>) -> Result<Relocked> {
+        let (lock, changes) = self.wanted_lock(update).await?;
+        let path = lock.path().to_owned();
+        if self.blueprint.supply.lock.is_some() && changes.is_empty() {
+            return Ok(Relocked {
+                path,
+                changes: None,
+            });
+        }
+        lock.save()?;
+        Ok(Relocked {
+            path,
+            changes: Some(changes),
+        })
+    }
+
+    /// Also says how it differs from the blueprint's.
+    pub(super) async fn wanted_lock(
+        &self,
+        update: Option<&[String]>,
+    ) -> Result<(Lock, Vec<LockChange>)> {
+        ensure!(
+            !self.blueprint.supply.is_bundle(),
+            Diagnostic::new("this command reads the repositories themselves")
+                .hint("leave out --bundle")
+        );
         let (blueprint, mut addons) = (&self.blueprint, Vec::new());
         for entry in &blueprint.clusters {
             let (desired, _) = self.offline(entry, Demand::Settings).await?;
@@ -79,27 +125,19 @@ impl Workspace {
         } else {
             Update::Only(named)
         };
-        let existing = Lock::beside(&blueprint.path)?;
-        let old = existing
-            .clone()
+        let mut supply = blueprint.supply.clone();
+        let old = supply
+            .lock
+            .take()
             .unwrap_or_else(|| Lock::empty(&blueprint.path));
-        let store = Store::new(self.helm.clone(), blueprint.mirrors.clone(), None)?;
-        let (lock, changes) = store.relock(&old, &addons, update).await?;
-        let path = lock.path().to_owned();
+        let (lock, changes) = Store::new(self.helm.clone(), supply)
+            .relock(&old, &addons, &blueprint.git_bases, update)
+            .await?;
+        let path = lock.path();
         if self.environment.secrets.is_in(&lock.to_text()?) {
             bail!(Diagnostic::new(format!("{} would hold a secret, from a chart's address or version", path.display()))
                 .hint("mark the expression `| public` if it is no secret; a login belongs in `helm repo add`"));
         }
-        if existing.is_some() && changes.is_empty() {
-            return Ok(Relocked {
-                path,
-                changes: None,
-            });
-        }
-        lock.save()?;
-        Ok(Relocked {
-            path,
-            changes: Some(changes),
-        })
+        Ok((lock, changes))
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
-use crate::blueprint::{Blueprint, ClusterEntry};
+use crate::blueprint::{Blueprint, ClusterEntry, Sourcing};
 use crate::cluster::{Access, Cluster};
 use crate::error::Diagnostic;
 use crate::helm::Helm;
@@ -19,6 +19,8 @@ pub struct Environment {
     pub context: Option<String>,
     pub sandbox: bool,
     pub helm: Option<PathBuf>,
+    /// The folder that all downloads are to come from.
+    pub bundle: Option<PathBuf>,
     /// Gains each secret that the run meets.
     pub secrets: Secrets,
     /// Is told of slow work that belongs to no cluster.
@@ -28,6 +30,13 @@ pub struct Environment {
 }
 
 impl Environment {
+    pub fn sourcing(&self) -> Sourcing<'_> {
+        Sourcing {
+            bundle: self.bundle.as_deref(),
+            ..Sourcing::default()
+        }
+    }
+
     /// Helm is not looked for until it is needed, except that the sandbox installs one.
     pub async fn helm(&self) -> Result<Helm> {
         let program = match &self.helm {
@@ -100,7 +109,7 @@ impl Environment {
         } else if cluster.is_none() && blueprint.vars_read_cluster(entry) {
             *cluster = Some(self.connect(blueprint, entry).await?);
         }
-        resolve::desired(blueprint, entry, overrides, cluster.as_ref()).await
+        resolve::desired_with_secrets(blueprint, entry, overrides, demand, cluster.as_ref()).await
     }
 
     /// Entries may share a context, so an entry's own is never foreign.

@@ -5,6 +5,7 @@ use futures::future::try_join_all;
 
 use super::Session;
 use crate::apply::Event;
+use crate::blueprint::LONGEST_SOAK;
 use crate::object::Read;
 use crate::release::{
     ChangeRecord, History, Release, Revision, RunAction, RunCommand, RunOutcome, RunRecord, Soak,
@@ -85,10 +86,6 @@ impl<'a> Journal<'a> {
 
     /// Records a run before it changes anything, so that one that is killed is there too.
     pub async fn begin(&mut self, run: &RunRecord) {
-        let changes_releases = !matches!(
-            run.command,
-            RunCommand::Suspend | RunCommand::Resume | RunCommand::Disown
-        );
         let commit = run
             .origin
             .commit
@@ -96,7 +93,8 @@ impl<'a> Journal<'a> {
             .filter(|_| run.command == RunCommand::Apply);
         self.edit(|history| {
             history.put(run.clone());
-            history.soak = changes_releases.then_some(Soak::Due).or(history.soak);
+            history.soaks.retain(|_, it| !matches!(it, Soak::HealthySince(since) if *since + LONGEST_SOAK < run.started));
+            history.soaks.extend(run.soaking().map(|it| (it, Soak::Due)));
             history.commit = commit.cloned().or(history.commit.take());
         })
         .await;
@@ -110,7 +108,11 @@ impl<'a> Journal<'a> {
             Ok(()) => {
                 self.edit(|history| {
                     history.put(run.clone());
-                    history.soak = is_ready.then_some(Soak::HealthySince(now)).or(history.soak);
+                    history.soaks.extend(
+                        run.soaking()
+                            .filter(|_| is_ready)
+                            .map(|it| (it, Soak::HealthySince(now))),
+                    );
                 })
                 .await;
             }

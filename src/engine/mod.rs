@@ -2,6 +2,7 @@
 //!
 //! An [`Environment`] opens a [`Workspace`] for a blueprint, which gives a [`Session`] for each of its clusters.
 
+mod bundle;
 mod charts;
 mod environment;
 mod incident;
@@ -17,6 +18,7 @@ mod session;
 mod undo;
 mod workspace;
 
+pub use bundle::Bundled;
 pub use charts::{Outdated, Relocked};
 pub use environment::Environment;
 pub use incident::{Intervened, Intervention};

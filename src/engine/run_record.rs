@@ -4,7 +4,7 @@ use super::Session;
 use crate::apply::{Outcome, Recovery};
 use crate::blueprint::HookEvent;
 use crate::object::{Crd, Role, holds_data};
-use crate::plan::{Action, ActionKind, Effect, Step};
+use crate::plan::{Action, ActionKind, Effect, Reason, Step};
 use crate::redact::Name;
 use crate::release::{
     ChangeRecord, Revision, RunAction, RunCommand, RunOrigin, RunOutcome, RunRecord, SideEffect,
@@ -151,6 +151,14 @@ fn side_effects(step: &Step, outcome: RunOutcome) -> Vec<SideEffect> {
             !step.early_crds.is_empty() || (has_begun && writes_crds),
         ),
         (SideEffect::Hooks, has_begun && runs_hooks),
+        (
+            SideEffect::Adoption,
+            has_begun
+                && step
+                    .reasons
+                    .iter()
+                    .any(|it| matches!(it, Reason::Adopted(_))),
+        ),
         (
             SideEffect::Purge,
             has_begun && step.purged().next().is_some(),

@@ -57,10 +57,14 @@ impl Session {
                 .way_back(intent, &journal.history, undone, true)
                 .await?;
             if !plan.has_changes() {
-                let is_undone = journal.history.runs.iter().any(|it| it.undoes == undone.id);
+                let is_undone = journal
+                    .history
+                    .runs
+                    .iter()
+                    .any(|it| it.undoes == undone.id && it.outcome == RunOutcome::Done);
                 if !is_undone && !plan.warnings.is_empty() {
                     bail!(Diagnostic::new(format!(
-                        "nothing of the run {id} can be undone:\n  {}",
+                        "nothing more of the run {id} can be undone:\n  {}",
                         plan.warnings.join("\n  ")
                     )));
                 }

@@ -10,7 +10,7 @@ use futures::{StreamExt, stream};
 use super::invoker::Invoker;
 use super::{Environment, Session};
 use crate::blueprint::{Blueprint, ClusterEntry};
-use crate::chart::{Lock, Store};
+use crate::chart::Store;
 use crate::cluster::Access;
 use crate::error::{Diagnostic, Diagnostics};
 use crate::helm::{Helm, KubeTarget};
@@ -57,8 +57,7 @@ impl Workspace {
         blueprint: Blueprint,
         overrides: Overrides,
     ) -> Result<Self> {
-        let lock = Lock::beside(&blueprint.path)?;
-        let store = Store::new(helm.clone(), blueprint.mirrors.clone(), lock)?;
+        let store = Store::new(helm.clone(), blueprint.supply.clone());
         Ok(Self {
             invoker: Invoker::new(blueprint.path.clone()).into(),
             environment,

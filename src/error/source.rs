@@ -149,6 +149,15 @@ impl Span {
         crate::confine::on_side_of(self.dir(), self.dir().join(path))
     }
 
+    /// Fails if this is in a base from Git that is not trusted. `what` follows "may not".
+    pub fn require_trust(&self, what: &str) -> Result<(), Diagnostic> {
+        if crate::confine::is_trusted(self.dir()) {
+            return Ok(());
+        }
+        let fault = Diagnostic::new(format!("a base from Git may not {what}")).at(self);
+        Err(fault.hint("if you trust all who can write to that repository, add `trusted: true` to its entry in `extends`"))
+    }
+
     pub fn is_secret(&self) -> bool {
         self.secret
     }

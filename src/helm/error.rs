@@ -10,6 +10,9 @@ const NOT_DELETED: &str = "failed to delete release";
 /// What Helm says when the fault is the moment's, not the chart's.
 const TRANSIENT_FAULTS: &[&str] = &[
     ": EOF",
+    // Its credentials ran out in mid-run, and a new process gets new ones.
+    ": Unauthorized",
+    "the server has asked for the client to provide credentials",
     "an error on the server",
     "apiserver is shutting down",
     "before all known HTTP paths have been installed",

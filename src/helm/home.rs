@@ -3,41 +3,40 @@
 use std::env;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-
 /// Holds `repositories.yaml` and registry logins.
-pub fn config() -> Result<PathBuf> {
+pub fn config() -> PathBuf {
     folder("CONFIG", ".config", "Library/Preferences")
 }
 
 /// Holds the indexes of added repositories.
-pub fn cache() -> Result<PathBuf> {
+pub fn cache() -> PathBuf {
     folder("CACHE", ".cache", "Library/Caches")
 }
 
 /// Holds plugins.
-pub fn data() -> Result<PathBuf> {
+pub fn data() -> PathBuf {
     folder("DATA", ".local/share", "Library")
 }
 
-fn folder(purpose: &str, on_linux: &str, on_macos: &str) -> Result<PathBuf> {
+fn folder(purpose: &str, on_linux: &str, on_macos: &str) -> PathBuf {
     let set = |prefix| {
         env::var_os(format!("{prefix}_{purpose}_HOME"))
             .filter(|path| !path.is_empty())
             .map(PathBuf::from)
     };
     if let Some(own) = set("HELM") {
-        return Ok(own);
+        return own;
     }
     let base = match set("XDG") {
         Some(base) => base,
+        // With no home folder, Helm too looks in the working one.
         None => env::home_dir()
-            .context("cannot find Helm's folders: HOME is not set")?
+            .unwrap_or_default()
             .join(if cfg!(target_os = "macos") {
                 on_macos
             } else {
                 on_linux
             }),
     };
-    Ok(base.join("helm"))
+    base.join("helm")
 }

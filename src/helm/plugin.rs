@@ -90,7 +90,7 @@ fn user_folders() -> Result<Vec<PathBuf>> {
     Ok(
         match std::env::var_os("HELM_PLUGINS").filter(|list| !list.is_empty()) {
             Some(list) => std::env::split_paths(&list).collect(),
-            None => vec![home::data()?.join("plugins")],
+            None => vec![home::data().join("plugins")],
         },
     )
 }

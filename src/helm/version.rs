@@ -52,6 +52,10 @@ impl HelmVersion {
         (self.major, self.minor) >= (Major::Three, 17)
     }
 
+    pub fn can_pull_by_digest(self) -> bool {
+        (self.major, self.minor) >= (Major::Three, 17)
+    }
+
     pub fn can_apply_server_side(self) -> bool {
         self.major == Major::Four
     }

@@ -34,6 +34,7 @@ fn of_step(step: &PatchStep) -> Value {
         PatchChange::Merge(edit) => json!({"Merge": of_edit(edit)}),
         PatchChange::Json(all) => json!({"Json": Value::from_iter(all.iter().map(of_operation))}),
         PatchChange::Image(image) => json!({"Image": of_image(image)}),
+        PatchChange::Mirror(mirrors) => json!({"Mirror": mirrors.0}),
     };
     json!({"aim": aim, "change": change, "optional": optional})
 }

@@ -1,5 +1,8 @@
 //! Finding and rewriting image references.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value;
 
 use super::spec::Image;
@@ -12,7 +15,7 @@ pub fn images_of(object: &Value) -> Vec<String> {
     }
     // Operators' resources, such as Prometheus, name theirs in `spec.image`.
     let mut images = Vec::from_iter(object["spec"]["image"].as_str().map(str::to_owned));
-    each_image(&mut object.clone(), &mut |image| images.push(image.clone()));
+    each_mention(&mut object.clone(), &mut |image| images.push(image.clone()));
     images.retain(|image| !image.is_empty());
     images.sort();
     images.dedup();
@@ -47,6 +50,111 @@ fn each_image(value: &mut Value, visit: &mut impl FnMut(&mut String)) {
     }
 }
 
+/// Visits those, and the images that an operator is told of: in arguments, variables and its custom resources.
+pub(super) fn each_mention(object: &mut Value, visit: &mut impl FnMut(&mut String)) {
+    if Head::of(object).kind != "Secret" {
+        visit_texts(object, "", visit);
+    }
+}
+
+/// `name` is the key, the flag or the variable that the value goes by.
+fn visit_texts(value: &mut Value, name: &str, visit: &mut impl FnMut(&mut String)) {
+    match value {
+        Value::String(text) => {
+            let (flag, given) = text
+                .split_once('=')
+                .filter(|_| text.starts_with('-'))
+                .map_or((None, &**text), |(flag, given)| (Some(flag), given));
+            if is_image(flag.unwrap_or(name), given) {
+                let (mut image, start) = (given.to_owned(), text.len() - given.len());
+                visit(&mut image);
+                text.replace_range(start.., &image);
+            }
+        }
+        Value::Array(items) => {
+            let mut flag = None;
+            for item in items {
+                let is_container = matches!(
+                    name,
+                    "containers" | "initContainers" | "ephemeralContainers"
+                );
+                match item.get_mut("image") {
+                    // Here even a bare name is an image.
+                    Some(Value::String(image)) if is_container && !is_image("image", image) => {
+                        visit(image)
+                    }
+                    Some(source) if name == "volumes" => {
+                        if let Some(Value::String(image)) = source.get_mut("reference") {
+                            visit(image);
+                        }
+                        continue;
+                    }
+                    _ => {}
+                }
+                let next_flag = item
+                    .as_str()
+                    .filter(|it| it.starts_with('-') && !it.contains('='))
+                    .map(String::from);
+                visit_texts(item, flag.as_deref().unwrap_or(name), visit);
+                flag = next_flag;
+            }
+        }
+        Value::Object(fields) => {
+            let variable = fields
+                .get("name")
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .to_owned();
+            for (key, field) in fields.iter_mut().filter(|(key, _)| *key != "metadata") {
+                visit_texts(field, if key == "value" { &variable } else { key }, visit);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// A registry with a version is an image under any name. Under a name that says so, less is enough.
+fn is_image(name: &str, text: &str) -> bool {
+    static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?<host>(?:[a-z0-9-]+(?:\.[a-z0-9-]+)+|localhost)(?::[0-9]+)?/|[a-z0-9-]+:[0-9]+/)?[a-z0-9][a-z0-9._/-]*(?::(?<tag>[0-9A-Za-z_][0-9A-Za-z_.-]*))?(?<digest>@sha256:[0-9a-f]{64})?$")
+            .expect("the pattern is fixed")
+    });
+    let Some(found) = text
+        .contains([':', '/'])
+        .then(|| REFERENCE.captures(text))
+        .flatten()
+    else {
+        return false;
+    };
+    let (has_host, has_digest, tag) = (
+        found.name("host").is_some(),
+        found.name("digest").is_some(),
+        found.name("tag").map(|it| it.as_str()),
+    );
+    // A taint has the same shape: `example.com/key:NoSchedule`.
+    let is_version = tag.is_some_and(|it| {
+        it == "latest"
+            || it
+                .trim_start_matches('v')
+                .starts_with(|it: char| it.is_ascii_digit())
+    });
+    let name = name.to_lowercase();
+    let says_so = name.ends_with("image") || name.starts_with("related_image");
+    (has_host && (has_digest || is_version))
+        || (says_so && (has_host || has_digest || tag.is_some()))
+}
+
+/// The name, the tag and the digest, of which the last two may be empty.
+pub(super) fn parts(image: &str) -> (&str, &str, &str) {
+    let (tagged, digest) = image.split_once('@').unwrap_or((image, ""));
+    // A colon before a slash starts a registry's port.
+    let (name, tag) = tagged
+        .rsplit_once(':')
+        .filter(|(_, tag)| !tag.contains('/'))
+        .unwrap_or((tagged, ""));
+    (name, tag, digest)
+}
+
 impl Image {
     /// Rewrites the images of this name, and says whether any changed.
     pub(super) fn apply(&self, object: &mut Value) -> bool {
@@ -61,12 +169,8 @@ impl Image {
     }
 
     fn rewrite(&self, image: &str) -> Option<String> {
-        let (tagged, digest) = image.split_once('@').unwrap_or((image, ""));
-        // A colon before a slash starts a registry's port.
-        let split = tagged
-            .rsplit_once(':')
-            .filter(|(_, tag)| !tag.contains('/'));
-        let (name, tag) = split.unwrap_or((tagged, ""));
+        let ((name, tag, digest), tagged) =
+            (parts(image), image.split('@').next().unwrap_or(image));
         if ![name, tagged, image].iter().any(|it| self.name.matches(it)) {
             return None;
         }

@@ -211,6 +211,12 @@ impl Job {
             for (manifest, role) in &mut group.objects {
                 if (*role, hooks) != (Role::Hook, Hooks::Unpatchable) {
                     self.patch_one(manifest, *role, &mut matched)?;
+                } else {
+                    self.renderers
+                        .iter()
+                        .filter(|it| it.is_mirroring())
+                        .flat_map(|it| &it.steps)
+                        .try_for_each(|it| it.change.apply(manifest))?;
                 }
                 // Helm 4 looks for hooks in the renderer's output.
                 if hooks == Hooks::Patchable {

@@ -12,6 +12,7 @@ mod json;
 mod keep;
 mod manifest;
 mod merge;
+mod mirrors;
 mod miss;
 mod outline;
 mod pattern;
@@ -24,6 +25,7 @@ mod target;
 
 pub use images::images_of;
 pub use job::{Checked, Hooks, Job};
+pub use mirrors::ImageMirrors;
 pub use planned::RENDERED;
 pub use renderer::{Renderer, unfold};
 pub use stream::Document;

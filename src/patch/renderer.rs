@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::ImageMirrors;
 use super::edit::MergeEdit;
 use super::json::Operation;
 use super::spec::{Patch, PostRenderer};
@@ -48,6 +49,30 @@ impl Renderer {
             steps: vec![step],
             secrets: Vec::new(),
         }
+    }
+
+    pub fn mirroring(mirrors: ImageMirrors) -> Self {
+        let step = PatchStep {
+            aim: Aim::Target(Box::default()),
+            change: PatchChange::Mirror(mirrors),
+            optional: true,
+            span: None,
+        };
+        Self {
+            steps: vec![step],
+            secrets: Vec::new(),
+        }
+    }
+
+    /// Unlike a patch, that reaches hooks on Helm 3 too, since a hook whose image cannot be pulled fails the addon.
+    pub fn is_mirroring(&self) -> bool {
+        matches!(
+            self.steps[..],
+            [PatchStep {
+                change: PatchChange::Mirror(_),
+                ..
+            }]
+        )
     }
 
     /// Whether it can take a value to another key than the one that it was written under.
@@ -166,6 +191,15 @@ impl Reader<'_> {
             if image.name.is_empty() {
                 return Err(
                     Diagnostic::new("an image needs the `name` to look for").at(&image.span)
+                );
+            }
+            if [&image.new_name, &image.new_tag]
+                .iter()
+                .any(|it| it.contains('$'))
+            {
+                let fault = Diagnostic::new("`newName` and `newTag` are taken as they are, so a `$1` would be part of the image").at(&image.span);
+                return Err(
+                    fault.hint("to move many images to another registry, use `spec.imageMirrors`")
                 );
             }
             let (aim, change) = (Aim::Target(Box::default()), PatchChange::Image(image.value));

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::edit::MergeEdit;
 use super::manifest::Manifest;
 use super::spec::Image;
-use super::{Target, images, json, merge};
+use super::{ImageMirrors, Target, images, json, merge};
 use crate::error::Span;
 use crate::object::{Head, Role};
 
@@ -42,6 +42,7 @@ pub(super) enum PatchChange {
     Merge(MergeEdit),
     Json(Vec<json::Operation>),
     Image(Image),
+    Mirror(ImageMirrors),
 }
 
 impl Aim {
@@ -109,7 +110,10 @@ impl PatchChange {
             {
                 manifest.edit(|object| Ok(image.apply(object)))
             }
-            Self::Image(_) => Ok(()),
+            Self::Mirror(mirrors) if images::may_name_images(manifest.head()) => {
+                manifest.edit(|object| Ok(mirrors.apply(object)))
+            }
+            Self::Image(_) | Self::Mirror(_) => Ok(()),
         }
     }
 }

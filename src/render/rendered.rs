@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{ChartTraits, PreparedChart};
 use crate::chart::NO_VERSION;
 use crate::object::{Api, Apis, Head, Object, ObjectId, Role};
-use crate::patch::{Checked, Document, Job};
+use crate::patch::{Checked, Document, Job, images_of};
 use crate::release::{Digest, document_with_live_values};
 use crate::resolve::Addon;
 use crate::yaml;
@@ -179,6 +179,17 @@ impl Rendered {
     /// The release's objects, its hooks and its CRDs.
     pub fn all(&self) -> impl Iterator<Item = &Object> {
         self.crds.iter().chain(&self.objects).chain(&self.hooks)
+    }
+
+    /// Those of its objects, and of the hooks that would run. One may come more than once.
+    pub fn images(&self, addon: &Addon) -> impl Iterator<Item = String> {
+        let counts = |it: &&Document| {
+            it.role == Role::Resource || (it.role == Role::Hook && addon.options.chart_hooks)
+        };
+        self.documents
+            .iter()
+            .filter(counts)
+            .flat_map(|it| images_of(&it.value))
     }
 
     pub fn without_hooks(&self) -> impl Iterator<Item = &Object> {

@@ -15,7 +15,7 @@ use super::{
     AddonRenderings, Cached, Inspection, PreparedChart, Prerequisite, RenderError, RenderInputs,
     RenderJob, RenderOptions, Rendered, Renderings, Repeat, ServerUse,
 };
-use crate::chart::{ChangeNote, Chart, Store};
+use crate::chart::{ChangeNote, Chart, Pinned, Store};
 use crate::cluster::Cluster;
 use crate::error::Diagnostics;
 use crate::helm::{Capabilities, Helm, HelmError};
@@ -137,7 +137,7 @@ impl ChartRenderer {
         if with_defaults || layers.needs_defaults() {
             defaults = Some(
                 self.store
-                    .fetch(&self.store.pin(&addon.chart).await?)
+                    .fetch(&self.pin(addon).await?)
                     .await?
                     .defaults()?,
             );
@@ -170,8 +170,17 @@ impl ChartRenderer {
         addon: &Addon,
         layers: impl Future<Output = Result<Layers>>,
     ) -> Cached<RenderInputs> {
-        let (layers, pinned) = tokio::try_join!(layers, self.store.pin(&addon.chart))?;
+        let (layers, pinned) = tokio::try_join!(layers, self.pin(addon))?;
         Ok(Arc::new(RenderInputs::new(addon, layers, pinned)?))
+    }
+
+    /// Even an addon that has not changed is verified, since its keys may have.
+    pub async fn pin(&self, addon: &Addon) -> Result<Pinned> {
+        let pinned = self.store.pin(&addon.chart).await?;
+        if let Some(signer) = &addon.signer {
+            Box::pin(self.store.verify(&addon.chart, &pinned, signer)).await?;
+        }
+        Ok(pinned)
     }
 
     async fn prepare(

@@ -20,6 +20,7 @@ pub fn outdated(
             current,
             allowed,
             latest,
+            ..
         } = &row.versions;
         [row.cluster, &row.addon, chart, current, allowed, latest]
     });

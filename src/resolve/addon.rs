@@ -13,7 +13,7 @@ use super::{CommandHook, Demand, Disabled, RemovalRules, hooks, needs_unread_var
 use crate::blueprint::names::{HelmReleaseName, Valid, strings};
 use crate::blueprint::part::AddonPart;
 use crate::blueprint::{AddonEntry, HookEvent, OnRemove, Options};
-use crate::chart::{Manifests, Reference};
+use crate::chart::{Manifests, Reference, Signer};
 use crate::cluster::Cluster;
 use crate::error::{Diagnostic, Diagnostics, Span};
 use crate::object::{ObjectId, ReleaseName};
@@ -34,6 +34,8 @@ pub struct Addon {
     /// The enabled addons that must be ready first, each named once.
     pub depends_on: Vec<String>,
     pub chart: Reference,
+    /// Whose signature the chart must have.
+    pub signer: Option<Signer>,
     /// The patches, in the order in which they apply.
     pub post_renderers: Vec<Renderer>,
     /// The secrets that its patches and inline objects hold.
@@ -218,7 +220,12 @@ pub fn evaluate(
     } else {
         known = fields.faults.len();
     }
-    let post_renderers = post_renderers(&parts, defaults.len(), fields);
+    let signer = chart
+        .as_ref()
+        .and_then(|it| super::reference::signer(&parts, defaults.len(), it, fields));
+    let mut post_renderers = post_renderers(&parts, defaults.len(), fields);
+    let mirrors = &fields.cluster.image_mirrors;
+    post_renderers.extend((!mirrors.0.is_empty()).then(|| Renderer::mirroring(mirrors.clone())));
     let mut object_secrets = std::mem::take(&mut fields.object_secrets);
     object_secrets.extend(post_renderers.iter().flat_map(Renderer::secrets).cloned());
     let mut with_values = parts.as_slice();
@@ -250,6 +257,7 @@ pub fn evaluate(
         labels,
         depends_on: Vec::new(),
         chart,
+        signer,
         post_renderers,
         object_secrets,
         secret_settings: std::mem::take(&mut fields.secret_settings),

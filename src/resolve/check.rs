@@ -34,7 +34,7 @@ pub async fn check(
 ) -> Result<Findings> {
     let mut checker = Checker {
         store,
-        inputs: InputCache::default(),
+        inputs: InputCache(blueprint.inputs.clone()),
         charts: HashMap::new(),
         warnings: likely_mistakes(blueprint, clusters),
         unread: Vec::new(),
@@ -118,6 +118,12 @@ impl Checker<'_> {
         )
         .await?;
         let mut faults = result.faults;
+        self.unread.extend(
+            result
+                .pending_commands
+                .iter()
+                .map(|it| format!("the output of the command at {}", it.span)),
+        );
         faults.extend(result.scope.check_vars());
         for values in &result.faulty_values {
             values
@@ -226,10 +232,21 @@ fn likely_mistakes(blueprint: &Blueprint, clusters: &[&ClusterEntry]) -> Vec<Dia
         }
     }
     for (at, stage) in blueprint.stages.iter().enumerate() {
-        if blueprint.clusters.iter().all(|it| it.stage != Some(at)) {
-            let warning = Diagnostic::new(format!("the stage `{}` has no cluster", **stage.name))
-                .at(&stage.name.span);
-            warnings.push(warning.hint("a cluster belongs to the first stage that matches it"));
+        match blueprint
+            .clusters
+            .iter()
+            .filter(|it| it.stage == Some(at))
+            .count()
+        {
+            0 => warnings.push(stage.has_no_cluster()),
+            all if stage.max_failures(all) >= all && at + 1 < blueprint.stages.len() => {
+                let warning = Diagnostic::new(format!(
+                    "the rollout goes on even if every cluster of the stage `{}` fails",
+                    **stage.name
+                ));
+                warnings.push(warning.at(&stage.name.span).hint("lower its `maxFailures`"));
+            }
+            _ => {}
         }
     }
     // A base's overrides may be for the clusters of others, and so may those of a file with none.

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::addon::{self, EvaluatedAddon};
 use super::fields::FieldReader;
-use super::sources::{InputCache, ReadMode};
+use super::sources::{CheckedSource, InputCache, ReadMode};
 use super::values::AddonValues;
 use super::{Addon, Demand, Desired, Namespace, Overrides};
 use crate::blueprint::names::{NamespaceName, Valid, strings};
@@ -24,6 +24,8 @@ pub struct Evaluation {
     pub scope: Scope,
     /// The values of addons that are too faulty to be in `desired`.
     pub faulty_values: Vec<AddonValues>,
+    /// The commands of `varsFrom` that have not run, so that their variables are unread.
+    pub pending_commands: Vec<CheckedSource>,
 }
 
 /// Faults of the blueprint's are in the result. An error is one of reading the cluster.
@@ -56,6 +58,7 @@ pub async fn evaluate(
         faults: fields.faults,
         scope,
         faulty_values,
+        pending_commands: fields.pending_commands,
     })
 }
 
@@ -90,6 +93,7 @@ async fn with_vars<'a>(
         object_secrets: Vec::new(),
         secret_settings: Vec::new(),
         sops_files: Vec::new(),
+        pending_commands: Vec::new(),
         faults: Vec::new(),
     };
     let mut layers = blueprint.vars_for(cluster);
@@ -97,6 +101,12 @@ async fn with_vars<'a>(
         let mut vars = Vars::default();
         for layer in blueprint.vars_for(cluster) {
             for source in fields.sources(&layer.from, &blueprint.lock_namespace) {
+                // It runs only once one of its variables turns out to be needed.
+                if source.pending_command(inputs).is_some() {
+                    source.add_unread(&mut vars);
+                    fields.pending_commands.push(source);
+                    continue;
+                }
                 let (passed_over, add) =
                     (mode.passed_over(), |input: &Input| input.add_to(&mut vars));
                 inputs

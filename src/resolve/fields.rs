@@ -23,6 +23,8 @@ pub struct FieldReader<'a> {
     pub object_secrets: Vec<SecretScalar>,
     /// The text of each scalar field that was read and is secret.
     pub secret_settings: Vec<String>,
+    /// The commands of `varsFrom` that have not run.
+    pub pending_commands: Vec<CheckedSource>,
     /// Those that variables come from.
     pub sops_files: Vec<std::path::PathBuf>,
 }

@@ -1,7 +1,9 @@
 //! An addon's hooks on one cluster, with their templates run.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -53,6 +55,15 @@ impl CommandHook {
         let found = which::which(&wanted)
             .ok()
             .and_then(|it| std::path::absolute(it).ok());
+        if found.as_deref().is_some_and(has_crlf_interpreter) {
+            let fault = Diagnostic::new(format!(
+                "the hook's script `{}` has Windows line ends, so its `#!` line names no program",
+                self.command
+            ));
+            return Err(fault.at(&self.span).hint(
+                "save it with LF, and keep it so with `*.sh text eol=lf` in .gitattributes",
+            ));
+        }
         found.ok_or_else(|| {
             let (problem, hint) = match self.is_on_path() {
                 false if wanted.exists() => {
@@ -78,6 +89,13 @@ impl CommandHook {
     pub fn identity(&self) -> (HookEvent, &str, &[String]) {
         (self.event, &self.command, &self.args)
     }
+}
+
+fn has_crlf_interpreter(program: &Path) -> bool {
+    let mut line = Vec::new();
+    let read = File::open(program)
+        .and_then(|it| BufReader::new(it).take(256).read_until(b'\n', &mut line));
+    read.is_ok() && line.starts_with(b"#!") && line.ends_with(b"\r\n")
 }
 
 /// Without its arguments, which may be secret.
@@ -117,6 +135,7 @@ pub(super) fn read(
     };
     let mut specs = Vec::new();
     for list in parts.iter().filter_map(|part| part.hooks.node()) {
+        list.span.require_trust("bring hooks")?;
         if list.is_list() {
             for item in list.items().iter().filter(may_be_wanted) {
                 specs.push((fields.evaluate::<HookSpec>(item)?.value, &item.span));

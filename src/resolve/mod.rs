@@ -18,11 +18,13 @@ use std::collections::BTreeMap;
 pub use addon::Addon;
 use anyhow::Result;
 pub use check::{Findings, check};
+use futures::future::try_join_all;
 pub use hooks::{CommandHook, RemovalRules};
 pub use overrides::Overrides;
 pub use selection::Selection;
 pub use sources::MissingSource;
 
+use self::sources::ReadMode;
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::cluster::Cluster;
 use crate::error::Diagnostics;
@@ -97,20 +99,26 @@ pub async fn desired(
     overrides: &Overrides,
     cluster: Option<&Cluster>,
 ) -> Result<Desired> {
-    let mut mode = sources::ReadMode::Online(cluster);
-    let inputs = sources::InputCache::default();
-    finish(
+    desired_with_secrets(blueprint, entry, overrides, Demand::Everything, cluster).await
+}
+
+/// Like [`desired`], and it runs no command that the `demand` does not call for.
+pub async fn desired_with_secrets(
+    blueprint: &Blueprint,
+    entry: &ClusterEntry,
+    overrides: &Overrides,
+    demand: Demand<'_>,
+    cluster: Option<&Cluster>,
+) -> Result<Desired> {
+    let (result, _) = meet_demand(
         blueprint,
-        evaluate::evaluate(
-            blueprint,
-            entry,
-            overrides,
-            &inputs,
-            &mut mode,
-            Demand::Everything,
-        )
-        .await?,
+        entry,
+        overrides,
+        demand,
+        &mut ReadMode::Online(cluster),
     )
+    .await?;
+    finish(blueprint, result)
 }
 
 /// How much of the addons a command needs.
@@ -135,62 +143,100 @@ impl Demand<'_> {
     }
 }
 
-/// Like [`desired`], with no key and no cluster. `None` if what is demanded uses a variable that needs one.
+/// Like [`desired`], with no sops and no cluster. `None` if what is demanded uses a variable that needs one.
 pub async fn desired_without_secrets(
     blueprint: &Blueprint,
     entry: &ClusterEntry,
     overrides: &Overrides,
     demand: Demand<'_>,
 ) -> Result<Option<Desired>> {
-    let widened;
+    let (result, lacks_vars) = meet_demand(
+        blueprint,
+        entry,
+        overrides,
+        demand,
+        &mut ReadMode::Offline(&mut Vec::new()),
+    )
+    .await?;
+    (!lacks_vars).then(|| finish(blueprint, result)).transpose()
+}
+
+/// Evaluates, and runs each command of `varsFrom` that the demand turns out to need. Also says whether that still
+/// lacks a variable.
+async fn meet_demand(
+    blueprint: &Blueprint,
+    entry: &ClusterEntry,
+    overrides: &Overrides,
+    demand: Demand<'_>,
+    mode: &mut ReadMode<'_>,
+) -> Result<(evaluate::Evaluation, bool)> {
+    let (inputs, widened) = (
+        &sources::InputCache(blueprint.inputs.clone()),
+        &mut Selection::default(),
+    );
     let demand = match demand {
         // Only the settings say which addons these are.
         Demand::ContentOf(selection) if selection.with_dependencies => {
-            let Some(settings) = Box::pin(desired_without_secrets(
+            *widened = selection.on(&Box::pin(meet_demand(
                 blueprint,
                 entry,
                 overrides,
                 Demand::Settings,
+                mode,
             ))
             .await?
-            else {
-                return Ok(None);
-            };
-            widened = selection.on(&settings);
-            Demand::ContentOf(&widened)
+            .0
+            .desired);
+            Demand::ContentOf(widened)
         }
         demand => demand,
     };
-    let mode = &mut sources::ReadMode::Offline(&mut Vec::new());
-    let result = evaluate::evaluate(
-        blueprint,
-        entry,
-        overrides,
-        &Default::default(),
-        mode,
-        demand,
-    )
-    .await?;
-    let (has_unread_vars, mut faults) = (mode.passed_over() > 0, result.faults.clone());
-    for addon in result
-        .desired
-        .addons
-        .iter()
-        .filter(|it| has_unread_vars && demand.includes(&it.name, &it.labels))
-    {
-        addon.values.layers(mode, &mut faults).await?;
-    }
-    if let Demand::RemovalOf(selection) | Demand::ContentOf(selection) = demand {
-        let chosen = result
+    loop {
+        let result = evaluate::evaluate(blueprint, entry, overrides, inputs, mode, demand).await?;
+        let (has_unread_vars, mut faults) = (
+            mode.passed_over() > 0 || !result.pending_commands.is_empty(),
+            result.faults.clone(),
+        );
+        for addon in result
             .desired
-            .entries()
-            .filter(|(name, labels, _)| selection.includes(name, Some(labels)));
-        faults.extend(chosen.filter_map(|(.., rules)| rules.hooks.clone().err()));
-    }
-    if faults.iter().any(needs_unread_var) {
-        Ok(None)
-    } else {
-        finish(blueprint, result).map(Some)
+            .addons
+            .iter()
+            .filter(|it| has_unread_vars && demand.includes(&it.name, &it.labels))
+        {
+            addon
+                .values
+                .layers(&mut ReadMode::Offline(&mut Vec::new()), &mut faults)
+                .await?;
+        }
+        if let Demand::RemovalOf(selection) | Demand::ContentOf(selection) = demand {
+            let chosen = result
+                .desired
+                .entries()
+                .filter(|(name, labels, _)| selection.includes(name, Some(labels)));
+            faults.extend(chosen.filter_map(|(.., rules)| rules.hooks.clone().err()));
+        }
+        faults.retain(needs_unread_var);
+        let is_needed = |it: &&sources::CheckedSource| {
+            it.pending_command(inputs)
+                .is_some_and(|name| faults.iter().any(|fault| fault.message().contains(&name)))
+        };
+        let needed = Vec::from_iter(result.pending_commands.iter().filter(is_needed));
+        if needed.is_empty() {
+            return Ok((result, !faults.is_empty()));
+        }
+        let run = async |source| {
+            let mut faults = Vec::new();
+            inputs
+                .read_each(
+                    std::slice::from_ref(source),
+                    &mut ReadMode::Online(None),
+                    &mut faults,
+                    |_| Ok(()),
+                )
+                .await?;
+            anyhow::Ok(Diagnostics::check(faults)?)
+        };
+        try_join_all(needed.into_iter().map(run)).await?;
     }
 }
 

@@ -6,19 +6,22 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::fields::FieldReader;
-use crate::blueprint::Field;
 use crate::blueprint::names::{Line, Valid};
 use crate::blueprint::part::{AddonKind, AddonPart, ChartSpec, ManifestSpec};
-use crate::chart::{Manifests, Reference};
+use crate::blueprint::verify::{CosignSpec, SignerSpec, VerifySpec};
+use crate::blueprint::{Field, git_path};
+use crate::chart::{GitPath, Manifests, Reference, Signer};
 use crate::error::{Diagnostic, Span};
 use crate::object::ObjectId;
-use crate::yaml::Node;
+use crate::yaml::{Node, Spanned};
 
 #[derive(Clone, Copy)]
 enum Origin<'a> {
     Repository,
     ChartPath(&'a ChartSpec),
     ChartUrl(&'a ChartSpec),
+    ChartGit(&'a ChartSpec),
+    ManifestGit(&'a ManifestSpec),
     ManifestPath(&'a ManifestSpec),
     ManifestUrl(&'a ManifestSpec),
     Objects(&'a ManifestSpec),
@@ -37,11 +40,17 @@ fn origins<'a>(part: &'a AddonPart) -> Vec<Given<'a>> {
             None => add(Origin::Repository, "chart.repo", it.repo.node()),
             name => add(Origin::Repository, "chart.name", name),
         }
-        add(Origin::ChartPath(it), "chart.path", it.path.node());
+        match it.git.node() {
+            None => add(Origin::ChartPath(it), "chart.path", it.path.node()),
+            git => add(Origin::ChartGit(it), "chart.git", git),
+        }
         add(Origin::ChartUrl(it), "chart.url", it.url.node());
     }
     if let Some(it) = &part.manifest {
-        add(Origin::ManifestPath(it), "manifest.path", it.path.node());
+        match it.git.node() {
+            None => add(Origin::ManifestPath(it), "manifest.path", it.path.node()),
+            git => add(Origin::ManifestGit(it), "manifest.git", git),
+        }
         add(Origin::ManifestUrl(it), "manifest.url", it.url.node());
         add(Origin::Objects(it), "manifest.objects", it.objects.node());
     }
@@ -55,8 +64,15 @@ pub fn reference(
     addon: &Span,
     fields: &mut FieldReader,
 ) -> Option<Reference> {
-    let (origin, node) = fields.note(choose(parts, addon))?;
-    Some(match origin {
+    let (origin, node, git_ref) = fields.note(choose(parts, addon))?;
+    let reference = match origin {
+        Origin::ChartGit(chart) => Reference::Git(git(&chart.git, git_ref, &chart.path, fields)?),
+        Origin::ManifestGit(manifest) => Reference::Manifests(Manifests::Git(git(
+            &manifest.git,
+            git_ref,
+            &manifest.path,
+            fields,
+        )?)),
         Origin::Repository => repository(parts, &node.span, fields)?,
         Origin::ChartPath(chart) => Reference::Path(path(&chart.path, fields)?),
         Origin::ChartUrl(chart) => Reference::Url(fields.read(&chart.url)?.value.into()),
@@ -69,13 +85,90 @@ pub fn reference(
         Origin::Objects(manifest) => {
             Reference::Manifests(Manifests::Objects(objects(manifest, fields)?))
         }
+    };
+    if let Reference::Repository { repo: url, .. }
+    | Reference::Url(url)
+    | Reference::Manifests(Manifests::Url(url)) = &reference
+        && !matches!(url.split_once("://"), Some(("http" | "https" | "oci", _)))
+    {
+        fields.note(node.span.require_trust("have a Helm plugin run"))?;
+    }
+    Some(reference)
+}
+
+type Text = Field<Valid<Line>>;
+
+fn git(url: &Text, name: Option<&Text>, path: &Text, fields: &mut FieldReader) -> Option<GitPath> {
+    let known = fields.faults.len();
+    let [url, name, path] = [Some(url), name, Some(path)].map(|it| fields.read(it?));
+    let url = url.filter(|_| fields.faults.len() == known)?;
+    fields.note(git_path(
+        &url,
+        name.as_ref().map(|it| &*it.value),
+        path.as_ref().map(|it| &*it.value),
+        &url.span,
+    ))
+}
+
+/// `parts` has the `defaults` too, of which there are this many.
+pub fn signer(
+    parts: &[Arc<AddonPart>],
+    defaults: usize,
+    chart: &Reference,
+    fields: &mut FieldReader,
+) -> Option<Signer> {
+    let given = parts
+        .iter()
+        .enumerate()
+        .filter_map(|(at, part)| Some((at, &part.chart.as_ref()?.verify)));
+    let (at, field) = given
+        .filter(|_| !matches!(chart, Reference::Manifests(_)))
+        .rfind(|(_, it)| it.node().is_some())?;
+    let Spanned {
+        value: VerifySpec::On(SignerSpec { keyring, cosign }),
+        span,
+    } = fields.read(field)?
+    else {
+        return None;
+    };
+    // The blueprint's own charts need not be signed because others' must be.
+    if matches!(chart, Reference::Git(_))
+        || (at >= defaults && matches!(chart, Reference::Path(path) if path.is_dir()))
+    {
+        let fault =
+            Diagnostic::new("a chart in Git or in a folder has no signature to verify").at(&span);
+        return fields.note(Err(fault.hint(
+            "give this addon `verify: false`, and pin a commit with `bctl lock`",
+        )));
+    }
+    let mut file = |written: Valid<Line>| {
+        let path = span.locate(written.as_str());
+        let found = crate::confine::check(&path)
+            .map_err(Diagnostic::from_error)
+            .and(
+                path.is_file()
+                    .then_some(())
+                    .ok_or_else(|| Diagnostic::new(format!("{} does not exist", path.display()))),
+            );
+        fields.note(found.map(|()| path).map_err(|fault| fault.at(&span)))
+    };
+    Some(match (keyring, cosign) {
+        (Some(keyring), _) => Signer::Keyring(file(keyring)?),
+        (_, Some(CosignSpec { key: Some(key), .. })) => Signer::CosignKey(file(key)?),
+        (_, cosign) => cosign.and_then(|it| {
+            Some(Signer::CosignIdentity {
+                identity: it.identity?.into(),
+                issuer: it.issuer?.into(),
+            })
+        })?,
     })
 }
 
+/// Also gives the `ref`, which a later part may change alone.
 fn choose<'a>(
     parts: &'a [Arc<AddonPart>],
     addon: &Span,
-) -> Result<(Origin<'a>, &'a Node), Diagnostic> {
+) -> Result<(Origin<'a>, &'a Node, Option<&'a Text>), Diagnostic> {
     let mut given = parts.iter().map(|part| origins(part)).enumerate();
     let (at, given) = given
         .rfind(|(_, given)| !given.is_empty())
@@ -85,7 +178,7 @@ fn choose<'a>(
         [] => {
             return Err(Diagnostic::new("this addon has nothing to install")
                 .at(addon)
-                .hint("give it a `chart` with `name` and `repo`, `path` or `url`; or a `manifest` with `path`, `url` or `objects`")
+                .hint("give it a `chart` with `name` and `repo`, `path`, `url` or `git`; or a `manifest` with `path`, `url`, `git` or `objects`")
                 .hint("to change an addon of an extended blueprint, spell its name as it is spelt there"));
         }
         [(_, first, _), (_, second, node), ..] => {
@@ -94,7 +187,9 @@ fn choose<'a>(
         }
     };
     let kind = match origin {
-        Origin::Repository | Origin::ChartPath(_) | Origin::ChartUrl(_) => AddonKind::Chart,
+        Origin::Repository | Origin::ChartPath(_) | Origin::ChartUrl(_) | Origin::ChartGit(_) => {
+            AddonKind::Chart
+        }
         _ => AddonKind::Manifest,
     };
     // What an earlier part says belongs to the origin that was replaced.
@@ -116,7 +211,21 @@ fn choose<'a>(
                 .map_err(|fault| fault.hint("only a repository has versions to choose from"));
         }
     }
-    Ok((origin, node))
+    let refs = parts[at..].iter().flat_map(|it| {
+        it.chart
+            .iter()
+            .map(|it| &it.git_ref)
+            .chain(it.manifest.iter().map(|it| &it.git_ref))
+    });
+    let git_ref = refs.rev().find(|it| it.node().is_some());
+    match git_ref.and_then(Field::node) {
+        Some(stray) if !matches!(origin, Origin::ChartGit(_) | Origin::ManifestGit(_)) => {
+            Err(Diagnostic::new(format!("`ref` does not go with `{key}`"))
+                .at(&stray.span)
+                .hint("it needs `git`, which must stand beside `path`"))
+        }
+        _ => Ok((origin, node, git_ref)),
+    }
 }
 
 fn repository(parts: &[Arc<AddonPart>], at: &Span, fields: &mut FieldReader) -> Option<Reference> {
@@ -142,6 +251,10 @@ fn repository(parts: &[Arc<AddonPart>], at: &Span, fields: &mut FieldReader) -> 
 fn path(field: &Field<Valid<Line>>, fields: &mut FieldReader) -> Option<PathBuf> {
     let written = fields.read(field)?;
     let path = written.span.locate(written.as_str());
+    fields.note(
+        crate::confine::check(&path)
+            .map_err(|error| Diagnostic::from_error(error).at(&written.span)),
+    )?;
     if path.exists() {
         return Some(path);
     }

@@ -1,20 +1,19 @@
 //! Reads the items of `valuesFrom` and `varsFrom`.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
+use super::Diagnostics;
 use crate::blueprint::source::{KeyRef, ValuesSource};
 use crate::cluster::Cluster;
 use crate::confine;
 use crate::error::{Diagnostic, Span};
 use crate::object::ObjectId;
 use crate::template::Vars;
-use crate::values::{Input, KeyPath, Sealed};
+use crate::values::{Input, InputKey, InputMemo, KeyPath, Sealed, SourceCommand};
 use crate::yaml::Spanned;
 
 /// A Secret or a ConfigMap that values come from is not in the cluster, or lacks the key.
@@ -54,6 +53,8 @@ pub struct CheckedSource {
 enum Place {
     Disk(PathBuf, Encoding),
     Cluster(Key),
+    /// With the time that it may take.
+    Command(SourceCommand, Duration),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -91,7 +92,33 @@ impl CheckedSource {
                 key: key.map_or("values.yaml".into(), String::from),
             })
         };
+        if item.sops.is_some() || item.command.is_some() {
+            span.require_trust("run a command or sops")?;
+        }
+        if item
+            .command
+            .as_ref()
+            .map_or(item.timeout.is_some(), |words| {
+                item.optional || words.first().is_none_or(String::is_empty)
+            })
+        {
+            return Err(Diagnostic::new("a `command` starts with a program and is never `optional`, and only it has a `timeout`").at(&span));
+        }
+        let folder = std::path::absolute(Path::new(".").join(span.dir()))
+            .map_err(|error| Diagnostic::new(error.to_string()).at(&span))?;
+        let command = item.command.map(|mut args| {
+            let command = SourceCommand {
+                program: args.remove(0),
+                args,
+                folder,
+            };
+            Place::Command(
+                command,
+                item.timeout.map_or(Duration::from_mins(1), |it| it.0),
+            )
+        });
         let places = [
+            command,
             item.file.map(|path| on_disk(path.into(), Encoding::Plain)),
             item.sops.map(|path| on_disk(path.into(), Encoding::Sops)),
             (item.secret_key_ref).map(|it| in_cluster(it, ObjectKind::Secret)),
@@ -99,8 +126,7 @@ impl CheckedSource {
         ];
         let mut places = places.into_iter().flatten();
         let (Some(place), None) = (places.next(), places.next()) else {
-            let message =
-                "a source has exactly one of `file`, `sops`, `secretKeyRef` and `configMapKeyRef`";
+            let message = "a source has exactly one of `file`, `sops`, `command`, `secretKeyRef` and `configMapKeyRef`";
             return Err(Diagnostic::new(message).at(&span));
         };
         let is_file = matches!(place, Place::Disk(_, Encoding::Plain));
@@ -138,6 +164,7 @@ impl CheckedSource {
     pub fn add_unread(&self, vars: &mut Vars) {
         let (name, mut shape) = match &self.place {
             Place::Cluster(key) => (key.describe(), None),
+            Place::Command(command, _) => (self.name_of(command), None),
             Place::Disk(path, _) => (
                 path.display().to_string(),
                 Sealed::read(path)
@@ -153,6 +180,25 @@ impl CheckedSource {
         vars.add_unread(shape.as_ref(), &name);
     }
 
+    /// For a command that has yet to run, what [`Self::add_unread`] calls it.
+    pub fn pending_command(&self, inputs: &InputCache) -> Option<String> {
+        let Place::Command(command, _) = &self.place else {
+            return None;
+        };
+        (!confine::is_on() && inputs.0.peek(&InputKey::Command(command.clone())).is_none())
+            .then(|| self.name_of(command))
+    }
+
+    /// No other command's name starts with it.
+    fn name_of(&self, command: &SourceCommand) -> String {
+        format!(
+            "`{}` ({}, {})",
+            command.program,
+            self.span,
+            self.span.range().start
+        )
+    }
+
     /// Whether a review gives stand-ins for it, and knows none of its keys.
     pub fn is_opaque(&self) -> bool {
         self.target.is_none() && self.withheld_name().is_some()
@@ -161,6 +207,9 @@ impl CheckedSource {
     fn withheld_name(&self) -> Option<String> {
         match &self.place {
             Place::Cluster(key) => confine::is_on().then(|| format!("{} {}", key.name, key.key)),
+            Place::Command(SourceCommand { program, args, .. }, _) => {
+                confine::is_on().then(|| format!("{program} {}", args.join(" ")))
+            }
             Place::Disk(path, _) => confine::withholds(path).then(|| {
                 path.file_name()
                     .unwrap_or_default()
@@ -173,7 +222,7 @@ impl CheckedSource {
     pub fn object(&self) -> Option<ObjectId> {
         match &self.place {
             Place::Cluster(key) => Some(key.object()),
-            Place::Disk(..) => None,
+            Place::Disk(..) | Place::Command(..) => None,
         }
     }
 }
@@ -227,11 +276,9 @@ impl Key {
 
 const MAY_BE_ABSENT: &str = "if it may be absent, add `optional: true`";
 
-/// The files read so far, so that each is decrypted and parsed once. Clones share them.
-#[derive(Debug, Clone, Default)]
-pub struct InputCache(Arc<Mutex<Files>>);
-
-type Files = HashMap<(PathBuf, Encoding), Arc<OnceCell<Input>>>;
+/// Reads sources, each file and command once.
+#[derive(Debug, Clone)]
+pub struct InputCache(pub InputMemo);
 
 impl InputCache {
     /// Reads a source, unless it is optional and absent, or cannot be read offline. A fault of the
@@ -247,6 +294,22 @@ impl InputCache {
                 unread.push(format!("{}, which is in the cluster", key.describe()));
                 None
             }
+            (Place::Command(command, _), ReadMode::Offline(unread)) => {
+                let output = self.0.peek(&InputKey::Command(command.clone()));
+                unread.extend(
+                    output
+                        .is_none()
+                        .then(|| format!("the output of `{}` at {}", command.program, source.span)),
+                );
+                output
+            }
+            (Place::Command(command, timeout), ReadMode::Online(_)) => {
+                let output = self
+                    .0
+                    .get(InputKey::Command(command.clone()), command.output(*timeout))
+                    .await;
+                Some(output.map_err(|error| first_fault(&error).or_at(&source.span))?)
+            }
             (Place::Disk(path, _), _) if matches!(path.try_exists(), Ok(false)) => {
                 if !source.optional {
                     let fault = Diagnostic::new(format!("{} does not exist", path.display()));
@@ -260,7 +323,7 @@ impl InputCache {
             }
             (Place::Disk(path, encoding), _) => {
                 let input = self.file(path, *encoding).await;
-                Some(input.map_err(|error| Diagnostic::from_error(error).or_at(&source.span))?)
+                Some(input.map_err(|error| first_fault(&error).or_at(&source.span))?)
             }
         };
         Ok(input.map(|input| match &source.target {
@@ -271,16 +334,17 @@ impl InputCache {
     }
 
     async fn file(&self, path: &Path, encoding: Encoding) -> Result<Input> {
-        let cell = {
-            let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-            Arc::clone(files.entry((path.to_owned(), encoding)).or_default())
+        let key = if encoding == Encoding::Sops {
+            InputKey::Sops
+        } else {
+            InputKey::File
         };
         let read = async || match encoding {
             Encoding::Plain => Input::file(path),
             Encoding::Sops if confine::is_on() => Sealed::read(path)?.stand_in(),
             Encoding::Sops => Input::sops(path).await,
         };
-        cell.get_or_try_init(read).await.cloned()
+        self.0.get(key(path.into()), read()).await
     }
 
     /// Reads each source and gives it to `add`. Faults of the blueprint's are added to `faults`.
@@ -299,4 +363,12 @@ impl InputCache {
         }
         Ok(())
     }
+}
+
+fn first_fault(error: &anyhow::Error) -> Diagnostic {
+    Diagnostics::of(error)
+        .0
+        .into_iter()
+        .next()
+        .unwrap_or_else(|| Diagnostic::new(error.to_string()))
 }

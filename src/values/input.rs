@@ -1,14 +1,15 @@
 //! What `valuesFrom` and `varsFrom` read: a file, a sops file, or a key of a Secret or ConfigMap.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result};
 use tokio::process::Command;
 
-use super::{Assignment, KeyPath};
+use super::{Assignment, KeyPath, SourceCommand};
 use crate::error::{Diagnostic, Source, Span};
+use crate::memo::Memo;
 use crate::template::Vars;
 use crate::yaml::{self, Duplicates, Node};
 
@@ -19,6 +20,16 @@ pub struct Input {
     documents: Arc<OnceLock<Result<Vec<Node>, Diagnostic>>>,
     templated: bool,
     target: Option<KeyPath>,
+}
+
+/// What a run has read from this machine, so that each file is parsed, and each program run, once.
+pub type InputMemo = Arc<Memo<InputKey, Input>>;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum InputKey {
+    File(PathBuf),
+    Sops(PathBuf),
+    Command(SourceCommand),
 }
 
 pub(super) enum Content<'a> {

@@ -3,6 +3,7 @@
 //! What an addon's sources and templates yield is added to its [`Layers`], which are [`Merged`]
 //! once the chart is known.
 
+mod command;
 mod fingerprint;
 mod input;
 mod key_path;
@@ -12,7 +13,8 @@ mod patch;
 mod sealed;
 mod tree;
 
-pub use input::Input;
+pub use command::SourceCommand;
+pub use input::{Input, InputKey, InputMemo};
 pub use key_path::{Assignment, KeyPath};
 pub use layers::Layers;
 pub use merged::{Merged, Origin, Setting};

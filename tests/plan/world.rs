@@ -339,11 +339,7 @@ impl World {
         jobs: Vec<RenderJob>,
         known: &mut AddonRenderings,
     ) -> Result<()> {
-        let store = Store::new(
-            Helm::new(None, &Default::default()),
-            Default::default(),
-            None,
-        )?;
+        let store = Store::new(Helm::new(None, &Default::default()), Default::default());
         let inputs = RenderInputs::new(
             addon,
             addon.layers(None).await?,

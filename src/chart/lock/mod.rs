@@ -14,10 +14,12 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::ContentDigest;
 use super::remote::{ChartRequest, Remote};
+use crate::chart::{CommitId, GitRef};
 use crate::error::{Diagnostic, Source};
 use crate::yaml::{self, Duplicates};
 
-const FORMAT: u64 = 1;
+/// Format 2 adds `git`. A file that needs none stays at 1, so that an earlier bctl goes on reading it.
+const FORMATS: [u64; 2] = [1, 2];
 const HEADING: &str =
     "# Written by `bctl lock`. Commit it, and change it only with that command.\n";
 
@@ -32,6 +34,9 @@ pub struct Locked {
 pub struct Lock {
     path: PathBuf,
     entries: BTreeMap<Remote, Locked>,
+    commits: BTreeMap<GitRef, CommitId>,
+    /// What to do about an entry that it lacks.
+    remedy: &'static str,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -42,6 +47,17 @@ struct File {
     charts: Vec<ChartEntry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     urls: Vec<UrlEntry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    git: Vec<GitEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GitEntry {
+    url: String,
+    #[serde(rename = "ref")]
+    name: String,
+    commit: CommitId,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,7 +84,34 @@ impl Lock {
         Lock {
             path: blueprint.with_extension("lock"),
             entries: BTreeMap::new(),
+            commits: BTreeMap::new(),
+            remedy: "run `bctl lock` to add it",
         }
+    }
+
+    pub(super) fn of_bundle(self) -> Self {
+        Self {
+            remedy: "make the bundle again from this blueprint with `bctl bundle`",
+            ..self
+        }
+    }
+
+    pub(super) fn digests(&self) -> impl Iterator<Item = ContentDigest> {
+        self.entries.values().map(|it| it.digest)
+    }
+
+    pub fn commit(&self, source: &GitRef) -> Option<&CommitId> {
+        self.commits.get(&source.anonymous())
+    }
+
+    pub(super) fn require_commit(&self, source: &GitRef) -> Result<&CommitId> {
+        self.commit(source).ok_or_else(|| self.lacks(source))
+    }
+
+    fn lacks(&self, what: impl std::fmt::Display) -> anyhow::Error {
+        Diagnostic::new(format!("{what} is not in {}", self.path.display()))
+            .hint(self.remedy)
+            .into()
     }
 
     pub fn beside(blueprint: &Path) -> Result<Option<Self>> {
@@ -76,7 +119,7 @@ impl Lock {
         if !lock.path.exists() {
             return Ok(None);
         }
-        lock.entries = parse(&Source::read(&lock.path)?)
+        (lock.entries, lock.commits) = parse(&Source::read(&lock.path)?)
             .with_context(|| format!("cannot use {}", lock.path.display()))?;
         Ok(Some(lock))
     }
@@ -87,9 +130,15 @@ impl Lock {
 
     pub fn to_text(&self) -> Result<String> {
         let mut file = File {
-            format: FORMAT,
+            format: FORMATS[usize::from(!self.commits.is_empty())],
             charts: Vec::new(),
             urls: Vec::new(),
+            git: self
+                .commits
+                .clone()
+                .into_iter()
+                .map(|(GitRef { url, name }, commit)| GitEntry { url, name, commit })
+                .collect(),
         };
         for (remote, Locked { version, digest }) in self.entries.clone() {
             match remote {
@@ -122,15 +171,13 @@ impl Lock {
 
     /// The entry for `remote`. A lock is binding, so to have none is an error.
     pub(super) fn require(&self, remote: &Remote) -> Result<&Locked> {
-        self.entries.get(&remote.anonymous()).ok_or_else(|| {
-            Diagnostic::new(format!("{remote} is not in {}", self.path.display()))
-                .hint("run `bctl lock` to add it")
-                .into()
-        })
+        self.entries
+            .get(&remote.anonymous())
+            .ok_or_else(|| self.lacks(remote))
     }
 }
 
-fn parse(source: &Arc<Source>) -> Result<BTreeMap<Remote, Locked>> {
+fn parse(source: &Arc<Source>) -> Result<(BTreeMap<Remote, Locked>, BTreeMap<GitRef, CommitId>)> {
     const START_AFRESH: &str = "restore the file, or delete it and run `bctl lock`";
     let documents =
         yaml::load(source, Duplicates::Error).map_err(|error| error.hint(START_AFRESH))?;
@@ -139,9 +186,11 @@ fn parse(source: &Arc<Source>) -> Result<BTreeMap<Remote, Locked>> {
     };
     // Looked at first, as another format may have other fields.
     let stated = document.get("format");
-    if let Some(format) = stated.filter(|format| format.to_value() != FORMAT) {
-        let fault =
-            Diagnostic::new(format!("this bctl reads only format {FORMAT}")).at(&format.span);
+    if let Some(format) =
+        stated.filter(|format| FORMATS.iter().all(|known| format.to_value() != *known))
+    {
+        let fault = Diagnostic::new(format!("this bctl reads only formats up to {}", FORMATS[1]))
+            .at(&format.span);
         bail!(fault.hint("use the newer bctl that wrote the file"));
     }
     let file: File = yaml::from_node(document).map_err(|error| error.hint(START_AFRESH))?;
@@ -154,9 +203,16 @@ fn parse(source: &Arc<Source>) -> Result<BTreeMap<Remote, Locked>> {
         (Remote::Chart(request), Some(entry.version), entry.digest)
     });
     let urls = (file.urls.into_iter()).map(|entry| (Remote::File(entry.url), None, entry.digest));
-    Ok((charts.chain(urls))
-        .map(|(remote, version, digest)| (remote, Locked { version, digest }))
-        .collect())
+    let entries = charts
+        .chain(urls)
+        .map(|(remote, version, digest)| (remote, Locked { version, digest }));
+    Ok((
+        entries.collect(),
+        file.git
+            .into_iter()
+            .map(|GitEntry { url, name, commit }| (GitRef { url, name }, commit))
+            .collect(),
+    ))
 }
 
 #[cfg(test)]
@@ -193,7 +249,7 @@ mod tests {
     fn a_file_that_cannot_be_trusted_is_refused_with_a_hint() {
         for (text, expected) in [
             ("", "delete it"),
-            ("format: 2\nsomething: new\n", "newer bctl"),
+            ("format: 3\nsomething: new\n", "newer bctl"),
             (
                 "format: 1\nurls: [{url: a, digest: ../x}]\n",
                 "64 hexadecimal",

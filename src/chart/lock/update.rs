@@ -13,6 +13,7 @@ use crate::chart::reference::Reference;
 use crate::chart::remote::Remote;
 use crate::chart::source::changed_content;
 use crate::chart::store::Store;
+use crate::chart::{CommitId, GitPath, GitRef};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Update<'a> {
@@ -24,43 +25,69 @@ pub enum Update<'a> {
 
 #[derive(Debug)]
 pub struct LockChange {
-    remote: Remote,
-    before: Option<Locked>,
-    after: Option<Locked>,
+    what: String,
+    before: Option<String>,
+    after: Option<String>,
 }
 
 impl fmt::Display for LockChange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let short = |locked: &Locked| format!("sha256:{:.12}", locked.digest.hex());
-        let name = |locked: &Locked| locked.version.clone().unwrap_or_else(|| short(locked));
-        let remote = &self.remote;
+        let what = &self.what;
         match (&self.before, &self.after) {
-            (_, None) => write!(f, "- {remote}"),
-            (None, Some(after)) => write!(f, "+ {remote}: {}", name(after)),
-            (Some(before), Some(after)) if before.version == after.version => {
-                write!(f, "~ {remote}: {} → {}", short(before), short(after))
-            }
-            (Some(before), Some(after)) => {
-                write!(f, "~ {remote}: {} → {}", name(before), name(after))
-            }
+            (_, None) => write!(f, "- {what}"),
+            (None, Some(after)) => write!(f, "+ {what}: {after}"),
+            (Some(before), Some(after)) => write!(f, "~ {what}: {before} → {after}"),
         }
     }
 }
 
 impl Store {
-    /// The lock for exactly these named references, and how it differs from `old`.
+    /// The lock for exactly these named references and these `bases`, and how it differs from `old`. The store must
+    /// have no lock of its own.
     pub async fn relock(
         &self,
         old: &Lock,
         addons: &[(String, Reference)],
+        bases: &[(GitRef, CommitId)],
         update: Update<'_>,
     ) -> Result<(Lock, Vec<LockChange>)> {
+        let is_named =
+            |name: &String| matches!(update, Update::Only(names) if names.contains(name));
+        let moves = |source: &GitRef| {
+            addons
+                .iter()
+                .any(|(name, it)| is_named(name) && it.git().is_some_and(|it| it.source == *source))
+        };
+        let mut commits = BTreeMap::from_iter(
+            bases
+                .iter()
+                .map(|(source, commit)| (source.anonymous(), commit.clone())),
+        );
         let mut wanted = BTreeMap::new();
         let mut named = BTreeSet::new();
         for addon @ (name, reference) in addons {
-            let remotes = self.remotes(reference).await;
+            let remotes = async {
+                let Some(GitPath { source, .. }) = reference.git() else {
+                    return self.remotes(reference).await;
+                };
+                let kept = old
+                    .commit(source)
+                    .filter(|_| matches!(update, Update::Only(_)));
+                let commit = match commits
+                    .get(&source.anonymous())
+                    .or(kept)
+                    .filter(|_| !moves(source))
+                {
+                    Some(commit) => commit.clone(),
+                    None => self.commit(source).await?,
+                };
+                commits.insert(source.anonymous(), commit.clone());
+                self.remotes(&self.checked_out(reference, &commit).await?)
+                    .await
+            };
+            let remotes = remotes.await;
             let remotes = remotes.with_context(|| format!("addon {name}"))?;
-            if matches!(update, Update::Only(names) if names.contains(name)) {
+            if is_named(name) {
                 named.extend(remotes.iter().map(Remote::anonymous));
             }
             wanted.extend(remotes.into_iter().map(|remote| (remote, addon)));
@@ -76,8 +103,20 @@ impl Store {
         });
         let mut new = old.clone();
         new.entries = try_join_all(entries).await?.into_iter().collect();
-        let changes = changes(old, &new);
-        Ok((new, changes))
+        commits.retain(|source, _| source.commit().is_none());
+        new.commits = commits;
+        let name = |it: &Locked, other: Option<&Locked>| {
+            let is_telling = other.is_none_or(|other| other.version != it.version);
+            it.version
+                .clone()
+                .filter(|_| is_telling)
+                .unwrap_or_else(|| format!("sha256:{:.12}", it.digest.hex()))
+        };
+        let mut all = changes(&old.entries, &new.entries, name);
+        all.extend(changes(&old.commits, &new.commits, |it, _| {
+            format!("{it:.12}")
+        }));
+        Ok((new, all))
     }
 
     /// Reads the content, so that a lock never holds an error page or a digest that an index only claims.
@@ -105,15 +144,22 @@ impl Store {
     }
 }
 
-fn changes(old: &Lock, new: &Lock) -> Vec<LockChange> {
-    let (old, new) = (&old.entries, &new.entries);
-    let remotes: BTreeSet<&Remote> = old.keys().chain(new.keys()).collect();
-    (remotes.into_iter())
-        .map(|remote| LockChange {
-            remote: remote.clone(),
-            before: old.get(remote).cloned(),
-            after: new.get(remote).cloned(),
-        })
-        .filter(|change| change.before != change.after)
-        .collect()
+/// `name` says what an entry is, beside the one on the other side.
+fn changes<K: Ord + fmt::Display, V: PartialEq>(
+    old: &BTreeMap<K, V>,
+    new: &BTreeMap<K, V>,
+    name: impl Fn(&V, Option<&V>) -> String,
+) -> Vec<LockChange> {
+    let keys = BTreeSet::from_iter(old.keys().chain(new.keys()))
+        .into_iter()
+        .filter(|it| old.get(it) != new.get(it));
+    keys.map(move |key| {
+        let (before, after) = (old.get(key), new.get(key));
+        LockChange {
+            what: key.to_string(),
+            before: before.map(|it| name(it, after)),
+            after: after.map(|it| name(it, before)),
+        }
+    })
+    .collect()
 }

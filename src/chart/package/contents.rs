@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::archive::{self, Budget, Files};
+use crate::chart::version::Range;
 use crate::chart::{About, ValuePaths};
 use crate::error::Source;
 use crate::yaml::{self, Duplicates, Node};
@@ -30,7 +31,7 @@ impl Chart {
         Arc::new(Self { path, contents })
     }
 
-    /// The absolute path of the folder or archive, for Helm.
+    /// The absolute path of the archive, for Helm.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -114,6 +115,8 @@ pub struct Contents {
     /// All of them, `charts/` too.
     pub files: Files,
     pub subcharts: Vec<Contents>,
+    /// A subchart's folder or archive in `charts/`.
+    pub entry: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -128,6 +131,18 @@ pub struct Dependency {
 }
 
 impl Dependency {
+    /// A version that either side cannot read is not held against it.
+    pub fn is_met_by(&self, chart: &Contents) -> bool {
+        let range = self
+            .version
+            .as_deref()
+            .and_then(|it| it.parse::<Range>().ok());
+        self.name == chart.name
+            && range
+                .zip(chart.version.parse().ok())
+                .is_none_or(|(range, version)| range.matches(&version))
+    }
+
     /// The key under which it takes its values.
     pub(super) fn key(&self) -> &str {
         self.alias
@@ -190,7 +205,11 @@ impl Contents {
         }
         let subcharts = (subcharts.into_iter())
             .map(|(name, files)| {
-                Self::nested(files, budget, depth + 1).with_context(|| format!("charts/{name}"))
+                Ok(Self {
+                    entry: name.into(),
+                    ..Self::nested(files, budget, depth + 1)
+                        .with_context(|| format!("charts/{name}"))?
+                })
             })
             .collect::<Result<_>>()?;
         Ok(Contents {
@@ -204,6 +223,7 @@ impl Contents {
             dependencies: dependencies.unwrap_or_default(),
             files,
             subcharts,
+            entry: String::new(),
         })
     }
 

@@ -77,7 +77,7 @@ impl ManifestObjects {
 
     /// Builds a kustomization with `kustomize`, or else with `kubectl`.
     pub async fn from_kustomization(folder: &Path) -> Result<Self> {
-        crate::confine::check(folder)?;
+        check_bases(folder, &mut Vec::new())?;
         let name = format!("the kustomization in {}", folder.display());
         let found = [("kustomize", "build"), ("kubectl", "kustomize")]
             .into_iter()
@@ -174,6 +174,49 @@ impl ManifestObjects {
         }
         Ok(files)
     }
+}
+
+/// kustomize keeps files to their kustomization's folder, but takes another kustomization from anywhere.
+fn check_bases(path: &Path, seen: &mut Vec<PathBuf>) -> Result<()> {
+    crate::confine::check(path)?;
+    let (Some(file), Ok(real)) = (
+        KUSTOMIZATIONS
+            .iter()
+            .map(|it| path.join(it))
+            .find(|it| it.is_file()),
+        path.canonicalize(),
+    ) else {
+        return Ok(());
+    };
+    if seen.contains(&real) {
+        return Ok(());
+    }
+    seen.push(real);
+    let documents = yaml::load(&Source::read(&file)?, Duplicates::LastWins)?;
+    let lists = [
+        "resources",
+        "bases",
+        "components",
+        "generators",
+        "transformers",
+        "validators",
+    ];
+    for item in documents
+        .iter()
+        .flat_map(|it| lists.iter().filter_map(|key| it.get(key)))
+        .flat_map(yaml::Node::items)
+    {
+        let written = item.text().unwrap_or_default();
+        check_bases(
+            &item.span.locate(
+                written
+                    .split_once("file://")
+                    .map_or(written, |(_, local)| local),
+            ),
+            seen,
+        )?;
+    }
+    Ok(())
 }
 
 /// The folder to build, if `path` is a kustomization's folder or file.

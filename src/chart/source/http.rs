@@ -16,11 +16,11 @@ use url::Url;
 use super::auth::Tls;
 use super::repositories::AddedRepositories;
 use crate::chart::cache::Cache;
-use crate::chart::memo::Memo;
 use crate::chart::package::archive::{MAX_SIZE, MAX_SIZE_TEXT};
 use crate::chart::remote::{is_loopback, shown};
 use crate::chart::retry::{DEADLINE, DownloadFault, retry};
-use crate::error::Diagnostic;
+use crate::error::{Diagnostic, certificate_remedy};
+use crate::memo::Memo;
 
 const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
 const SILENCE_DEADLINE: Duration = Duration::from_secs(30);
@@ -56,7 +56,8 @@ impl From<reqwest::Error> for DownloadFault {
         if !message.contains("certificate") {
             return DownloadFault::Transient(error, None);
         }
-        let hint = "name a private authority with `helm repo add NAME URL --ca-file FILE`";
+        let hint = certificate_remedy(&message)
+            .unwrap_or("name a private authority with `helm repo add NAME URL --ca-file FILE`");
         DownloadFault::Permanent(Diagnostic::new(message).hint(hint).into())
     }
 }

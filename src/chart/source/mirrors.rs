@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+#[derive(Debug, Clone, Default)]
 pub struct Mirrors(pub BTreeMap<String, String>);
 
 impl Mirrors {

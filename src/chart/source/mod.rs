@@ -9,7 +9,7 @@ pub mod repositories;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use self::http::{DownloadKind, Get, Http};
@@ -18,16 +18,19 @@ use self::mirrors::{Mirrors, below};
 use self::oci::Puller;
 use super::cache::{Blob, Cache};
 use super::digest::ContentDigest;
-use super::memo::Memo;
 use super::package::contents::Contents;
 use super::remote::{ChartRequest, Remote, Resolved, shown};
-use crate::chart::About;
+use crate::chart::bundle::Bundle;
+use crate::chart::source::oci::Part;
+use crate::chart::{About, Chart, Supply};
 use crate::error::Diagnostic;
 use crate::helm::Helm;
+use crate::memo::Memo;
 
 pub struct Sources {
     cache: Cache,
     mirrors: Mirrors,
+    bundle: Option<Bundle>,
     http: Http,
     puller: Puller,
     indexes: Memo<Url, Arc<Index>>,
@@ -36,17 +39,25 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn new(helm: Helm, mirrors: Mirrors) -> Result<Self> {
-        let cache = Cache::locate()?;
-        Ok(Sources {
+    pub fn new(
+        helm: Helm,
+        Supply {
+            cache,
+            mirrors,
+            bundle,
+            ..
+        }: Supply,
+    ) -> Self {
+        Sources {
             http: Http::new(cache.clone()),
             cache,
             mirrors,
+            bundle,
             puller: Puller::new(helm),
             indexes: Memo::default(),
             versions: Memo::default(),
             resolved: Memo::default(),
-        })
+        }
     }
 
     /// What `remote` means today. Only a source with no index is downloaded from to find out.
@@ -79,6 +90,9 @@ impl Sources {
 
     /// The content of what was resolved, if an earlier download left it here.
     pub fn cached(&self, remote: &Remote, resolved: &Resolved) -> Option<Blob> {
+        if let Some(bundle) = &self.bundle {
+            return bundle.blob(remote, resolved).ok();
+        }
         let digest = resolved
             .digest
             .or_else(|| self.remembered(remote, resolved));
@@ -87,7 +101,9 @@ impl Sources {
 
     /// The digest that it had when it was last downloaded.
     pub fn remembered(&self, remote: &Remote, resolved: &Resolved) -> Option<ContentDigest> {
-        self.cache.digest_of(&remote.identity(resolved))
+        self.bundle
+            .is_none()
+            .then(|| self.cache.digest_of(&remote.identity(resolved)))?
     }
 
     /// The content of what was resolved, from the cache if it is there.
@@ -100,10 +116,10 @@ impl Sources {
 
     /// Downloads what was resolved, and refuses it if it no longer has the same digest.
     pub async fn fetch(&self, remote: &Remote, resolved: &Resolved) -> Result<Blob> {
-        let exact = match (remote, &resolved.version) {
-            (Remote::Chart(request), Some(version)) => Remote::Chart(request.at(version)),
-            _ => remote.clone(),
-        };
+        if let Some(bundle) = &self.bundle {
+            return Ok(bundle.blob(remote, resolved)?);
+        }
+        let exact = remote.exactly(resolved);
         let blob = self.cache.keep_blob(self.download(&exact).await?)?;
         if let Some(expected) = resolved.digest.filter(|expected| *expected != blob.digest) {
             bail!(changed_content(&exact, expected, blob.digest));
@@ -118,22 +134,79 @@ impl Sources {
         resolved: &Resolved,
         digest: ContentDigest,
     ) -> Result<()> {
-        if matches!(remote, Remote::Chart(_)) && self.remembered(remote, resolved) != Some(digest) {
+        if matches!(remote, Remote::Chart(_))
+            && self.bundle.is_none()
+            && self.remembered(remote, resolved) != Some(digest)
+        {
             self.cache
                 .keep_digest_of(&remote.identity(resolved), digest)?;
         }
         Ok(())
     }
 
+    /// The provenance file of a chart that has an exact version.
+    pub async fn provenance(&self, remote: &Remote) -> Result<Vec<u8>> {
+        self.download_part(remote, Part::Provenance).await
+    }
+
+    /// What cosign calls the chart.
+    pub fn image(&self, remote: &Remote, chart: &Chart) -> Result<String> {
+        let (address, rest) = match remote {
+            Remote::File(url) => (self.mirrored(url)?, String::new()),
+            // A tag cannot have a plus sign.
+            Remote::Chart(it) => (
+                self.mirrored(&it.repo)?,
+                format!(
+                    "/{}:{}",
+                    it.name,
+                    it.pinned_manifest()
+                        .map_or(chart.version().replace('+', "_"), |_| it
+                            .version
+                            .replace('+', "_"))
+                ),
+            ),
+        };
+        let image = address
+            .as_str()
+            .strip_prefix("oci://")
+            .filter(|_| !self.puller.is_private(&address));
+        let refusal = || {
+            Diagnostic::new("cosign needs an `oci://` address that is not secret")
+                .hint("use `keyring` for another repository, or `verify: false` for this addon")
+        };
+        Ok(image.ok_or_else(refusal)?.trim_end_matches('/').to_owned() + &rest)
+    }
+
     async fn download(&self, remote: &Remote) -> Result<Vec<u8>> {
+        let bytes = self.download_part(remote, Part::Archive).await?;
+        if let Remote::Chart(request) = remote
+            && request.pinned_manifest().is_some()
+        {
+            let found = Contents::from_archive(&bytes)?.version;
+            let fault = || {
+                Diagnostic::new(format!("{remote} is version {found}"))
+                    .hint("when you change the version, change the digest too")
+            };
+            ensure!(
+                found.trim_start_matches('v') == request.bare_version().trim_start_matches('v'),
+                fault()
+            );
+        }
+        Ok(bytes)
+    }
+
+    async fn download_part(&self, remote: &Remote, part: Part) -> Result<Vec<u8>> {
         match remote {
             Remote::File(url) => {
                 let url = self.mirrored(url)?;
-                self.get(&url, &url, DownloadKind::File).await
+                self.get_part(&url, &url, DownloadKind::File, part).await
             }
             Remote::Chart(request) => match self.mirrored(&request.repo)? {
-                repo if self.reads_index(&repo) => self.download_listed(&repo, request).await,
-                repo => self.puller.chart(&repo, request).await,
+                repo if request.pinned_manifest().is_some() && repo.scheme() != "oci" => {
+                    bail!("{remote} is pinned, so its mirror must be a registry")
+                }
+                repo if self.reads_index(&repo) => self.download_listed(&repo, request, part).await,
+                repo => self.puller.chart(&repo, request, part).await,
             },
         }
     }
@@ -143,7 +216,12 @@ impl Sources {
         is_http(repo) || (repo.scheme() != "oci" && self.puller.is_private(repo))
     }
 
-    async fn download_listed(&self, repo: &Url, request: &ChartRequest) -> Result<Vec<u8>> {
+    async fn download_listed(
+        &self,
+        repo: &Url,
+        request: &ChartRequest,
+        part: Part,
+    ) -> Result<Vec<u8>> {
         let entry = self.entry(repo, request).await?;
         let listed = entry.url();
         let listed = listed.with_context(|| {
@@ -158,9 +236,13 @@ impl Sources {
             Ok(_) => self.mirrored(listed)?,
             Err(_) => inside(repo, listed)?,
         };
-        let bytes = self.get(&url, repo, DownloadKind::Archive).await?;
+        let bytes = self
+            .get_part(&url, repo, DownloadKind::Archive, part)
+            .await?;
         let (promised, found) = (entry.digest(), ContentDigest::of(&bytes));
-        if let Some(promised) = promised.filter(|promised| *promised != found) {
+        if let Some(promised) =
+            promised.filter(|promised| part == Part::Archive && *promised != found)
+        {
             let url = shown(url.as_str());
             bail!(
                 Diagnostic::new(format!("{url} has the digest {found}, but the repository's index says {promised}"))
@@ -170,12 +252,27 @@ impl Sources {
         Ok(bytes)
     }
 
-    async fn get(&self, url: &Url, repo: &Url, kind: DownloadKind) -> Result<Vec<u8>> {
-        if is_http(url) {
-            self.http.get(Get { url, repo, kind }).await
-        } else {
-            self.puller.file(url).await
+    async fn get_part(
+        &self,
+        url: &Url,
+        repo: &Url,
+        kind: DownloadKind,
+        part: Part,
+    ) -> Result<Vec<u8>> {
+        if !is_http(url) {
+            return self.puller.file(url, part).await;
         }
+        let mut url = url.clone();
+        if part == Part::Provenance {
+            url.set_path(&format!("{}.prov", url.path()));
+        }
+        self.http
+            .get(Get {
+                url: &url,
+                repo,
+                kind,
+            })
+            .await
     }
 
     /// What each version of a chart says of itself. A registry has no index to tell.
@@ -189,7 +286,9 @@ impl Sources {
     async fn index(&self, repo: &Url) -> Result<Arc<Index>> {
         let index = async {
             let url = inside(repo, "index.yaml")?;
-            let bytes = self.get(&url, repo, DownloadKind::Index).await?;
+            let bytes = self
+                .get_part(&url, repo, DownloadKind::Index, Part::Archive)
+                .await?;
             Ok(Arc::new(Index::new(shown(url.as_str()), bytes)?))
         };
         self.indexes.get(repo.clone(), index).await
@@ -205,7 +304,11 @@ impl Sources {
         index::choose(&versions, request).cloned()
     }
 
+    /// Every request goes through here.
     fn mirrored(&self, address: &str) -> Result<Url> {
+        if let Some(bundle) = &self.bundle {
+            bail!(bundle.lacks(format!("the index of {}", shown(address))));
+        }
         let address = self.mirrors.apply(address);
         Url::parse(&address).with_context(|| format!("`{}` is not a URL", shown(&address)))
     }

@@ -4,7 +4,7 @@
 use std::ffi::OsStr;
 use std::fs;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::TryFutureExt;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
@@ -35,6 +35,13 @@ enum PullMethod<'a> {
     Dependency(&'a ChartRequest),
 }
 
+/// Which file of a chart is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Archive,
+    Provenance,
+}
+
 impl Puller {
     pub fn new(helm: Helm) -> Self {
         Puller {
@@ -52,33 +59,55 @@ impl Puller {
 
     /// The archive of the newest version in range. `repo` is the request's, or its mirror.
     /// Only a registry's may be private.
-    pub async fn chart(&self, repo: &Url, request: &ChartRequest) -> Result<Vec<u8>> {
-        let mut flags = Vec::new();
-        if request.version != LATEST {
+    pub async fn chart(&self, repo: &Url, request: &ChartRequest, part: Part) -> Result<Vec<u8>> {
+        let (mut flags, pin) = (
+            Vec::new(),
+            String::from_iter(request.pinned_manifest().map(|it| format!("@{it}"))),
+        );
+        if !pin.is_empty() {
+            ensure!(
+                self.helm.version().await?.can_pull_by_digest(),
+                Diagnostic::new("a version with a digest needs Helm 3.17 or later")
+                    .hint("name another Helm with --helm, or pin it with `bctl lock`")
+            );
+        } else if request.version != LATEST {
             flags.push(format!("--version={}", request.version));
         }
         let chart = if repo.scheme() == "oci" {
-            format!("{}/{}", repo.as_str().trim_end_matches('/'), request.name)
+            format!(
+                "{}/{}{pin}",
+                repo.as_str().trim_end_matches('/'),
+                request.name
+            )
         } else {
             flags.push(format!("--repo={repo}"));
             request.name.clone()
         };
         let method = match repo.scheme() == "oci" && self.is_private(&chart.parse()?) {
+            true if !pin.is_empty() || part == Part::Provenance => {
+                bail!(Diagnostic::new("Helm takes a digest, or gives a provenance file, only for an address that is not secret").hint("mark the expression `| public`"))
+            }
             true => PullMethod::Dependency(request),
             false => PullMethod::Arguments(&chart, &flags),
         };
-        self.pull(repo, &chart, method).await
+        self.pull(repo, &chart, method, part).await
     }
 
-    pub async fn file(&self, url: &Url) -> Result<Vec<u8>> {
+    pub async fn file(&self, url: &Url, part: Part) -> Result<Vec<u8>> {
         let method = match self.is_private(url) {
             true => PullMethod::Index,
             false => PullMethod::Arguments(url.as_str(), &[]),
         };
-        self.pull(url, url.as_str(), method).await
+        self.pull(url, url.as_str(), method, part).await
     }
 
-    async fn pull(&self, server: &Url, chart: &str, method: PullMethod<'_>) -> Result<Vec<u8>> {
+    async fn pull(
+        &self,
+        server: &Url,
+        chart: &str,
+        method: PullMethod<'_>,
+        part: Part,
+    ) -> Result<Vec<u8>> {
         let _slot = self.slots.acquire().await?;
         let is_registry = server.scheme() == "oci";
         let host = &server[Position::BeforeHost..Position::AfterPort];
@@ -87,13 +116,15 @@ impl Puller {
             let fault = Diagnostic::new("Helm takes no login from a registry's address");
             bail!(fault.hint(format!("take it out, and {hint}")));
         }
-        let mut pulled = self.retrying(server, method, None).await;
+        let mut pulled = self.retrying(server, method, part, None).await;
         // Helm 3 speaks plain HTTP to a registry on this machine by itself; Helm 4 has to be told.
         if is_registry
             && is_loopback(server)
             && failed_with(&pulled, &["HTTP response to HTTPS client"])
         {
-            pulled = self.retrying(server, method, Some("--plain-http")).await;
+            pulled = self
+                .retrying(server, method, part, Some("--plain-http"))
+                .await;
         }
         if is_registry && failed_with(&pulled, &["unauthorized", "credential not found", "denied"])
         {
@@ -109,22 +140,30 @@ impl Puller {
         &self,
         url: &Url,
         method: PullMethod<'_>,
+        part: Part,
         flag: Option<&str>,
     ) -> Result<Vec<u8>> {
         let classify = |error: anyhow::Error| match error.downcast_ref::<HelmError>() {
             Some(failure) if failure.is_transient() => DownloadFault::Transient(error, None),
             _ => DownloadFault::Permanent(error),
         };
-        retry(|| self.run(url, method, flag).map_err(classify)).await
+        retry(|| self.run(url, method, part, flag).map_err(classify)).await
     }
 
     /// The result is the file that Helm leaves. What it prints (`Pulled: ...`) is of no use.
-    async fn run(&self, url: &Url, method: PullMethod<'_>, flag: Option<&str>) -> Result<Vec<u8>> {
+    async fn run(
+        &self,
+        url: &Url,
+        method: PullMethod<'_>,
+        part: Part,
+        flag: Option<&str>,
+    ) -> Result<Vec<u8>> {
         let folder = tempfile::tempdir_in(self.helm.scratch()?)?;
         let (folder, saved) = (folder.path(), folder.path().join("charts"));
         fs::create_dir(&saved)?;
         let write = |name: &str, content: Value| fs::write(folder.join(name), content.to_string());
         let mut args = vec![OsStr::new("pull"), "--destination".as_ref(), saved.as_ref()];
+        args.extend((part == Part::Provenance).then_some(OsStr::new("--prov")));
         let flag = flag.map(OsStr::new);
         let helm = async {
             match method {
@@ -156,9 +195,19 @@ impl Puller {
         };
         (tokio::time::timeout(DEADLINE, helm).await).context("Helm took too long")??;
 
+        let is_wanted = |it: &fs::DirEntry| {
+            it.path().extension().is_some_and(|it| it == "prov") == (part == Part::Provenance)
+        };
+        let missing = if part == Part::Provenance {
+            "it has no provenance file"
+        } else {
+            "Helm saved no archive"
+        };
         let archive = fs::read_dir(&saved)?
-            .next()
-            .context("Helm saved no archive")??;
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .find(is_wanted)
+            .context(missing)?;
         Budget::default().spend(archive.metadata()?.len())?;
         Ok(fs::read(archive.path())?)
     }

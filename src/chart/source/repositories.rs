@@ -35,7 +35,7 @@ impl AddedRepositories {
     pub fn read() -> Result<Self> {
         let path = match env::var_os("HELM_REPOSITORY_CONFIG").filter(|path| !path.is_empty()) {
             Some(path) => PathBuf::from(path),
-            None => helm::home::config()?.join("repositories.yaml"),
+            None => helm::home::config().join("repositories.yaml"),
         };
         if !path.exists() {
             return Ok(Self::default());
@@ -54,7 +54,7 @@ impl AddedRepositories {
     pub fn offering(&self, charts: &[(&str, &str)]) -> Result<Vec<Vec<&str>>> {
         let cache = match env::var_os("HELM_REPOSITORY_CACHE").filter(|path| !path.is_empty()) {
             Some(path) => PathBuf::from(path),
-            None => helm::home::cache()?.join("repository"),
+            None => helm::home::cache().join("repository"),
         };
         let mut found = vec![Vec::new(); charts.len()];
         for AddedRepository { name, url, .. } in &self.repositories {

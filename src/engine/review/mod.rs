@@ -55,12 +55,12 @@ impl Review {
                 checkout
             }
         };
-        let head =
-            Workspace::open(environment, Blueprint::load(&file, &secrets)?, overrides).await?;
+        let load = |file: &Path| Blueprint::load_from(file, &secrets, environment.sourcing());
+        let head = Workspace::open(environment.clone(), load(&file)?, overrides).await?;
         let Some(checkout) = checkout else {
             return Ok(Self { head, base: None });
         };
-        let open = |file: PathBuf| head.beside(Blueprint::load(&file, &secrets)?, base_overrides);
+        let open = |file: PathBuf| head.beside(load(&file)?, base_overrides);
         let base = checkout
             .twin_of(&file)
             .map(open)

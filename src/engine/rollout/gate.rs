@@ -12,7 +12,8 @@ use crate::engine::Session;
 use crate::engine::workspace::READS_AT_ONCE;
 use crate::error::Diagnostic;
 use crate::plan::Intent;
-use crate::release::Soak;
+use crate::release::{History, RunRecord, Soak};
+use crate::resolve::Desired;
 use crate::status::{AddonHealth, AddonStatus};
 
 /// A soak is looked at this often, within the two limits.
@@ -99,19 +100,28 @@ impl<'a, S: Supervisor> FleetRun<'a, S> {
                 .fold(Duration::ZERO, async |a, b| a.max(b))
                 .await;
             watched.retain(|it| it.member.state.get() == State::Applied);
+            if left.is_zero() && is_needed_later {
+                let check = async |it: &Watched<'_, 'a>| {
+                    self.require_kept(it).await.unwrap_or_else(|error| {
+                        self.mark_failed(it.member, "no longer has the change", error)
+                    })
+                };
+                stream::iter(&watched)
+                    .for_each_concurrent(READS_AT_ONCE.get(), check)
+                    .await;
+            }
             if let Some(wave) = passed.iter().find(|it| it.has_failed()) {
                 let lead = if later.is_empty() {
                     ""
                 } else {
                     "the later stages were not touched: "
                 };
-                let fault =
-                    Diagnostic::new(format!("{lead}{}", wave.failures("did not stay healthy")));
+                let fault = Diagnostic::new(format!("{lead}{}", wave.failures("did not pass")));
                 bail!(fault.hint("fix the cause and apply again, or go back with `bctl rollback --run ID`; `bctl history` has the id"));
             }
             self.unhealthy.borrow()[told..]
                 .iter()
-                .for_each(|it| self.supervisor.fleet_event(FleetEvent::Tolerated(it)));
+                .for_each(|it| self.supervisor.fleet_event(FleetEvent::Warned(it)));
             told = self.unhealthy.borrow().len();
             if left.is_zero() {
                 return Ok(());
@@ -131,7 +141,7 @@ impl<'a, S: Supervisor> FleetRun<'a, S> {
             Ok(session) => {
                 !member.is_busy()
                     && session
-                        .soak_left(soak)
+                        .soak_left(soak, self.order.intent)
                         .await
                         .is_ok_and(|it| it == Some(Duration::ZERO))
             }
@@ -157,7 +167,7 @@ impl<'a, S: Supervisor> FleetRun<'a, S> {
             is_seen_healthy,
         } = watched;
         // Read first, so that the last look comes after the end of the soak.
-        let left = session.soak_left(*soak).await?;
+        let left = session.soak_left(*soak, self.order.intent).await?;
         let unhealthy = session.unhealthy(self.order.intent).await?;
         // With `wait: false` its apply did not wait, so here it gets its `timeout` to become ready.
         let is_starting = |row: &AddonStatus| {
@@ -177,21 +187,72 @@ impl<'a, S: Supervisor> FleetRun<'a, S> {
             if !*is_seen_healthy && unhealthy.iter().all(is_starting) {
                 return Ok(SHORTEST_PAUSE.max(*soak));
             }
-            session.set_soak(*soak, Soak::Due).await?;
+            // Any change may be what broke it.
+            session
+                .edit_soaks(*soak, self.order.intent, &unhealthy, |_| Soak::Due)
+                .await?;
             bail!(troubles(&unhealthy));
         }
         *is_seen_healthy = true;
         if left.is_none() {
+            let now = Soak::HealthySince(session.cluster.now());
             session
-                .set_soak(*soak, Soak::HealthySince(session.cluster.now()))
+                .edit_soaks(*soak, self.order.intent, &[], |it| {
+                    if it == Soak::Due { now } else { it }
+                })
                 .await?;
         }
         Ok(left.unwrap_or(*soak))
     }
 
+    /// Someone may have rolled the change back, or applied another, and then what stayed healthy is not this one.
+    async fn require_kept(
+        &self,
+        Watched {
+            member, session, ..
+        }: &Watched<'_, 'a>,
+    ) -> Result<()> {
+        let now = Forecast::new(
+            Desired::default(),
+            &Box::pin(session.plan(&self.checking_intent())).await?,
+        );
+        let is_newly = |addon: &&String| {
+            member
+                .forecast
+                .as_ref()
+                .is_some_and(|it| !it.suspended.contains(*addon))
+        };
+        let lost = Vec::from_iter(
+            now.updated
+                .iter()
+                .chain(now.suspended.iter().filter(is_newly))
+                .map(String::as_str),
+        );
+        anyhow::ensure!(
+            lost.is_empty(),
+            "{} was rolled back, suspended or changed meanwhile",
+            lost.join(", ")
+        );
+        Ok(())
+    }
+
+    /// For asking whether a cluster has the blueprint. New passwords would be a change however often they were applied.
+    fn checking_intent(&self) -> Intent {
+        Intent {
+            applies: false,
+            rerender: false,
+            regenerate: Vec::new(),
+            ..self.order.intent.clone()
+        }
+    }
+
     fn mark_unhealthy(&self, member: &Member<'a>, error: anyhow::Error) {
+        self.mark_failed(member, "is not healthy", error);
+    }
+
+    fn mark_failed(&self, member: &Member<'a>, verdict: &str, error: anyhow::Error) {
         let fault = Diagnostic::from_error(error)
-            .map_message(|it| format!("cluster {} is not healthy: {it}", member.entry.name));
+            .map_message(|it| format!("cluster {} {verdict}: {it}", member.entry.name));
         member.state.set(State::Failed);
 
         self.unhealthy.borrow_mut().push(fault);
@@ -209,12 +270,7 @@ impl<'a, S: Supervisor> FleetRun<'a, S> {
         );
         self.workspace
             .check_context(&[&entries[..], self.order.entries].concat())?;
-        // New passwords would be a change however often they were applied.
-        let intent = &Intent {
-            applies: false,
-            regenerate: Vec::new(),
-            ..self.order.intent.clone()
-        };
+        let intent = &self.checking_intent();
         let mut earlier = self.waves(&entries);
         for before in &mut earlier {
             let Some(stage) = before.stage else { continue };
@@ -259,7 +315,7 @@ impl<'a, S: Supervisor> FleetRun<'a, S> {
         let (plan, unhealthy, left) = tokio::try_join!(
             session.plan(intent),
             session.unhealthy(intent),
-            session.soak_left(soak)
+            session.soak_left(soak, intent)
         )?;
         let forecast = member
             .forecast
@@ -297,29 +353,54 @@ impl Session {
         Ok(addons)
     }
 
-    /// `None` if it has not begun.
-    async fn soak_left(&self, soak: Duration) -> Result<Option<Duration>> {
+    /// The most that any selected addon has left. `None` if one's has not begun.
+    async fn soak_left(&self, soak: Duration, intent: &Intent) -> Result<Option<Duration>> {
         if soak.is_zero() {
             return Ok(Some(soak));
         }
-        Ok(match self.known_history().await?.soak {
-            None => Some(Duration::ZERO),
-            Some(Soak::Due) => None,
-            Some(Soak::HealthySince(since)) => Some(soak.saturating_sub(
-                Duration::try_from(self.cluster.now().duration_since(since)).unwrap_or_default(),
-            )),
-        })
+        let (soaks, is_selected, now) = (
+            self.known_history().await?.soaks,
+            self.selector(intent),
+            self.cluster.now(),
+        );
+        Ok(soaks
+            .iter()
+            .filter(|(addon, _)| is_selected(addon))
+            .try_fold(Duration::ZERO, |most, (_, state)| match state {
+                Soak::Due => None,
+                Soak::HealthySince(since) => Some(most.max(
+                    soak.saturating_sub(now.duration_since(*since).try_into().unwrap_or_default()),
+                )),
+            }))
     }
 
-    async fn set_soak(&self, soak: Duration, state: Soak) -> Result<()> {
+    /// Changes the soak of each selected addon that has one. The `unhealthy` get one.
+    async fn edit_soaks(
+        &self,
+        soak: Duration,
+        intent: &Intent,
+        unhealthy: &[AddonStatus],
+        edit: impl Fn(Soak) -> Soak,
+    ) -> Result<()> {
+        let is_selected = self.selector(intent);
+        let edit_all = |History { soaks, .. }: &mut History| {
+            soaks.extend(unhealthy.iter().map(|it| (it.addon.clone(), Soak::Due)));
+            soaks
+                .iter_mut()
+                .filter(|(addon, _)| is_selected(addon))
+                .for_each(|(_, it)| *it = edit(*it));
+        };
         if !soak.is_zero() {
             self.records
-                .edit_history(&self.site.owner, &self.lock_namespace, |it| {
-                    it.soak = Some(state)
-                })
+                .edit_history(&self.site.owner, &self.lock_namespace, edit_all)
                 .await?;
         }
         Ok(())
+    }
+
+    fn selector(&self, intent: &Intent) -> impl Fn(&str) -> bool {
+        let intent = intent.on(&self.desired);
+        move |addon| addon == RunRecord::NAMESPACES || self.goal(&intent).selects_name(addon)
     }
 }
 

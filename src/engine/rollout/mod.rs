@@ -67,8 +67,7 @@ pub enum FleetEvent<'a> {
         stage: &'a str,
         left: Duration,
     },
-    /// A cluster has turned unhealthy, and its stage allows for that.
-    Tolerated(&'a Diagnostic),
+    Warned(&'a Diagnostic),
     /// Nothing more happens on this cluster for now.
     Unlocked(&'a Site),
     Applied(&'a Applied),
@@ -184,6 +183,25 @@ impl<'a, S: Supervisor> FleetRun<'a, S> {
             let fault =
                 Diagnostic::new("--no-wait cannot go with stages, which wait for each other");
             bail!(fault.hint("leave it out, or choose the clusters of one stage with --cluster or --cluster-selector"));
+        }
+        for (at, stage) in self
+            .workspace
+            .blueprint
+            .stages
+            .iter()
+            .enumerate()
+            .filter(|_| is_staged)
+        {
+            if self
+                .workspace
+                .blueprint
+                .clusters
+                .iter()
+                .all(|it| it.stage != Some(at))
+            {
+                self.supervisor
+                    .fleet_event(FleetEvent::Warned(&stage.has_no_cluster()));
+            }
         }
         if let ([wave], [_], false) = (&*waves, entries, is_staged) {
             self.apply(wave, &wave.members[0], false).await;

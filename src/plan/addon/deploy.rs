@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::{PlanContext, Subject, is_secret_value, passwords};
 use crate::object::{Api, Difference, Object, ObjectId, Read, Role, holds_data, hook_events};
 use crate::observe::{Drift, DriftFindings};
-use crate::patch::Hooks;
+use crate::patch::{Hooks, Renderer};
 use crate::plan::crds::{self, CrdPlan, extended_specs, only_extended};
 use crate::plan::{
     Action, ActionKind, Change, Diffs, Effect, Facts, Goal, LiveValues, Reason, RenderedRelease,
@@ -69,7 +69,10 @@ pub fn step(
 
     let is_edited = |(new, old): (&Object, &Object)| !Arc::ptr_eq(&new.value, &old.value);
     let keeps_live_values = live.keeps_any || !Arc::ptr_eq(&raw, &rendered);
-    let may_part = rendered.hooks.iter().zip(&raw.hooks).any(is_edited)
+    let is_mirrored = addon.post_renderers.iter().any(Renderer::is_mirroring)
+        && raw.documents.iter().any(|it| it.role == Role::Hook);
+    let may_part = is_mirrored
+        || rendered.hooks.iter().zip(&raw.hooks).any(is_edited)
         || (keeps_live_values && raw.chart.traits.varies() && !*is_final.as_ref().unwrap_or(&true));
 
     let was_server_side = raw.chart.helm.can_apply_server_side()

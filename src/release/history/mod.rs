@@ -5,6 +5,7 @@
 
 mod store;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
@@ -18,13 +19,13 @@ use crate::git::Commit;
 pub struct History {
     /// The one that was applied last, even if that changed nothing.
     pub commit: Option<Commit>,
-    /// `None` until something changes.
-    pub soak: Option<Soak>,
+    /// By the addons that have changed. Each has its own, since a run with a selection watches only some.
+    pub soaks: BTreeMap<String, Soak>,
     /// Oldest first.
     pub runs: Vec<RunRecord>,
 }
 
-/// How far the cluster is in showing that its last change is sound.
+/// How far an addon is in showing that its last change is sound.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Soak {
@@ -140,6 +141,7 @@ pub enum SideEffect {
     Crds,
     Hooks,
     Purge,
+    Adoption,
 }
 
 /// A release that is installed again counts from 1 again, so a number alone could be another revision's.
@@ -231,6 +233,24 @@ impl ChangeRecord {
                     .take_while(|it| Some(it.id()) != self.found);
                 newer.find(|it| release.is_by_bctl(it)).map(Revision::id)
             });
+    }
+}
+
+impl RunRecord {
+    /// Stands among the addons for a change to `spec.namespaces`.
+    pub const NAMESPACES: &str = "(namespaces)";
+
+    /// All that it gives a soak to serve.
+    pub fn soaking(&self) -> impl Iterator<Item = String> {
+        let changes = self.changes.iter().filter(|it| {
+            !matches!(
+                it.action,
+                RunAction::Suspend | RunAction::Resume | RunAction::Disown
+            )
+        });
+        changes
+            .map(|it| it.addon.clone())
+            .chain(self.has_changed_namespaces.then(|| Self::NAMESPACES.into()))
     }
 }
 

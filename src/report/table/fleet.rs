@@ -64,10 +64,10 @@ pub fn group(clusters: &[&ClusterView], all: usize, verbose: bool) -> Vec<Table>
             is_whole: first.is_whole,
             warnings: own_warnings
                 .map(|(it, on)| {
-                    if on == names || on.len() == all {
+                    if on == names {
                         it.clone()
                     } else {
-                        format!("{it} (on {})", on.join(", "))
+                        format!("{it} (on {})", set_of(&on, all))
                     }
                 })
                 .collect(),

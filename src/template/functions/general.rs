@@ -5,7 +5,7 @@ use minijinja::Value;
 use super::call::{CallResult, Function, is_nothing};
 use crate::confine;
 use crate::error::Source;
-use crate::template::run::{Missing, failure, note_guess, with_frame};
+use crate::template::run::{Missing, failure, note_guess, raise, with_frame};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("required(message, _?)", |call| match call.value(1) {
@@ -24,6 +24,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
 ];
 
 pub(super) fn env(name: &str, default: Option<Value>) -> CallResult {
+    with_frame(|frame| frame.span.require_trust("read the environment"))
+        .transpose()
+        .map_err(raise)?;
     note_guess();
     let found = match confine::is_on() {
         false => std::env::var(name),

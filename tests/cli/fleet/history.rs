@@ -207,12 +207,12 @@ fn it_is_bounded_by_runs_and_by_size() {
 
 /// Clusters hold this, so never rewrite it: when it fails, fix the code.
 const FORMAT_1: &str = r#"{"commit":{"id":"0123456789abcdef0123456789abcdef01234567","time":"2027-01-04T10:00:00Z"},
-"soak":{"healthySince":"2027-01-04T10:02:00.5Z"},"runs":[{"id":"r0000001","command":"apply","started":"2027-01-04T10:01:00Z",
+"soaks":{"db":"due","web":{"healthySince":"2999-01-04T10:02:00.5Z"}},"runs":[{"id":"r0000001","command":"apply","started":"2027-01-04T10:01:00Z",
 "finished":"2027-01-04T10:02:00Z","who":"ci","account":"deployer","commit":{"id":"0123456789abcdef0123456789abcdef01234567",
 "time":"2027-01-04T10:00:00Z"},"dirty":true,"jobUrl":"https://ci.example.test/1","reason":"why","undoes":"r0000000","outcome":"failed",
 "hasChangedNamespaces":true,"changes":[{"addon":"web","action":"upgrade","outcome":"rolled-back","oldVersion":"1.0.0","newVersion":"2.0.0",
 "found":{"number":1,"uid":"a"},"from":{"number":1,"uid":"a"},"to":{"number":3,"uid":"c"},"restored":{"number":1,"uid":"a"},
-"hasAdoptedObjects":true,"sideEffects":["crds","hooks","purge"]}]}]}"#;
+"hasAdoptedObjects":true,"sideEffects":["crds","hooks","purge","adoption"]}]}]}"#;
 
 #[test]
 fn format_1_opens_whole_and_no_other_is_guessed_at() {

@@ -7,6 +7,11 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, anyhow, ensure};
 
+mod checkouts;
+
+use checkouts::checkout_of;
+pub use checkouts::{add_checkout, is_trusted};
+
 /// What each stand-in for a text starts with.
 pub const STAND_IN: &str = "stand-in";
 
@@ -45,6 +50,14 @@ pub fn is_on() -> bool {
 
 /// For a file that no stand-in can replace.
 pub fn check(path: &Path) -> Result<()> {
+    if let Some((root, _)) = checkout_of(path) {
+        let written = path.strip_prefix(&root).unwrap_or(path).display();
+        ensure!(
+            real(path).starts_with(&root),
+            "`{written}` leads out of its Git repository, which no path or link may"
+        );
+        return Ok(());
+    }
     let is_allowed = CONFINEMENT.get().is_none_or(|it| it.holds(&real(path)));
     ensure!(
         is_allowed,
@@ -56,14 +69,23 @@ pub fn check(path: &Path) -> Result<()> {
 
 /// Whether a file is no part of the repository, so that a stand-in takes its place.
 pub fn withholds(path: &Path) -> bool {
-    CONFINEMENT.get().is_some_and(|it| {
-        let real = real(path);
-        !it.holds(&real) || it.ignored.iter().any(|it| real.starts_with(it))
-    })
+    CONFINEMENT
+        .get()
+        .filter(|_| checkout_of(path).is_none())
+        .is_some_and(|it| {
+            let real = real(path);
+            !it.holds(&real) || it.ignored.iter().any(|it| real.starts_with(it))
+        })
 }
 
-/// An absolute path into the repository means the base's file if it is written in a `folder` of the base.
+/// What a path means that is written in `folder`. An absolute one into the repository means the base's file if it
+/// is written in the base, and no file if it is written in a checkout that is not trusted.
 pub fn on_side_of(folder: &Path, path: PathBuf) -> PathBuf {
+    if let Some((root, false)) = checkout_of(folder).filter(|(root, _)| !path.starts_with(root)) {
+        // The same file, by a way that `check` refuses.
+        let up = PathBuf::from_iter(root.iter().skip(1).map(|_| ".."));
+        return root.join(up).join(path.strip_prefix("/").unwrap_or(&path));
+    }
     let in_base = || {
         let Confinement { root, base, .. } = CONFINEMENT.get()?;
         let base = base

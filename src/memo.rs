@@ -15,6 +15,13 @@ type Outcome<V> = Arc<OnceCell<Result<V, Diagnostics>>>;
 
 pub struct Memo<K, V>(Mutex<HashMap<K, Outcome<V>>>);
 
+/// Its values may be secret.
+impl<K, V> std::fmt::Debug for Memo<K, V> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Memo")
+    }
+}
+
 impl<K, V> Default for Memo<K, V> {
     fn default() -> Self {
         Memo(Mutex::default())
