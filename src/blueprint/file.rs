@@ -57,6 +57,22 @@ pub fn read(source: &Arc<Source>, secrets: &Secrets, faults: &mut Faults) -> Opt
     let BlueprintFile {
         metadata, mut spec, ..
     } = document?;
+    if spec
+        .mirrors
+        .iter()
+        .flatten()
+        .any(|(_, to)| !crate::chart::is_on_the_web(to))
+    {
+        let place = root
+            .get("spec")
+            .and_then(|it| it.get("mirrors"))
+            .unwrap_or(&root);
+        place
+            .span
+            .require_trust("name a mirror that is not HTTP or OCI")
+            .map_err(|fault| general.push(fault))
+            .ok()?;
+    }
 
     for item in spec.clusters_from.iter().flatten() {
         let paths = globs::expand(item, &item.span).map_err(|fault| general.push(fault));

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::cache::{Blob, Cache, Entry};
+use super::cache::{Blob, Cache, CacheEntry};
 use super::git::{CommitId, GitRef};
 use super::remote::{Remote, Resolved};
 use super::{Lock, Store};
@@ -55,7 +55,7 @@ impl Bundle {
         let digest = resolved.digest.ok_or_else(|| self.lacks(remote))?;
         self.files
             .blob(digest)
-            .ok_or_else(|| match self.files.find(Entry::Blob(digest)) {
+            .ok_or_else(|| match self.files.find(CacheEntry::Blob(digest)) {
                 Some(file) => Diagnostic::new(format!(
                     "{} is not {remote}: its digest is not the locked {digest}",
                     file.display()
@@ -101,7 +101,7 @@ impl Store {
         let downloads = wanted.len();
         let signatures = lock
             .digests()
-            .flat_map(|it| [Entry::Provenance(it), Entry::Cosign(it)]);
+            .flat_map(|it| [CacheEntry::Provenance(it), CacheEntry::Cosign(it)]);
         wanted.extend(signatures.filter_map(|it| self.supply.cache.find(it)));
         let write = || {
             clear(folder)?;

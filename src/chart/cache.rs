@@ -39,7 +39,7 @@ pub struct Response {
 
 /// Bundles have these names too, so they stay as they are.
 #[derive(Clone, Copy)]
-pub enum Entry<'a> {
+pub enum CacheEntry<'a> {
     Blob(ContentDigest),
     /// By a chart's identity.
     Version(&'a str),
@@ -71,7 +71,7 @@ enum Folder {
     Temporary(TempDir),
 }
 
-impl Entry<'_> {
+impl CacheEntry<'_> {
     fn name(self) -> String {
         match self {
             Self::Blob(digest) => format!("sha256-{}", digest.hex()),
@@ -102,7 +102,7 @@ impl Cache {
     }
 
     /// Where it is, if it is there. That counts as a use.
-    pub fn find(&self, entry: Entry<'_>) -> Option<PathBuf> {
+    pub fn find(&self, entry: CacheEntry<'_>) -> Option<PathBuf> {
         let folder = self.folder().ok()?;
         let path = folder.path().join(entry.name());
         let file = File::open(&path).ok()?;
@@ -113,12 +113,12 @@ impl Cache {
         Some(path)
     }
 
-    pub fn read(&self, entry: Entry<'_>) -> Option<Vec<u8>> {
+    pub fn read(&self, entry: CacheEntry<'_>) -> Option<Vec<u8>> {
         fs::read(self.find(entry)?).ok()
     }
 
     pub fn blob(&self, digest: ContentDigest) -> Option<Blob> {
-        let path = self.find(Entry::Blob(digest))?;
+        let path = self.find(CacheEntry::Blob(digest))?;
         let bytes = fs::read(&path).ok()?;
         (ContentDigest::of(&bytes) == digest).then_some(Blob {
             path,
@@ -130,7 +130,7 @@ impl Cache {
     pub fn keep_blob(&self, bytes: Vec<u8>) -> Result<Blob> {
         let digest = ContentDigest::of(&bytes);
         Ok(Blob {
-            path: self.keep(Entry::Blob(digest), &[&bytes])?,
+            path: self.keep(CacheEntry::Blob(digest), &[&bytes])?,
             digest,
             bytes,
         })
@@ -138,16 +138,16 @@ impl Cache {
 
     /// The digest that a chart's version had when it was last downloaded.
     pub fn digest_of(&self, identity: &str) -> Option<ContentDigest> {
-        ContentDigest::parse(str::from_utf8(&self.read(Entry::Version(identity))?).ok()?)
+        ContentDigest::parse(str::from_utf8(&self.read(CacheEntry::Version(identity))?).ok()?)
     }
 
     pub fn keep_digest_of(&self, identity: &str, digest: ContentDigest) -> Result<()> {
-        self.keep(Entry::Version(identity), &[digest.hex().as_bytes()])
+        self.keep(CacheEntry::Version(identity), &[digest.hex().as_bytes()])
             .map(drop)
     }
 
     pub fn response(&self, url: &str) -> Option<Response> {
-        let stored = self.read(Entry::Response(url))?;
+        let stored = self.read(CacheEntry::Response(url))?;
         let mut parts = stored.splitn(3, |&byte| byte == b'\n');
         let (etag, length, body) = (parts.next()?, parts.next()?, parts.next()?);
         (length == body.len().to_string().as_bytes()).then(|| Response {
@@ -158,11 +158,11 @@ impl Cache {
 
     pub fn keep_response(&self, url: &str, etag: &str, body: &[u8]) -> Result<()> {
         let head = format!("{etag}\n{}\n", body.len());
-        self.keep(Entry::Response(url), &[head.as_bytes(), body])
+        self.keep(CacheEntry::Response(url), &[head.as_bytes(), body])
             .map(drop)
     }
 
-    pub fn keep(&self, entry: Entry<'_>, parts: &[&[u8]]) -> Result<PathBuf> {
+    pub fn keep(&self, entry: CacheEntry<'_>, parts: &[&[u8]]) -> Result<PathBuf> {
         let folder = self.folder()?.path();
         self.write(entry, |file| {
             Ok(parts
@@ -175,7 +175,7 @@ impl Cache {
     /// The file, which `fill` writes unless it is there.
     pub fn file_of(
         &self,
-        entry: Entry<'_>,
+        entry: CacheEntry<'_>,
         fill: impl FnOnce(&mut NamedTempFile) -> Result<()>,
     ) -> Result<PathBuf> {
         self.find(entry).map_or_else(|| self.write(entry, fill), Ok)
@@ -184,7 +184,7 @@ impl Cache {
     /// The same for a folder.
     pub fn folder_of(
         &self,
-        entry: Entry<'_>,
+        entry: CacheEntry<'_>,
         fill: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<PathBuf> {
         if let Some(found) = self.find(entry) {
@@ -205,7 +205,7 @@ impl Cache {
 
     fn write(
         &self,
-        entry: Entry<'_>,
+        entry: CacheEntry<'_>,
         fill: impl FnOnce(&mut NamedTempFile) -> Result<()>,
     ) -> Result<PathBuf> {
         let folder = self.folder()?.path();

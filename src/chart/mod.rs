@@ -29,6 +29,7 @@ pub use package::contents::Chart;
 pub use package::manifests::NO_VERSION;
 pub use package::value_paths::ValuePaths;
 pub use reference::{Manifests, Reference};
+pub use remote::is_on_the_web;
 pub use signature::Signer;
 pub use source::repositories::AddedRepositories;
 pub use store::{Pinned, Store, Versions};

@@ -160,6 +160,11 @@ impl Remote {
     }
 }
 
+/// Whether an address can be read with no plugin of Helm's, and is no file on this machine.
+pub fn is_on_the_web(url: &str) -> bool {
+    matches!(url.split_once("://"), Some(("http" | "https" | "oci", _)))
+}
+
 impl fmt::Display for Remote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -156,7 +156,11 @@ impl Store {
                 )
             }
             Origin::Git(reference, commit) => (
-                String::from_iter(reference.git().map(|it| it.identity(commit))),
+                String::from_iter(
+                    reference
+                        .git()
+                        .map(|it| it.identity(commit, self.supply.lock.as_ref())),
+                ),
                 None,
             ),
             Origin::Objects(objects) => (format!("manifests {}", objects.digest()), None),

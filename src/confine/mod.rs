@@ -51,12 +51,18 @@ pub fn is_on() -> bool {
 /// For a file that no stand-in can replace.
 pub fn check(path: &Path) -> Result<()> {
     if let Some((root, _)) = checkout_of(path) {
-        let written = path.strip_prefix(&root).unwrap_or(path).display();
-        ensure!(
-            real(path).starts_with(&root),
-            "`{written}` leads out of its Git repository, which no path or link may"
-        );
-        return Ok(());
+        let written = path.strip_prefix(&root).unwrap_or(path);
+        return match written.strip_prefix(way_up(&root)) {
+            _ if real(path).starts_with(&root) => Ok(()),
+            Ok(absolute) => Err(anyhow!(
+                "`/{}` is out of its Git repository; only a base with `trusted: true` may name such a file",
+                absolute.display()
+            )),
+            Err(_) => Err(anyhow!(
+                "`{}` leads out of its Git repository, which no path or link may",
+                written.display()
+            )),
+        };
     }
     let is_allowed = CONFINEMENT.get().is_none_or(|it| it.holds(&real(path)));
     ensure!(
@@ -83,8 +89,9 @@ pub fn withholds(path: &Path) -> bool {
 pub fn on_side_of(folder: &Path, path: PathBuf) -> PathBuf {
     if let Some((root, false)) = checkout_of(folder).filter(|(root, _)| !path.starts_with(root)) {
         // The same file, by a way that `check` refuses.
-        let up = PathBuf::from_iter(root.iter().skip(1).map(|_| ".."));
-        return root.join(up).join(path.strip_prefix("/").unwrap_or(&path));
+        return root
+            .join(way_up(&root))
+            .join(path.strip_prefix("/").unwrap_or(&path));
     }
     let in_base = || {
         let Confinement { root, base, .. } = CONFINEMENT.get()?;
@@ -94,6 +101,11 @@ pub fn on_side_of(folder: &Path, path: PathBuf) -> PathBuf {
         Some(base.join(path.strip_prefix(root).ok()?))
     };
     in_base().unwrap_or(path)
+}
+
+/// From a real, absolute path to `/`.
+fn way_up(from: &Path) -> PathBuf {
+    from.iter().skip(1).map(|_| "..").collect()
 }
 
 /// The same in every run, and fit to be part of a name.

@@ -35,6 +35,7 @@ impl Workspace {
         entries: &[&'a ClusterEntry],
         selection: &Selection,
     ) -> Result<Vec<Outdated<'a>>> {
+        self.require_repositories()?;
         let mut all = Vec::new();
         for entry in entries {
             all.push((
@@ -99,16 +100,21 @@ impl Workspace {
         })
     }
 
-    /// Also says how it differs from the blueprint's.
-    pub(super) async fn wanted_lock(
-        &self,
-        update: Option<&[String]>,
-    ) -> Result<(Lock, Vec<LockChange>)> {
+    fn require_repositories(&self) -> Result<()> {
         ensure!(
             !self.blueprint.supply.is_bundle(),
             Diagnostic::new("this command reads the repositories themselves")
                 .hint("leave out --bundle")
         );
+        Ok(())
+    }
+
+    /// Also says how it differs from the blueprint's.
+    pub(super) async fn wanted_lock(
+        &self,
+        update: Option<&[String]>,
+    ) -> Result<(Lock, Vec<LockChange>)> {
+        self.require_repositories()?;
         let (blueprint, mut addons) = (&self.blueprint, Vec::new());
         for entry in &blueprint.clusters {
             let (desired, _) = self.offline(entry, Demand::Settings).await?;

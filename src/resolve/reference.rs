@@ -89,7 +89,7 @@ pub fn reference(
     if let Reference::Repository { repo: url, .. }
     | Reference::Url(url)
     | Reference::Manifests(Manifests::Url(url)) = &reference
-        && !matches!(url.split_once("://"), Some(("http" | "https" | "oci", _)))
+        && !crate::chart::is_on_the_web(url)
     {
         fields.note(node.span.require_trust("have a Helm plugin run"))?;
     }

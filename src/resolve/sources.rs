@@ -308,7 +308,16 @@ impl InputCache {
                     .0
                     .get(InputKey::Command(command.clone()), command.output(*timeout))
                     .await;
-                Some(output.map_err(|error| first_fault(&error).or_at(&source.span))?)
+                let output = output.map_err(|error| first_fault(&error).or_at(&source.span))?;
+                if source.target.is_none() && output.sets_nothing() {
+                    return Err(Diagnostic::new(format!(
+                        "the output of `{}` has no values",
+                        command.program
+                    ))
+                    .at(&source.span)
+                    .into());
+                }
+                Some(output)
             }
             (Place::Disk(path, _), _) if matches!(path.try_exists(), Ok(false)) => {
                 if !source.optional {

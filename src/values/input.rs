@@ -119,6 +119,11 @@ impl Input {
         Ok(())
     }
 
+    /// Whether it parses, and has no key: `null`, `{}` or only comments.
+    pub fn sets_nothing(&self) -> bool {
+        matches!(self.content(), Ok(Content::Data(maps) | Content::Templates(maps)) if maps.iter().all(|it| it.entries().is_empty()))
+    }
+
     pub(super) fn content(&self) -> Result<Content<'_>, Diagnostic> {
         if let Some(path) = &self.target {
             return Ok(Content::Text(Assignment {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::remote::Workbench;
 use super::{CommitId, GitPath, GitRef};
 use crate::chart::Supply;
-use crate::chart::cache::Entry;
+use crate::chart::cache::CacheEntry;
 use crate::error::Diagnostic;
 use crate::{confine, git};
 
@@ -37,10 +37,12 @@ impl Supply {
         let GitPath { source, path } = wanted;
         // What a bundle has is checked each time, and what the cache has must not make up for it.
         let root = match &self.bundle {
-            Some(_) => self.temporary.folder_of(Entry::Checkout(commit), |to| {
-                self.unpack(source, commit, to)
-            }),
-            None => self.cache.folder_of(Entry::Checkout(commit), |to| {
+            Some(_) => self
+                .temporary
+                .folder_of(CacheEntry::Checkout(commit), |to| {
+                    self.unpack(source, commit, to)
+                }),
+            None => self.cache.folder_of(CacheEntry::Checkout(commit), |to| {
                 self.unpack(source, commit, to)
             }),
         };
@@ -61,9 +63,9 @@ impl Supply {
         match &self.bundle {
             Some(bundle) => Ok(bundle
                 .files
-                .find(Entry::Pack(commit))
+                .find(CacheEntry::Pack(commit))
                 .ok_or_else(|| bundle.lacks(source))?),
-            None => self.cache.file_of(Entry::Pack(commit), |file| {
+            None => self.cache.file_of(CacheEntry::Pack(commit), |file| {
                 self.download_pack(source, commit, file.reopen()?)
             }),
         }

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::Lock;
 use super::remote::{anonymous, shown};
 use crate::error::Diagnostic;
 
@@ -95,8 +96,16 @@ impl GitPath {
     }
 
     /// Names its content with no need to fetch it.
-    pub(super) fn identity(&self, commit: &CommitId) -> String {
-        format!("git {commit}:{}", self.path)
+    pub(super) fn identity(&self, commit: &CommitId, lock: Option<&Lock>) -> String {
+        let dependencies = lock
+            .and_then(|it| it.dependencies(self))
+            .into_iter()
+            .flatten();
+        format!(
+            "git {commit}:{}{}",
+            self.path,
+            String::from_iter(dependencies.map(|it| format!(" {it}")))
+        )
     }
 }
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::ContentDigest;
 use super::remote::{ChartRequest, Remote};
-use crate::chart::{CommitId, GitRef};
+use crate::chart::{CommitId, GitPath, GitRef};
 use crate::error::{Diagnostic, Source};
 use crate::yaml::{self, Duplicates};
 
@@ -34,7 +34,7 @@ pub struct Locked {
 pub struct Lock {
     path: PathBuf,
     entries: BTreeMap<Remote, Locked>,
-    commits: BTreeMap<GitRef, CommitId>,
+    commits: BTreeMap<GitRef, LockedCommit>,
     /// What to do about an entry that it lacks.
     remedy: &'static str,
 }
@@ -51,6 +51,16 @@ struct File {
     git: Vec<GitEntry>,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct LockedCommit {
+    commit: CommitId,
+    dependencies: RangeChoices,
+}
+
+/// By the path of a chart in Git, what the ranges in its `Chart.yaml` were resolved to. With these, a change shows
+/// before the commit is fetched.
+type RangeChoices = BTreeMap<String, Vec<String>>;
+
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct GitEntry {
@@ -58,6 +68,8 @@ struct GitEntry {
     #[serde(rename = "ref")]
     name: String,
     commit: CommitId,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    dependencies: RangeChoices,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -101,7 +113,14 @@ impl Lock {
     }
 
     pub fn commit(&self, source: &GitRef) -> Option<&CommitId> {
-        self.commits.get(&source.anonymous())
+        Some(&self.commits.get(&source.anonymous())?.commit)
+    }
+
+    pub(super) fn dependencies(&self, chart: &GitPath) -> Option<&Vec<String>> {
+        self.commits
+            .get(&chart.source.anonymous())?
+            .dependencies
+            .get(&chart.path)
     }
 
     pub(super) fn require_commit(&self, source: &GitRef) -> Result<&CommitId> {
@@ -137,7 +156,20 @@ impl Lock {
                 .commits
                 .clone()
                 .into_iter()
-                .map(|(GitRef { url, name }, commit)| GitEntry { url, name, commit })
+                .map(
+                    |(
+                        GitRef { url, name },
+                        LockedCommit {
+                            commit,
+                            dependencies,
+                        },
+                    )| GitEntry {
+                        url,
+                        name,
+                        commit,
+                        dependencies,
+                    },
+                )
                 .collect(),
         };
         for (remote, Locked { version, digest }) in self.entries.clone() {
@@ -177,7 +209,9 @@ impl Lock {
     }
 }
 
-fn parse(source: &Arc<Source>) -> Result<(BTreeMap<Remote, Locked>, BTreeMap<GitRef, CommitId>)> {
+fn parse(
+    source: &Arc<Source>,
+) -> Result<(BTreeMap<Remote, Locked>, BTreeMap<GitRef, LockedCommit>)> {
     const START_AFRESH: &str = "restore the file, or delete it and run `bctl lock`";
     let documents =
         yaml::load(source, Duplicates::Error).map_err(|error| error.hint(START_AFRESH))?;
@@ -210,7 +244,22 @@ fn parse(source: &Arc<Source>) -> Result<(BTreeMap<Remote, Locked>, BTreeMap<Git
         entries.collect(),
         file.git
             .into_iter()
-            .map(|GitEntry { url, name, commit }| (GitRef { url, name }, commit))
+            .map(
+                |GitEntry {
+                     url,
+                     name,
+                     commit,
+                     dependencies,
+                 }| {
+                    (
+                        GitRef { url, name },
+                        LockedCommit {
+                            commit,
+                            dependencies,
+                        },
+                    )
+                },
+            )
             .collect(),
     ))
 }

@@ -6,11 +6,11 @@ use std::fmt;
 use anyhow::{Context, Result, bail};
 use futures::future::try_join_all;
 
-use super::{Lock, Locked};
+use super::{Lock, Locked, LockedCommit};
 use crate::chart::package::contents::Contents;
 use crate::chart::package::manifests::ManifestObjects;
 use crate::chart::reference::Reference;
-use crate::chart::remote::Remote;
+use crate::chart::remote::{Remote, Resolved};
 use crate::chart::source::changed_content;
 use crate::chart::store::Store;
 use crate::chart::{CommitId, GitPath, GitRef};
@@ -64,7 +64,7 @@ impl Store {
                 .map(|(source, commit)| (source.anonymous(), commit.clone())),
         );
         let mut wanted = BTreeMap::new();
-        let mut named = BTreeSet::new();
+        let (mut named, mut in_git) = (BTreeSet::new(), Vec::new());
         for addon @ (name, reference) in addons {
             let remotes = async {
                 let Some(GitPath { source, .. }) = reference.git() else {
@@ -90,6 +90,7 @@ impl Store {
             if is_named(name) {
                 named.extend(remotes.iter().map(Remote::anonymous));
             }
+            in_git.extend(reference.git().map(|it| (it, remotes.clone())));
             wanted.extend(remotes.into_iter().map(|remote| (remote, addon)));
         }
         let entries = wanted.iter().map(async |(remote, (name, reference))| {
@@ -103,8 +104,7 @@ impl Store {
         });
         let mut new = old.clone();
         new.entries = try_join_all(entries).await?.into_iter().collect();
-        commits.retain(|source, _| source.commit().is_none());
-        new.commits = commits;
+        new.set_commits(commits, &in_git);
         let name = |it: &Locked, other: Option<&Locked>| {
             let is_telling = other.is_none_or(|other| other.version != it.version);
             it.version
@@ -113,8 +113,14 @@ impl Store {
                 .unwrap_or_else(|| format!("sha256:{:.12}", it.digest.hex()))
         };
         let mut all = changes(&old.entries, &new.entries, name);
-        all.extend(changes(&old.commits, &new.commits, |it, _| {
-            format!("{it:.12}")
+        all.extend(changes(&old.commits, &new.commits, |it, other| match other
+            .is_some_and(|other| other.commit == it.commit)
+        {
+            true => format!(
+                "[{}]",
+                Vec::from_iter(it.dependencies.values().flatten().cloned()).join(", ")
+            ),
+            false => format!("{:.12}", it.commit),
         }));
         Ok((new, all))
     }
@@ -141,6 +147,48 @@ impl Store {
             bail!(changed_content(remote, before.digest, digest));
         }
         Ok(Locked { version, digest })
+    }
+}
+
+impl Lock {
+    /// `charts` has what each chart in Git downloads, all of which is locked already.
+    fn set_commits(
+        &mut self,
+        commits: BTreeMap<GitRef, CommitId>,
+        charts: &[(&GitPath, BTreeSet<Remote>)],
+    ) {
+        let choice = |remote: &Remote| {
+            let locked = self
+                .entries
+                .get(&remote.anonymous())
+                .filter(|_| remote.exact_version().is_none())?;
+            Some(remote.identity(&Resolved {
+                version: locked.version.clone(),
+                digest: Some(locked.digest),
+            }))
+        };
+        let locked = commits.into_iter().map(|(source, commit)| {
+            let own = charts
+                .iter()
+                .filter(|(it, _)| it.source.anonymous() == source);
+            let choices = own.map(|(it, remotes)| {
+                (
+                    it.path.clone(),
+                    Vec::from_iter(remotes.iter().filter_map(choice)),
+                )
+            });
+            let dependencies = choices.filter(|(_, it)| !it.is_empty()).collect();
+            (
+                source,
+                LockedCommit {
+                    commit,
+                    dependencies,
+                },
+            )
+        });
+        self.commits = locked
+            .filter(|(source, it)| source.commit().is_none() || !it.dependencies.is_empty())
+            .collect();
     }
 }
 

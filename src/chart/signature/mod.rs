@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::cache::Entry;
+use super::cache::CacheEntry;
 use super::digest::ContentDigest;
 use super::remote::Remote;
 use super::{Chart, Store};
@@ -53,7 +53,7 @@ impl Store {
                         provenance::check(&self.helm, chart, chart.path(), signature, keyring).await
                     };
                     self.check_signature(
-                        Entry::Provenance(digest),
+                        CacheEntry::Provenance(digest),
                         remote,
                         self.sources.provenance(remote),
                         check,
@@ -67,7 +67,7 @@ impl Store {
                     let check = async |evidence: &[u8]| {
                         cosign::check(&self.helm, evidence, digest, key).await
                     };
-                    self.check_signature(Entry::Cosign(digest), remote, download, check)
+                    self.check_signature(CacheEntry::Cosign(digest), remote, download, check)
                         .await
                 }
                 Signer::CosignIdentity { .. } if self.supply.is_bundle() => {
@@ -119,7 +119,7 @@ impl Store {
 
     async fn check_signature(
         &self,
-        entry: Entry<'_>,
+        entry: CacheEntry<'_>,
         remote: &Remote,
         download: impl Future<Output = Result<Vec<u8>>>,
         check: impl AsyncFn(&[u8]) -> Result<()>,

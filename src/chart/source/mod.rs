@@ -21,7 +21,7 @@ use super::digest::ContentDigest;
 use super::package::contents::Contents;
 use super::remote::{ChartRequest, Remote, Resolved, shown};
 use crate::chart::bundle::Bundle;
-use crate::chart::source::oci::Part;
+use crate::chart::source::oci::ChartFile;
 use crate::chart::{About, Chart, Supply};
 use crate::error::Diagnostic;
 use crate::helm::Helm;
@@ -146,7 +146,7 @@ impl Sources {
 
     /// The provenance file of a chart that has an exact version.
     pub async fn provenance(&self, remote: &Remote) -> Result<Vec<u8>> {
-        self.download_part(remote, Part::Provenance).await
+        self.download_part(remote, ChartFile::Provenance).await
     }
 
     /// What cosign calls the chart.
@@ -178,7 +178,7 @@ impl Sources {
     }
 
     async fn download(&self, remote: &Remote) -> Result<Vec<u8>> {
-        let bytes = self.download_part(remote, Part::Archive).await?;
+        let bytes = self.download_part(remote, ChartFile::Archive).await?;
         if let Remote::Chart(request) = remote
             && request.pinned_manifest().is_some()
         {
@@ -195,7 +195,7 @@ impl Sources {
         Ok(bytes)
     }
 
-    async fn download_part(&self, remote: &Remote, part: Part) -> Result<Vec<u8>> {
+    async fn download_part(&self, remote: &Remote, part: ChartFile) -> Result<Vec<u8>> {
         match remote {
             Remote::File(url) => {
                 let url = self.mirrored(url)?;
@@ -220,7 +220,7 @@ impl Sources {
         &self,
         repo: &Url,
         request: &ChartRequest,
-        part: Part,
+        part: ChartFile,
     ) -> Result<Vec<u8>> {
         let entry = self.entry(repo, request).await?;
         let listed = entry.url();
@@ -241,7 +241,7 @@ impl Sources {
             .await?;
         let (promised, found) = (entry.digest(), ContentDigest::of(&bytes));
         if let Some(promised) =
-            promised.filter(|promised| part == Part::Archive && *promised != found)
+            promised.filter(|promised| part == ChartFile::Archive && *promised != found)
         {
             let url = shown(url.as_str());
             bail!(
@@ -257,13 +257,13 @@ impl Sources {
         url: &Url,
         repo: &Url,
         kind: DownloadKind,
-        part: Part,
+        part: ChartFile,
     ) -> Result<Vec<u8>> {
         if !is_http(url) {
             return self.puller.file(url, part).await;
         }
         let mut url = url.clone();
-        if part == Part::Provenance {
+        if part == ChartFile::Provenance {
             url.set_path(&format!("{}.prov", url.path()));
         }
         self.http
@@ -287,7 +287,7 @@ impl Sources {
         let index = async {
             let url = inside(repo, "index.yaml")?;
             let bytes = self
-                .get_part(&url, repo, DownloadKind::Index, Part::Archive)
+                .get_part(&url, repo, DownloadKind::Index, ChartFile::Archive)
                 .await?;
             Ok(Arc::new(Index::new(shown(url.as_str()), bytes)?))
         };

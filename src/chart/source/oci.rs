@@ -37,7 +37,7 @@ enum PullMethod<'a> {
 
 /// Which file of a chart is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
+pub enum ChartFile {
     Archive,
     Provenance,
 }
@@ -59,7 +59,12 @@ impl Puller {
 
     /// The archive of the newest version in range. `repo` is the request's, or its mirror.
     /// Only a registry's may be private.
-    pub async fn chart(&self, repo: &Url, request: &ChartRequest, part: Part) -> Result<Vec<u8>> {
+    pub async fn chart(
+        &self,
+        repo: &Url,
+        request: &ChartRequest,
+        part: ChartFile,
+    ) -> Result<Vec<u8>> {
         let (mut flags, pin) = (
             Vec::new(),
             String::from_iter(request.pinned_manifest().map(|it| format!("@{it}"))),
@@ -84,7 +89,7 @@ impl Puller {
             request.name.clone()
         };
         let method = match repo.scheme() == "oci" && self.is_private(&chart.parse()?) {
-            true if !pin.is_empty() || part == Part::Provenance => {
+            true if !pin.is_empty() || part == ChartFile::Provenance => {
                 bail!(Diagnostic::new("Helm takes a digest, or gives a provenance file, only for an address that is not secret").hint("mark the expression `| public`"))
             }
             true => PullMethod::Dependency(request),
@@ -93,7 +98,7 @@ impl Puller {
         self.pull(repo, &chart, method, part).await
     }
 
-    pub async fn file(&self, url: &Url, part: Part) -> Result<Vec<u8>> {
+    pub async fn file(&self, url: &Url, part: ChartFile) -> Result<Vec<u8>> {
         let method = match self.is_private(url) {
             true => PullMethod::Index,
             false => PullMethod::Arguments(url.as_str(), &[]),
@@ -106,7 +111,7 @@ impl Puller {
         server: &Url,
         chart: &str,
         method: PullMethod<'_>,
-        part: Part,
+        part: ChartFile,
     ) -> Result<Vec<u8>> {
         let _slot = self.slots.acquire().await?;
         let is_registry = server.scheme() == "oci";
@@ -140,7 +145,7 @@ impl Puller {
         &self,
         url: &Url,
         method: PullMethod<'_>,
-        part: Part,
+        part: ChartFile,
         flag: Option<&str>,
     ) -> Result<Vec<u8>> {
         let classify = |error: anyhow::Error| match error.downcast_ref::<HelmError>() {
@@ -155,7 +160,7 @@ impl Puller {
         &self,
         url: &Url,
         method: PullMethod<'_>,
-        part: Part,
+        part: ChartFile,
         flag: Option<&str>,
     ) -> Result<Vec<u8>> {
         let folder = tempfile::tempdir_in(self.helm.scratch()?)?;
@@ -163,7 +168,7 @@ impl Puller {
         fs::create_dir(&saved)?;
         let write = |name: &str, content: Value| fs::write(folder.join(name), content.to_string());
         let mut args = vec![OsStr::new("pull"), "--destination".as_ref(), saved.as_ref()];
-        args.extend((part == Part::Provenance).then_some(OsStr::new("--prov")));
+        args.extend((part == ChartFile::Provenance).then_some(OsStr::new("--prov")));
         let flag = flag.map(OsStr::new);
         let helm = async {
             match method {
@@ -196,9 +201,9 @@ impl Puller {
         (tokio::time::timeout(DEADLINE, helm).await).context("Helm took too long")??;
 
         let is_wanted = |it: &fs::DirEntry| {
-            it.path().extension().is_some_and(|it| it == "prov") == (part == Part::Provenance)
+            it.path().extension().is_some_and(|it| it == "prov") == (part == ChartFile::Provenance)
         };
-        let missing = if part == Part::Provenance {
+        let missing = if part == ChartFile::Provenance {
             "it has no provenance file"
         } else {
             "Helm saved no archive"

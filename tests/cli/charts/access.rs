@@ -124,3 +124,35 @@ fn a_plugins_scheme_goes_through_helm(w: &World) {
     );
     assert_eq!(greetings(w), ["hello", "hello"]);
 }
+
+#[test]
+fn a_certificate_that_is_its_own_authority_is_refused_with_the_remedy() {
+    let w = &World::offline(HELM_4);
+    for (name, bytes) in one_chart(w) {
+        w.write_bytes(&name[1..], bytes);
+    }
+    let make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=charts -addext subjectAltName=IP:127.0.0.1 -addext";
+    for is_authority in [true, false] {
+        w.sh(&format!(
+            "{make} basicConstraints=CA:{is_authority} -config /dev/null"
+        ))
+        .ok();
+        let serve = "s_server -WWW -accept 127.0.0.1:0 -cert cert.pem -key key.pem";
+        let mut server = w.command("openssl", serve).spawn();
+        server.wait_until_it_says("ACCEPT ");
+        let said = server.output().stdout;
+        w.define(
+            "repo",
+            format!("https://{}", said.split("ACCEPT ").nth(1).unwrap().trim()),
+        );
+        ask_for(w, "1.0.0");
+        w.bctl("template").fails().says("certificate");
+        w.helm("repo add own <repo> --force-update --ca-file <dir>/cert.pem")
+            .ok();
+        if is_authority {
+            w.bctl("template").fails().says("basicConstraints=CA:FALSE");
+        } else {
+            assert_eq!(greetings(w), ["hello"]);
+        }
+    }
+}

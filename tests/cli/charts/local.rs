@@ -69,9 +69,39 @@ fn what_is_not_a_chart_is_refused_by_name() {
     for (path, reason) in [
         ("empty", "no Chart.yaml"),
         ("text.tgz", "not a chart archive"),
-        ("charts/lacking", "dependency db: it is not in charts/"),
+        ("charts/lacking", "dependency db: it names no repository"),
     ] {
         w.addons(&format!("- {{name: web, chart: {{path: {path}}}}}"));
         w.bctl("template").fails().says(path).says(reason);
+    }
+}
+
+on_both_helms!(offline: a_vendored_dependency_that_chart_yaml_no_longer_asks_for_is_not_used);
+fn a_vendored_dependency_that_chart_yaml_no_longer_asks_for_is_not_used(w: &World) {
+    let repo = w.repository();
+    publish(w, &repo, &["1.0.0"]);
+    let old = greeter(w, "web", "1.0.0", "vendored").package();
+    publish(w, &repo, &["2.0.0"]);
+    let ask = |version: &str, repository: &str| {
+        let wanted = json!({"name": "web", "version": version, "repository": repository});
+        w.chart("app").describe(json!({"dependencies": [wanted]}));
+        w.write_bytes("charts/app/charts/web-1.0.0.tgz", &old);
+    };
+    w.addons("- {name: app, chart: {path: charts/app}}");
+    for (version, repository, expected) in [
+        ("^1", "<repo>", "vendored"),
+        ("^2", "<repo>", "2.0.0"),
+        ("2.0.0", "file://../web", "2.0.0"),
+    ] {
+        ask(version, repository);
+        assert_eq!(greetings(w), [expected]);
+        assert_eq!(files_under(&w.path("charts/app/charts")).len(), 1);
+    }
+    for repository in ["", "file://../web"] {
+        ask("3.0.0", repository);
+        w.bctl("template")
+            .fails()
+            .says("dependency web")
+            .says("Chart.yaml");
     }
 }

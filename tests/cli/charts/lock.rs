@@ -153,7 +153,7 @@ fn a_lock_file_of_format_1_is_read_and_written_as_it_always_was() {
     w.bctl("lock").ok();
     assert_eq!(w.read("blueprint.lock"), FORMAT_1);
 
-    w.edit("blueprint.lock", "format: 1", "format: 2");
+    w.edit("blueprint.lock", "format: 1", "format: 3");
     for command in ["template", "lock"] {
         w.bctl(command)
             .fails()

@@ -1,6 +1,9 @@
 //! Where charts come from: repositories, registries, folders and plain manifests, and the lock file.
 
 mod access;
+mod air_gap;
+mod git;
+mod git_bases;
 mod local;
 mod lock;
 mod manifests;
@@ -9,6 +12,7 @@ mod ranges;
 mod registry;
 mod repositories;
 mod secret_urls;
+mod signatures;
 mod tls;
 
 use crate::support::*;

@@ -56,9 +56,12 @@ impl<'w> Registry<'w> {
         login.stdin(PASSWORD).ok();
     }
 
-    pub fn push(&self, chart: &Chart) {
+    /// Returns the digest of its manifest.
+    pub fn push(&self, chart: &Chart) -> String {
         self.world.write_bytes("pushed.tgz", chart.package());
-        self.helm("push pushed.tgz <repo>").ok();
+        let said = self.helm("push pushed.tgz <repo>").ok().all();
+        let digest = said.lines().find_map(|it| it.strip_prefix("Digest: "));
+        digest.unwrap().to_owned()
     }
 
     fn helm(&self, args: &str) -> Cmd<'w> {

@@ -424,3 +424,16 @@ fn only_a_command_that_runs_a_hook_needs_its_secrets() {
     w.bctl("destroy --yes").ok().never_says("tiger");
     assert_eq!(w.read("got"), "tiger-tail-42\n");
 }
+
+#[test]
+fn a_script_with_windows_line_ends_fails_the_plan_with_the_cause() {
+    let w = &World::new(HELM_4);
+    w.config_chart("web");
+    w.sh(r"printf '#!/bin/sh\r\ntrue\r\n' > hook.sh; chmod +x hook.sh")
+        .ok();
+    w.addons("- {name: web, namespace: <ns>, chart: {path: charts/web}, hooks: [{events: [postApply], command: ./hook.sh}]}");
+    w.bctl("plan")
+        .fails()
+        .says("Windows line ends")
+        .says("blueprint.yaml:8");
+}

@@ -250,6 +250,52 @@ fn a_stage_waits_for_the_earlier_ones() {
 }
 
 #[test]
+fn a_canary_that_was_rolled_back_meanwhile_stops_production() {
+    let fleet = Fleet::installed(HELM_4, "0s");
+    let w = &fleet.w;
+    // The first cluster of the second stage undoes the first stage.
+    w.script("undo", &w.expand(r#"[ $BCTL_CLUSTER != eu ] || helm rollback web 1 -n <ns> --kubeconfig <dir>/../kubeconfig --kube-context staging"#));
+    w.edit(
+        "clusters/prod.yaml",
+        "kubeContext: us, labels: {env: prod}",
+        "kubeContext: us",
+    );
+    fleet.blueprint(
+        "[{name: canary, clusterSelector: env=staging}, {name: second, clusterSelector: env=prod}, {name: last}]",
+        "hooks: [{events: [postApply], command: undo}]",
+    );
+    w.bctl("apply --all-clusters")
+        .fails()
+        .says("cluster staging no longer has the change");
+    assert_eq!(fleet.greetings(), json!(["old", "new", "old"]));
+}
+
+#[test]
+fn the_soak_of_one_addon_is_not_served_by_a_run_for_another() {
+    let fleet = Fleet::installed(HELM_4, "1h");
+    let w = &fleet.w;
+    w.bctl("apply --cluster staging").ok();
+    w.config_chart("other");
+    w.write(
+        "blueprint.yaml",
+        &(w.read("blueprint.yaml")
+            + "      - {name: other, namespace: <ns>, chart: {path: charts/other}}\n"),
+    );
+    fleet.crash_canary(Some("CrashLoopBackOff"));
+    w.edit("blueprint.yaml", "1h", "2s");
+    w.bctl("apply --all-clusters --only web")
+        .fails()
+        .says("not healthy");
+    w.bctl("apply --all-clusters --only other")
+        .ok()
+        .says("soaking");
+    fleet.crash_canary(None);
+    w.bctl("apply --stage prod")
+        .fails()
+        .says("2s of its soak left");
+}
+
+#[test]
 fn every_cluster_is_planned_before_the_first_changes() {
     let fleet = Fleet::installed(HELM_4, "0s");
     let w = &fleet.w;
@@ -424,6 +470,10 @@ fn faults_in_stages_and_cluster_files_are_named() {
     w.bctl("validate")
         .ok()
         .says("the stage `none` has no cluster");
+    w.blueprint("clustersFrom: [clusters/*.yaml]\nrollout: {stages: [{name: all, maxFailures: 1}, {name: none}]}");
+    w.bctl("validate")
+        .ok()
+        .says("even if every cluster of the stage `all` fails");
     for (text, fault) in [
         ("# nothing\n", "clusters/b.yaml has no cluster"),
         ("name: b\nkubecontext: b\n", "clusters/b.yaml:2"),

@@ -268,3 +268,45 @@ fn a_dependant_that_stays_broken_does_not_keep_its_dependency_from_going_back() 
         .says("no way");
     assert_eq!(greetings(w), json!(["old", null, "new"]));
 }
+
+#[test]
+fn an_install_stays_if_it_is_to_be_disowned_or_a_staying_addon_needs_it() {
+    let w = &World::new(HELM_4);
+    w.config_chart("web");
+    w.addons(
+        "
+        - {name: base, namespace: <ns>, chart: {path: charts/web}}
+        - {name: db, namespace: <ns>, dependsOn: [base], onRemove: disown, chart: {path: charts/web}}
+        - {name: plain, namespace: <ns>, chart: {path: charts/web}}
+        ",
+    );
+    w.bctl(&format!("rollback --run {}", applied(w, "")))
+        .ok()
+        .says("`db` is not undone: it has `onRemove: disown`")
+        .says("`base` is not undone: `db` depends on it, and stays");
+    assert_eq!(
+        json!(["base", "db", "plain"].map(|it| greeting(w, it))),
+        json!(["hello", "hello", null])
+    );
+}
+
+#[test]
+fn going_back_to_a_failed_revision_needs_yes_and_an_adoption_stays() {
+    let w = &World::new(HELM_4);
+    w.app_chart("web");
+    w.helm("install web charts/web -n <ns> --create-namespace")
+        .ok();
+    w.addons("- {name: web, namespace: <ns>, onFailure: keep, timeout: '${{ vars.t | default(\"2m\") }}', chart: {path: charts/web}}");
+    let adoption = applied(w, "--adopt --set web.config.greeting=own");
+    w.bctl(&format!("rollback --run {adoption} --dry-run"))
+        .ok()
+        .says("`web` stays adopted");
+    w.bctl("apply --set web.fail=CrashLoopBackOff --var t=2s")
+        .fails();
+    let fix = applied(w, "");
+    w.bctl(&format!("rollback --run {fix}"))
+        .fails()
+        .says("which was seen to fail")
+        .says("--yes");
+    w.bctl("status").ok();
+}

@@ -26,7 +26,7 @@ fn limited_token(w: &World) -> String {
         .to_owned()
 }
 
-fn sign_in(w: &World, user: Value) {
+pub fn sign_in(w: &World, user: Value) {
     let mut config = w.plane().kubeconfig();
     config["users"][0]["user"] = user;
     w.use_kubeconfig(&config);

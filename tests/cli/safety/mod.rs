@@ -1,6 +1,7 @@
 //! Kills, rival runs, failed upgrades and limited rights lose nothing.
 
 mod access;
+mod credentials;
 mod failure;
 mod guards;
 mod incidents;

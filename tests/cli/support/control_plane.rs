@@ -54,17 +54,21 @@ impl ControlPlane {
     /// One that calls admission webhooks, shared by the tests that have any.
     pub fn calling_webhooks() -> Arc<Self> {
         static SHARED: LazyLock<Arc<ControlPlane>> = LazyLock::new(|| {
-            let host = World::bare();
-            host.provide_control_plane_programs();
-            let program = Tool::API_SERVER.pinned().unwrap();
-            let without = r"sed 's/[A-Za-z]*AdmissionWebhook,//g'";
-            host.script(
-                "kube-apiserver",
-                &format!("exec '{}' $(echo \"$@\" | {without})", program.display()),
-            );
-            ControlPlane::start_in(host)
+            ControlPlane::with_flags(r#"$(echo "$@" | sed 's/[A-Za-z]*AdmissionWebhook,//g')"#)
         });
         Arc::clone(&SHARED)
+    }
+
+    /// A new one, whose API server gets these shell words. `"$@"` is the usual flags.
+    pub fn with_flags(words: &str) -> Arc<Self> {
+        let host = World::bare();
+        host.provide_control_plane_programs();
+        let program = Tool::API_SERVER.pinned().unwrap();
+        host.script(
+            "kube-apiserver",
+            &format!("exec '{}' {words}", program.display()),
+        );
+        Self::start_in(host)
     }
 
     /// A new and empty one.

@@ -30,7 +30,7 @@
 //! | `control_plane`, `proxy` | Shared and private clusters, and faults on the way to them |
 //! | `output` | Snapshots, and the check that JSON is documented |
 //! | `generated` | Committed files that must equal what the code makes |
-//! | `server`, `webhook` | A loopback HTTP server, and one that the API server calls |
+//! | `server`, `webhook`, `git_server` | A loopback HTTP server, one that the API server calls, and one for Git |
 //!
 //! Programs are installed on first use by the sandbox's own installer. `BCTL_TEST_KEEP=1` keeps
 //! the folders and control planes; deleting the folder that a failure names then ends them.
@@ -39,6 +39,7 @@ mod chart;
 mod command;
 mod control_plane;
 mod generated;
+mod git_server;
 mod objects;
 mod output;
 mod proxy;

@@ -73,9 +73,14 @@ impl World {
     /// A world on the given control plane, which is its current context.
     pub fn on(plane: Arc<ControlPlane>, helm: Tool) -> Self {
         let mut world = Self::offline(helm);
-        world.use_kubeconfig(&plane.kubeconfig());
-        world.plane = Some(plane);
+        world.join(plane);
         world
+    }
+
+    /// Makes a control plane this world's own, and its current context.
+    pub fn join(&mut self, plane: Arc<ControlPlane>) {
+        self.use_kubeconfig(&plane.kubeconfig());
+        self.plane = Some(plane);
     }
 
     /// A world with Helm, and no cluster or kubeconfig.

@@ -5,6 +5,7 @@ mod command;
 mod examples;
 mod oracle;
 mod sources;
+mod stores;
 mod traps;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
