@@ -1,4 +1,4 @@
-//! The five cases, for bctl and helmfile in turn.
+//! The same work for bctl and its rivals in turn.
 //!
 //! `helmfile apply` needs the helm-diff plugin, which conda-forge does not have. So `bctl apply` is
 //! set against `helmfile sync`, and against `helmfile template`, whose work `apply` must also do.
@@ -10,61 +10,114 @@ use clap::ValueEnum;
 
 use crate::contender::{Contender, Program};
 use crate::measure::{Sample, print_heading, print_row};
-use crate::support::{HELM_4, World};
+use crate::support::{HELM_4, World, widget_crd};
 use crate::workload::Workload;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Case {
+    ApisChanged,
     Unchanged,
     UnchangedVsTemplate,
     OneChanged,
+    PlanAllChanged,
+    AllChanged,
     FirstInstall,
     Template,
 }
 
+type Samples = BTreeMap<(Case, Program), Vec<Sample>>;
+
 impl Case {
     fn title(self) -> &'static str {
         match self {
+            Case::ApisChanged => {
+                "Nothing changed but the cluster's CRDs, cold cache, against `sync`"
+            }
             Case::Unchanged => "Nothing changed, cold cache, against `sync`",
             Case::UnchangedVsTemplate => "Nothing changed, cold cache, against `template`",
             Case::OneChanged => "One addon changed, warm cache, against `sync`",
+            Case::PlanAllChanged => "`plan`, all changed, cold cache, against `template`",
+            Case::AllChanged => "All changed, cold cache",
             Case::FirstInstall => "First install, cold cache",
             Case::Template => "`template`, warm cache",
         }
     }
 
+    fn is_for(self, program: Program) -> bool {
+        matches!(program, Program::Bctl | Program::Helmfile)
+            || matches!(self, Case::FirstInstall | Case::AllChanged)
+    }
+
     /// Measures on a cluster that already has the workload.
     fn measure(self, program: Program, contender: &mut Contender) -> Option<Sample> {
         match self {
-            Case::Unchanged | Case::UnchangedVsTemplate => contender.empty_caches(),
+            Case::FirstInstall => return None,
             // Fills the cache.
             Case::OneChanged | Case::Template => drop(contender.template()),
-            Case::FirstInstall => return None,
+            _ => contender.empty_caches(),
         }
         Some(match (self, program) {
-            (Case::Template, _) | (Case::UnchangedVsTemplate, Program::Helmfile) => {
+            (Case::Template, _)
+            | (Case::UnchangedVsTemplate | Case::PlanAllChanged, Program::Helmfile) => {
                 contender.template()
+            }
+            (Case::ApisChanged, _) => {
+                let group = format!("g{}.test", fastrand::u32(..));
+                contender
+                    .world
+                    .apply(&widget_crd(&[]).to_string().replace("<id>.test", &group));
+                contender
+                    .world
+                    .wait_for(&format!("CRD/widgets.{group}"), |it| {
+                        it["status"]["conditions"].is_array()
+                    });
+                contender.apply()
             }
             (Case::OneChanged, _) => {
                 contender.change_one();
                 contender.apply_and_settle()
+            }
+            (Case::AllChanged, _) => {
+                contender.change_all();
+                contender.apply_and_settle()
+            }
+            (Case::PlanAllChanged, _) => {
+                let applied = contender.releases.clone();
+                contender
+                    .releases
+                    .iter_mut()
+                    .for_each(|it| it.annotate("planned", "only"));
+                contender.write_file();
+                let sample = contender.run("plan");
+                contender.releases = applied;
+                contender.write_file();
+                sample
             }
             _ => contender.apply(),
         })
     }
 }
 
-/// Prints one table for the workload.
-pub fn run(name: &str, workload: &Workload, bctl: &Path, cases: &[Case], repeats: usize) {
-    // Each first install needs a new control plane. The other cases can repeat on one.
+/// Each first install needs a new control plane. The other cases can repeat on one.
+fn measure(
+    programs: &[Program],
+    workload: &Workload,
+    bctl: &Path,
+    cases: &[Case],
+    repeats: usize,
+) -> Samples {
     let (planes, rounds) = match cases.contains(&Case::FirstInstall) {
         true => (repeats, 1),
         false => (1, repeats),
     };
-    let mut samples: BTreeMap<(Case, Program), Vec<Sample>> = BTreeMap::new();
-    for program in [Program::Bctl, Program::Helmfile].repeat(planes) {
+    let mut samples = Samples::new();
+    for program in programs.repeat(planes) {
+        let cases = Vec::from_iter(cases.iter().copied().filter(|it| it.is_for(program)));
+        if cases.is_empty() {
+            continue;
+        }
         let mut record = |case: Case, sample: Sample| {
-            eprintln!("{name}: {program:?}, {case:?}: {}", sample.seconds());
+            eprintln!("{program:?}, {case:?}: {}", sample.seconds());
             samples.entry((case, program)).or_default().push(sample);
         };
         let mut contender = Contender::new(World::private(HELM_4), program, bctl, workload);
@@ -77,7 +130,18 @@ pub fn run(name: &str, workload: &Workload, bctl: &Path, cases: &[Case], repeats
             }
         }
     }
+    samples
+}
 
+/// Prints one table against helmfile, and one against bare Helm.
+pub fn run(name: &str, workload: &Workload, bctl: &Path, cases: &[Case], repeats: usize) {
+    let programs = [
+        Program::Bctl,
+        Program::Helmfile,
+        Program::Helm,
+        Program::TunedHelm,
+    ];
+    let samples = measure(&programs, workload, bctl, cases, repeats);
     let patched = workload
         .releases
         .iter()
@@ -102,15 +166,62 @@ pub fn run(name: &str, workload: &Workload, bctl: &Path, cases: &[Case], repeats
     );
     for &case in cases {
         let [theirs, ours] = [Program::Helmfile, Program::Bctl]
-            .map(|program| Sample::summarize(samples[&(case, program)].iter().copied()));
-        let ratio = format!("{:.1}x", theirs.time.div_duration_f64(ours.time));
+            .map(|it| Sample::summarize(samples[&(case, it)].iter().copied()));
         print_row(&[
             case.title().into(),
             theirs.seconds(),
             ours.seconds(),
-            ratio,
+            ours.speedup_over(theirs),
             theirs.memory(),
             ours.memory(),
+        ]);
+    }
+    print_against_helm(&format!("{name}, against bare Helm"), &samples);
+}
+
+/// One run each, since it takes minutes.
+pub fn against_bare_helm(workload: &Workload, bctl: &Path) {
+    let programs = [Program::Bctl, Program::Helm, Program::TunedHelm];
+    let samples = measure(
+        &programs,
+        workload,
+        bctl,
+        &[Case::FirstInstall, Case::AllChanged],
+        1,
+    );
+    let (count, chart) = (workload.releases.len(), &workload.releases[0].chart);
+    print_against_helm(
+        &format!("{count} releases of {chart} in one namespace"),
+        &samples,
+    );
+}
+
+fn print_against_helm(title: &str, samples: &Samples) {
+    print_heading(
+        title,
+        &[
+            "Case",
+            "bctl",
+            "Helm",
+            "bctl's share",
+            "Tuned Helm",
+            "bctl's share",
+        ],
+    );
+    for &(case, _) in samples
+        .keys()
+        .filter(|(_, program)| *program == Program::Helm)
+    {
+        let [ours, plain, tuned] = [Program::Bctl, Program::Helm, Program::TunedHelm]
+            .map(|it| Sample::summarize(samples[&(case, it)].iter().copied()));
+        let share = |theirs: Sample| format!("{:.2}x", ours.time.div_duration_f64(theirs.time));
+        print_row(&[
+            case.title().into(),
+            ours.seconds(),
+            plain.seconds(),
+            share(plain),
+            tuned.seconds(),
+            share(tuned),
         ]);
     }
 }

@@ -14,6 +14,10 @@ use crate::workload::{Release, Workload};
 pub enum Program {
     Bctl,
     Helmfile,
+    /// `helm upgrade --install` on local archives, with no patches, and as many at once as bctl runs.
+    Helm,
+    /// The same with the flag and the Go settings that bctl gives Helm, which is the floor.
+    TunedHelm,
 }
 
 pub struct Contender<'a> {
@@ -21,9 +25,9 @@ pub struct Contender<'a> {
     program: Program,
     path: PathBuf,
     workload: &'a Workload,
-    releases: Vec<Release>,
-    /// How often the changing release has been changed.
-    changes: usize,
+    pub releases: Vec<Release>,
+    /// How often each release has been changed.
+    changes: Vec<usize>,
 }
 
 impl<'a> Contender<'a> {
@@ -34,6 +38,20 @@ impl<'a> Contender<'a> {
                 world.provide(KUSTOMIZE);
                 HELMFILE.pinned().unwrap()
             }
+            Program::Helm | Program::TunedHelm => {
+                let (flag, tuning) = match program {
+                    Program::TunedHelm => {
+                        ("--disable-openapi-validation", "GOGC=400 GOMEMLIMIT=768MiB")
+                    }
+                    _ => ("", ""),
+                };
+                // Under load, Helm may not see the CRDs that it has just made.
+
+                world.script("each", &format!(
+                    "up() {{ {tuning} helm upgrade --install $1 $3.tgz -n $2 -f $1.yaml --create-namespace --no-hooks {flag}; }}\nup \"$@\" || up \"$@\""
+                ));
+                world.script("all", "xargs -P 8 -L 1 each < releases")
+            }
         };
         let contender = Contender {
             world,
@@ -41,17 +59,17 @@ impl<'a> Contender<'a> {
             path,
             workload,
             releases: workload.releases.clone(),
-            changes: 0,
+            changes: vec![0; workload.releases.len()],
         };
         contender.write_file();
         contender
     }
 
-    /// Runs `bctl apply` or `helmfile sync`, and checks that it did what was due.
+    /// Runs `bctl apply`, `helmfile sync` or Helm, and checks that it did what was due.
     pub fn apply(&self) -> Sample {
         let (args, others_too) = match self.program {
             Program::Bctl => ("apply", false),
-            Program::Helmfile => ("sync", true),
+            _ => ("sync", true),
         };
         let sample = self.run(args);
         let deployed = self.world.list("Secret", "", "owner=helm,status=deployed");
@@ -62,8 +80,11 @@ impl<'a> Contender<'a> {
         );
         for record in &deployed {
             let labels = &record["metadata"]["labels"];
-            let changed = labels["name"] == self.changing().name;
-            let due = 1 + if changed { self.changes } else { 0 };
+            let at = self
+                .releases
+                .iter()
+                .position(|it| labels["name"] == it.name);
+            let due = 1 + self.changes[at.unwrap()];
             let revision: usize = labels["version"].as_str().unwrap().parse().unwrap();
             assert!(
                 revision == due || (others_too && revision > due),
@@ -76,19 +97,15 @@ impl<'a> Contender<'a> {
     /// Applies something new, and then lets the cluster's controllers finish with it.
     pub fn apply_and_settle(&self) -> Sample {
         let sample = self.apply();
-        let touched = if self.changes == 0 {
-            self.releases.len()
-        } else {
-            1
-        };
-        thread::sleep(Duration::from_millis(1000 + 100 * touched as u64));
+        let touched = self.releases.len().min(100) as u64;
+        thread::sleep(Duration::from_millis(1000 + 100 * touched));
         sample
     }
 
     pub fn template(&self) -> Sample {
         self.run(match self.program {
             Program::Bctl => "template",
-            Program::Helmfile => "template --include-crds",
+            _ => "template --include-crds",
         })
     }
 
@@ -104,24 +121,51 @@ impl<'a> Contender<'a> {
     }
 
     pub fn change_one(&mut self) {
-        self.changes += 1;
-        let values = &mut self.releases[self.workload.changing].values;
-        values["podAnnotations"]["change"] = format!("number-{}", self.changes).into();
+        self.change([self.workload.changing]);
+    }
+
+    pub fn change_all(&mut self) {
+        self.change(0..self.releases.len());
+    }
+
+    fn change(&mut self, positions: impl IntoIterator<Item = usize>) {
+        for at in positions {
+            self.changes[at] += 1;
+            self.releases[at].annotate("change", &format!("number-{}", self.changes[at]));
+        }
         self.write_file();
     }
 
-    fn changing(&self) -> &Release {
-        &self.releases[self.workload.changing]
+    pub fn write_file(&self) {
+        let (repo, releases) = (self.workload.repository.url(), &self.releases);
+        let write = |name: &str, content: &Value| {
+            self.world
+                .write_bytes(name, yaml::to_string(content).unwrap())
+        };
+        match self.program {
+            Program::Bctl => write("blueprint.yaml", &blueprint(&repo, releases)),
+            Program::Helmfile => write("helmfile.yaml", &helmfile(&repo, releases)),
+            Program::Helm | Program::TunedHelm => {
+                let line = |it: &Release| {
+                    write(&format!("{}.yaml", it.name), &it.values);
+                    self.world
+                        .write_bytes(&format!("{}.tgz", it.chart), &*it.archive);
+                    format!("{} {} {}\n", it.name, it.namespace, it.chart)
+                };
+                self.world
+                    .write_bytes("releases", String::from_iter(releases.iter().map(line)))
+            }
+        };
     }
 
-    fn write_file(&self) {
-        let (repo, releases) = (self.workload.repository.url(), &self.releases);
-        let (name, content) = match self.program {
-            Program::Bctl => ("blueprint.yaml", blueprint(&repo, releases)),
-            Program::Helmfile => ("helmfile.yaml", helmfile(&repo, releases)),
-        };
+    /// Changes the blueprint, until it is next written.
+    pub fn edit_spec(&self, edit: impl FnOnce(&mut Value)) {
+        let mut blueprint = yaml::parse_documents(&self.world.read("blueprint.yaml"))
+            .unwrap()
+            .remove(0);
+        edit(&mut blueprint["spec"]);
         self.world
-            .write_bytes(name, yaml::to_string(&content).unwrap());
+            .write_bytes("blueprint.yaml", yaml::to_string(&blueprint).unwrap());
     }
 }
 

@@ -1,7 +1,10 @@
 //! bctl and helmfile side by side, and bctl alone at scale. Prints Markdown tables.
 
+mod commands;
 mod compare;
 mod contender;
+mod crowd;
+mod fleet;
 mod measure;
 mod scale;
 #[path = "../../tests/cli/support/mod.rs"]
@@ -15,7 +18,7 @@ use clap::{Parser, ValueEnum};
 use compare::Case;
 use workload::Workload;
 
-/// Times bctl against helmfile, with the same Helm, charts, patches and loopback repository.
+/// Times bctl against helmfile and bare Helm, with the same Helm, charts, patches and loopback repository.
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --")]
 struct Options {
@@ -31,6 +34,18 @@ struct Options {
     /// Workload A: a folder of chart archives, with NAME.values.yaml beside any that needs values
     #[arg(long, value_name = "FOLDER", required_if_eq("workloads", "a"))]
     charts: Option<PathBuf>,
+    /// Workload `many`: the chart's archive [default: a generated chart of four objects]
+    #[arg(long, value_name = "FILE")]
+    many_chart: Option<PathBuf>,
+    /// The number of releases in the `many` workload
+    #[arg(long, default_value = "500")]
+    many_releases: usize,
+    /// The number of unrelated objects in the `crowd` workload
+    #[arg(long, default_value = "20000")]
+    crowd: usize,
+    /// The number of cluster entries in the `offline` workload
+    #[arg(long, default_value = "20")]
+    offline_clusters: usize,
     /// The binary to measure
     #[arg(long, value_name = "PATH", default_value = support::BCTL, hide_default_value = true)]
     bctl: PathBuf,
@@ -59,6 +74,14 @@ enum Choice {
     B,
     /// Small releases behind a tiny index
     C,
+    /// `template` and `review` of A's charts, or else C's, for many clusters
+    Offline,
+    /// Many releases of one chart in one namespace, against bare Helm
+    Many,
+    /// The bytes read beside many unrelated objects
+    Crowd,
+    /// Every command, on C and on A or many addons, also with 50 ms added to each API request
+    Commands,
     /// Many unchanged addons, also with 50 ms added to each API request
     Scale,
     /// Many unchanged cluster entries, with 50 ms added to each API request
@@ -101,11 +124,39 @@ fn main() {
     if wanted(Choice::C) {
         compare("C", Workload::small(releases));
     }
+    let largest = |releases| {
+        options
+            .charts
+            .as_deref()
+            .map_or_else(|| Workload::small(releases), Workload::real)
+    };
+    if wanted(Choice::Offline) {
+        fleet::offline(
+            &bctl,
+            &largest(releases).with_large_index(),
+            options.offline_clusters,
+            repeats,
+        );
+    }
+    if wanted(Choice::Many) {
+        let workload = Workload::copies(options.many_chart.as_deref(), options.many_releases);
+        compare::against_bare_helm(&workload, &bctl);
+    }
+    if wanted(Choice::Crowd) {
+        crowd::run(&bctl, options.crowd);
+    }
+    if wanted(Choice::Commands) {
+        commands::run(
+            &bctl,
+            [&Workload::small(3), &largest(10 * releases)],
+            repeats,
+        );
+    }
     if wanted(Choice::Scale) {
         scale::unchanged(&bctl, &options.scale_sizes, repeats);
     }
     if wanted(Choice::Fleet) {
-        scale::fleet(&bctl, options.clusters, repeats);
+        fleet::unchanged(&bctl, options.clusters, repeats);
     }
     if wanted(Choice::Validate) {
         scale::validate(&bctl, &options.validate_sizes, repeats);

@@ -2,10 +2,13 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use crate::support::{Tool, World};
 
+/// What a slow proxy adds to each API request.
+pub const LATENCY: Duration = Duration::from_millis(50);
 const GNU_TIME: Tool = Tool::new("time", "time", "1.10");
 
 #[derive(Clone, Copy)]
@@ -23,7 +26,11 @@ impl Sample {
             .tool(GNU_TIME, "--format %M --output")
             .arg(&report)
             .arg(program);
-        timed.command.args(args.split_whitespace());
+        // Reading hundreds of megabytes of manifests would take a core.
+        timed
+            .command
+            .args(args.split_whitespace())
+            .stdout(Stdio::null());
         let start = Instant::now();
         let output = timed.command.output().unwrap();
         let time = start.elapsed();
@@ -48,6 +55,10 @@ impl Sample {
             time: (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2,
             peak_kib: peaks.into_iter().max().unwrap(),
         }
+    }
+
+    pub fn speedup_over(self, rival: Self) -> String {
+        format!("{:.1}x", rival.time.div_duration_f64(self.time))
     }
 
     pub fn seconds(self) -> String {

@@ -195,14 +195,14 @@ impl StepRunner<'_> {
     }
 
     pub async fn pause(&self, backoff: &mut Backoff) -> Result<(), Interrupted> {
+        self.unless_stopped(backoff.pause()).await
+    }
+
+    pub async fn unless_stopped<T>(&self, wait: impl Future<Output = T>) -> Result<T, Interrupted> {
         if self.on_signal == OnSignal::Finish {
-            backoff.pause().await;
-            return Ok(());
+            return Ok(wait.await);
         }
-        self.stop
-            .run_until_cancelled(backoff.pause())
-            .await
-            .ok_or(Interrupted)
+        self.stop.run_until_cancelled(wait).await.ok_or(Interrupted)
     }
 
     pub fn flags(&self, method: ApplyMethod) -> HelmFlags {

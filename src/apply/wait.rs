@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use futures::future::join_all;
+use futures::future::{join, join_all};
 use tokio::time::{Instant, sleep};
 
 use super::hooks::HookPhase;
@@ -22,6 +23,8 @@ use crate::retry::Backoff;
 
 /// Most waits end sooner than this, and need no explaining.
 const EXPLAIN_EVERY: Duration = Duration::from_secs(2);
+/// A proxy on the way may hold a watch's events back.
+const LONGEST_WATCH: Duration = Duration::from_secs(10);
 /// How long a StatefulSet's old pod may be unready for no stated reason before it counts as stuck.
 const SLOW_START: Duration = Duration::from_secs(60);
 
@@ -201,9 +204,38 @@ impl StepRunner<'_> {
                 .await;
                 explain_at = Instant::now() + EXPLAIN_EVERY;
             }
-            self.pause(&mut backoff).await?;
+            self.pause_for(
+                &pending[0].id,
+                &snapshot,
+                start..explain_at.min(deadline),
+                &mut backoff,
+            )
+            .await?;
         }
         Ok(())
+    }
+
+    /// Pauses until an object changes, or the `wait` ends. All must get there, so it is enough to watch one.
+    async fn pause_for(
+        &self,
+        id: &ObjectId,
+        seen: &Snapshot,
+        wait: Range<Instant>,
+        backoff: &mut Backoff,
+    ) -> Result<(), Interrupted> {
+        let left = wait.end.saturating_duration_since(Instant::now());
+        // An object may change many times a second.
+        let shortest = sleep(
+            (wait.start.elapsed() / 10)
+                .min(Duration::from_secs(1))
+                .min(left),
+        );
+        let watch = async {
+            if self.cluster.await_change(id, seen, left).await.is_none() {
+                backoff.pause().await;
+            }
+        };
+        self.unless_stopped(join(watch, shortest)).await.map(drop)
     }
 
     /// Each pod is deleted once at most.
@@ -285,7 +317,7 @@ impl StepRunner<'_> {
     /// Waits until none of these objects is being deleted.
     pub(super) async fn await_gone(&self, ids: Vec<ObjectId>) -> Result<()> {
         let mut objects = Vec::from_iter(ids.into_iter().map(Object::named));
-        let (deadline, mut backoff) = (self.deadline(), Backoff::polling());
+        let (start, deadline, mut backoff) = (Instant::now(), self.deadline(), Backoff::polling());
         while !objects.is_empty() {
             let snapshot = self.cluster.read(&objects, Detail::Metadata).await?;
             let obstacle = |Object { id, .. }: &Object| match snapshot.get(id) {
@@ -312,7 +344,9 @@ impl StepRunner<'_> {
                     bail!(obstacle);
                 }
                 self.say(&format!("waiting for {} to be deleted", first.id));
-                self.pause(&mut backoff).await?;
+                let end = deadline.min(Instant::now() + LONGEST_WATCH);
+                self.pause_for(&first.id, &snapshot, start..end, &mut backoff)
+                    .await?;
             }
         }
         Ok(())

@@ -99,10 +99,7 @@ impl Store {
         wanted.sort();
         wanted.dedup();
         let downloads = wanted.len();
-        let signatures = lock
-            .digests()
-            .flat_map(|it| [CacheEntry::Provenance(it), CacheEntry::Cosign(it)]);
-        wanted.extend(signatures.filter_map(|it| self.supply.cache.find(it)));
+        wanted.extend(self.signatures.take());
         let write = || {
             clear(folder)?;
             fs::create_dir_all(folder.join(FILES))?;

@@ -45,7 +45,7 @@ pub enum CacheEntry<'a> {
     Version(&'a str),
     /// By its URL.
     Response(&'a str),
-    /// These two go by the archive's digest.
+    /// These two go by a digest of the archive and its address.
     Provenance(ContentDigest),
     Cosign(ContentDigest),
     Pack(&'a CommitId),
@@ -77,8 +77,8 @@ impl CacheEntry<'_> {
             Self::Blob(digest) => format!("sha256-{}", digest.hex()),
             Self::Version(identity) => format!("version-{}", ContentDigest::of(identity).hex()),
             Self::Response(url) => format!("response-{}", ContentDigest::of(url).hex()),
-            Self::Provenance(digest) => format!("sha256-{}.prov", digest.hex()),
-            Self::Cosign(digest) => format!("sha256-{}.cosign", digest.hex()),
+            Self::Provenance(digest) => format!("provenance-{}", digest.hex()),
+            Self::Cosign(digest) => format!("cosign-{}", digest.hex()),
             Self::Pack(commit) => format!("git-{commit}.pack"),
             Self::Checkout(commit) => format!("git-{commit}"),
         }
@@ -181,7 +181,7 @@ impl Cache {
         self.find(entry).map_or_else(|| self.write(entry, fill), Ok)
     }
 
-    /// The same for a folder.
+    /// The same for a folder, which no other run may share.
     pub fn folder_of(
         &self,
         entry: CacheEntry<'_>,
@@ -191,16 +191,13 @@ impl Cache {
             return Ok(found);
         }
         let folder = self.folder()?.path();
-        let (new, path) = (
-            TempDir::new_in(folder).map_err(|it| unwritable(folder, it))?,
-            folder.join(entry.name()),
-        );
-        fill(new.path())?;
-        match fs::rename(new.path(), &path) {
-            // Another run may have been quicker.
-            Err(error) if !path.is_dir() => Err(unwritable(folder, error).into()),
-            _ => Ok(path),
+        let path = folder.join(entry.name());
+        fs::create_dir(&path).map_err(|it| unwritable(folder, it))?;
+        if let Err(error) = fill(&path) {
+            fs::remove_dir_all(&path)?;
+            return Err(error);
         }
+        Ok(path)
     }
 
     fn write(
@@ -276,9 +273,8 @@ impl Drop for Place {
             .flatten()
             .filter(is_unused)
         {
-            // Moved away first, so that no other run finds half a checkout. What is left over is tried again.
-            let _ = TempDir::new_in(folder)
-                .and_then(|bin| fs::rename(entry.path(), bin.path().join("unused")));
+            // The next run tries again.
+            let _ = fs::remove_file(entry.path());
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The way in: from a reference to a pin, and from a pin to a chart.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -90,6 +91,8 @@ pub struct Store {
     /// Charts in one repository would each fetch it.
     fetching: Memo<CommitId, Arc<tokio::sync::Mutex<()>>>,
     pub(super) verified: Memo<(ContentDigest, Remote, Signer), ()>,
+    /// The cache's files for those.
+    pub(super) signatures: RefCell<BTreeSet<PathBuf>>,
     locals: Memo<PathBuf, Arc<Local>>,
     objects: Memo<PathBuf, Arc<ManifestObjects>>,
     charts: Memo<(String, Option<ContentDigest>), Arc<Chart>>,
@@ -106,6 +109,7 @@ impl Store {
             checkouts: Memo::default(),
             fetching: Memo::default(),
             verified: Memo::default(),
+            signatures: RefCell::default(),
             locals: Memo::default(),
             objects: Memo::default(),
             charts: Memo::default(),

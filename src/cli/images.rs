@@ -8,6 +8,7 @@ use anyhow::Result;
 
 use super::Global;
 use super::template::OfflineArgs;
+use crate::engine::Workspace;
 
 /// List every container image that the addons use, once each; -v adds the addons that use it
 #[derive(Debug, clap::Args)]
@@ -19,13 +20,15 @@ pub struct ImagesArgs {
 
 pub async fn run(args: ImagesArgs, global: &Global) -> Result<ExitCode> {
     let mut users = BTreeMap::<String, BTreeSet<String>>::new();
-    let each = args.offline.each(global, |_, addon, rendered| {
-        for image in rendered.images(addon) {
-            let image = global.sanitizer().data(&image);
-            users.entry(image).or_default().insert(addon.name.clone());
-        }
-        Ok(())
-    });
+    let each = args
+        .offline
+        .each(global, Workspace::images, |_, (addon, image)| {
+            users
+                .entry(global.sanitizer().data(&image))
+                .or_default()
+                .insert(addon);
+            Ok(())
+        });
     each.await?;
     let mut out = io::stdout().lock();
     for (image, addons) in users {

@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use futures::{StreamExt, stream};
 
 use super::Global;
 use super::input::{BlueprintArgs, SelectionArgs};
 use crate::blueprint::{ClusterEntry, CrdPolicy};
+use crate::engine::Workspace;
 use crate::object::{Apis, Role};
-use crate::render::Rendered;
-use crate::resolve::Addon;
+use crate::render::{Rendered, processes_at_once};
+use crate::resolve::{Addon, Desired, Selection};
 
 /// Print the final manifests, with real secrets
 #[derive(Debug, clap::Args)]
@@ -58,22 +60,28 @@ impl CapabilityArgs {
 }
 
 impl OfflineArgs {
-    pub async fn each(
+    /// Hands over what `render` makes of each cluster, in their order.
+    pub async fn each<T>(
         &self,
         global: &Global,
-        mut take: impl FnMut(&ClusterEntry, &Addon, &Rendered) -> Result<()>,
+        render: impl AsyncFn(&Workspace, &ClusterEntry, &Selection, &Apis) -> Result<(Desired, Vec<T>)>,
+        mut take: impl FnMut(&ClusterEntry, T) -> Result<()>,
     ) -> Result<()> {
         let workspace = self.input.workspace(global).await?;
-        let apis = self.capabilities.apis();
-        let selection = self.pick.selection();
-        for entry in self.input.entries(&workspace.blueprint)? {
-            let (desired, all) = workspace.template(entry, &selection, &apis).await?;
+        let (apis, selection) = (self.capabilities.apis(), self.pick.selection());
+        let entries = self.input.entries(&workspace.blueprint)?;
+        let mut results = stream::iter(&entries)
+            .map(|entry| {
+                Box::pin(async { (*entry, render(&workspace, entry, &selection, &apis).await) })
+            })
+            .buffered(processes_at_once());
+        while let Some((entry, result)) = results.next().await {
+            let (desired, all) = result?;
             selection
                 .idle_selector(&desired)
                 .into_iter()
                 .for_each(|it| global.sanitizer().warn(it));
-            all.iter()
-                .try_for_each(|(addon, rendered)| take(entry, addon, rendered))?;
+            all.into_iter().try_for_each(|it| take(entry, it))?;
         }
         Ok(())
     }
@@ -86,18 +94,23 @@ pub async fn run(
     }: TemplateArgs,
     global: &Global,
 ) -> Result<ExitCode> {
-    let each = offline.each(global, |entry, addon, rendered| match &output_dir {
-        None => Ok(write(io::stdout().lock(), addon, rendered)?),
-        Some(folder) => {
-            let folder = if entry.listed {
-                folder.join(&entry.name)
-            } else {
-                folder.clone()
-            };
-            save(&folder, addon, rendered)
-                .with_context(|| format!("cannot write in {}", folder.display()))
-        }
-    });
+    let each =
+        offline.each(
+            global,
+            Workspace::template,
+            |entry, (addon, rendered)| match &output_dir {
+                None => Ok(write(io::stdout().lock(), &addon, &rendered)?),
+                Some(folder) => {
+                    let folder = if entry.listed {
+                        folder.join(&entry.name)
+                    } else {
+                        folder.clone()
+                    };
+                    save(&folder, &addon, &rendered)
+                        .with_context(|| format!("cannot write in {}", folder.display()))
+                }
+            },
+        );
     each.await.map(|()| ExitCode::SUCCESS)
 }
 

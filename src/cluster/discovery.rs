@@ -1,6 +1,7 @@
 //! Which kinds the cluster serves.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::apimachinery::pkg::version::Info;
@@ -15,16 +16,24 @@ use crate::object::{Api, Apis, Read, Resource};
 
 impl Cluster {
     pub async fn apis(&self) -> Result<Arc<Apis>> {
-        let mut known = self.shared.apis.lock().await;
-        match &*known {
-            Some(apis) => Ok(apis.clone()),
-            None => Ok(known.insert(Arc::new(self.discover().await?)).clone()),
-        }
+        self.apis_since(None).await
     }
 
     pub async fn refresh_apis(&self) -> Result<Arc<Apis>> {
+        self.apis_since(Some(Instant::now())).await
+    }
+
+    /// All who waited for one discovery share the next.
+    async fn apis_since(&self, oldest: Option<Instant>) -> Result<Arc<Apis>> {
         let mut known = self.shared.apis.lock().await;
-        Ok(known.insert(Arc::new(self.discover().await?)).clone())
+        if let Some((apis, _)) = known.as_ref().filter(|(_, asked)| Some(*asked) > oldest) {
+            return Ok(apis.clone());
+        }
+        let asked = Instant::now();
+        Ok(known
+            .insert((Arc::new(self.discover().await?), asked))
+            .0
+            .clone())
     }
 
     /// The schemas of the kinds in an API version.

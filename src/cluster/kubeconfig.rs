@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use kube::Config;
-use kube::config::{ExecAuthCluster, Kubeconfig};
+use kube::config::{AuthInfo, ExecAuthCluster, Kubeconfig};
 use serde_json::Value;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
@@ -85,14 +85,11 @@ pub fn settings(config: Kubeconfig) -> Result<Config> {
         user.client_certificate.is_some() || user.client_certificate_data.is_some();
     let server = match cluster.server.context("its cluster has no `server`")? {
         server if server.contains("://") => server,
-        server
-            if for_plugin.certificate_authority_data.is_some()
-                || has_certificate
-                || is_insecure =>
-        {
-            format!("https://{server}")
+        // kubectl and Helm then speak plain HTTP, and send no credentials.
+        server => {
+            user = AuthInfo::default();
+            format!("http://{server}")
         }
-        server => format!("http://{server}"),
     };
     let mut settings = Config::new(server.trim().parse().context("its `server` is not a URL")?);
     if let Some(pem) = &for_plugin.certificate_authority_data {

@@ -8,11 +8,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::request::ListStart;
 use super::{ApiError, Cluster, Request};
 use crate::object::{Crd, Detail, Live, Object, ObjectId, Read, Resource};
 
 /// Up to this many objects of a kind are fetched singly, and as many namespaces are listed singly.
 const FEW: usize = 3;
+/// A list is read no further than this many times the objects that are wanted. The rest are then fetched singly.
+const OVERREAD: usize = 4;
 const MANAGED_BY_HELM: &str = "app.kubernetes.io/managed-by=Helm";
 
 /// Live objects at one moment. They stay as text, a tenth of their parsed size, until asked for.
@@ -134,20 +137,26 @@ impl Cluster {
         detail: Detail,
     ) -> Result<Vec<(ObjectId, Answer)>> {
         let is_crd = ids.first().is_some_and(|id| Crd::is(id));
-        let listed = match detail {
+        let listing = match detail {
+            // It may lack the very newest.
             Detail::Metadata if is_crd && ids.len() > 1 => {
-                self.list_crds().await.ok().and_then(by_name)
+                self.list_crds().await.ok().map(|items| ListStart {
+                    items,
+                    is_whole: false,
+                })
             }
-            _ if !is_crd && ids.len() > FEW => self
-                .list_around(resource, &ids, detail)
-                .await
-                .and_then(by_name),
+            _ if !is_crd && ids.len() > FEW => self.list_around(resource, &ids, detail).await,
             _ => None,
         };
         // A list of whole objects covers only those with Helm's label, which someone may have removed.
-        // One of CRDs may lack the very newest.
-        let is_complete = listed.is_some() && detail == Detail::Metadata && !is_crd;
-        let mut listed = listed.unwrap_or_default();
+        let (mut listed, is_complete) = listing
+            .and_then(|it| {
+                Some((
+                    by_name(it.items)?,
+                    it.is_whole && detail == Detail::Metadata,
+                ))
+            })
+            .unwrap_or_default();
         let (mut found, mut fetches) = (Vec::new(), Vec::new());
         for id in ids {
             let namespace = id.namespace.clone().filter(|_| resource.namespaced);
@@ -184,27 +193,36 @@ impl Cluster {
         resource: &Resource,
         ids: &BTreeSet<&ObjectId>,
         detail: Detail,
-    ) -> Option<Vec<Box<RawValue>>> {
-        let list = |namespace| {
+    ) -> Option<ListStart<Box<RawValue>>> {
+        let list = |namespace, wanted: usize| {
             let request = Request::get(resource.collection(namespace)).dispensable();
             let request = if detail == Detail::Whole {
                 request.query("labelSelector", MANAGED_BY_HELM)
             } else {
                 request
             };
-            self.list::<Box<RawValue>>(request, detail)
+            self.list_up_to(OVERREAD * wanted, request, detail)
         };
-        let namespaces: BTreeSet<_> = ids.iter().map(|id| id.namespace.as_deref()).collect();
+        let mut namespaces = BTreeMap::<_, usize>::new();
+        for id in ids {
+            *namespaces.entry(id.namespace.as_deref()).or_default() += 1;
+        }
         let everywhere = if namespaces.len() > FEW && !self.is_scoped() {
-            list(None).await.ok()
+            list(None, ids.len()).await.ok()
         } else {
             None
         };
         if everywhere.is_some() {
             return everywhere;
         }
-        let lists = try_join_all(namespaces.into_iter().map(list)).await.ok()?;
-        Some(lists.into_iter().flatten().collect())
+        let lists = namespaces
+            .into_iter()
+            .map(|(namespace, wanted)| list(namespace, wanted));
+        let lists = try_join_all(lists).await.ok()?;
+        Some(ListStart {
+            is_whole: lists.iter().all(|it| it.is_whole),
+            items: lists.into_iter().flat_map(|it| it.items).collect(),
+        })
     }
 }
 

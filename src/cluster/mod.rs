@@ -14,11 +14,14 @@ mod permissions;
 mod plugin;
 mod proxy;
 mod request;
+mod watch;
 mod write;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+
+use std::time::Instant;
 
 pub use access::Access;
 use anyhow::{Context, Result};
@@ -47,7 +50,8 @@ struct Shared {
     /// How many seconds the server's clock is ahead of this machine's.
     clock_skew: AtomicI64,
     in_flight: Semaphore,
-    apis: Mutex<Option<Arc<Apis>>>,
+    /// With the time at which they were asked for.
+    apis: Mutex<Option<(Arc<Apis>, Instant)>>,
 }
 
 impl Cluster {

@@ -1,11 +1,14 @@
 //! API requests, each with a deadline, and retried while the fault may pass.
 
 use std::fmt::Display;
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE, DATE};
 use http::{Method, StatusCode};
+use hyper::body::Body;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -85,6 +88,8 @@ pub struct Request {
     deadline: Duration,
     server_fault_patience: Duration,
     queued: bool,
+    /// Its answer has no end, so only the first piece is read.
+    is_watch: bool,
 }
 
 impl Request {
@@ -105,6 +110,7 @@ impl Request {
             deadline: DEADLINE,
             server_fault_patience: PATIENCE,
             queued: true,
+            is_watch: false,
         }
     }
 
@@ -195,6 +201,15 @@ impl Request {
         }
     }
 
+    /// It takes no place in the queue, which it would hold for long.
+    pub(super) fn watch(self) -> Self {
+        Self {
+            is_watch: true,
+            queued: false,
+            ..self.query("watch", true)
+        }
+    }
+
     /// Skips the queue, and tries again if one try takes longer than `deadline`.
     pub(super) fn urgent(self, deadline: Duration) -> Self {
         Self {
@@ -222,6 +237,11 @@ impl Reply {
             cause: cause.to_string(),
         })
     }
+}
+
+pub(super) struct ListStart<T> {
+    pub items: Vec<T>,
+    pub is_whole: bool,
 }
 
 #[derive(Deserialize)]
@@ -263,7 +283,7 @@ impl Cluster {
     }
 
     /// Credentials may be revoked, or run out unannounced, so a refusal gets one more try with fresh ones.
-    async fn send_signed_in(&self, request: &Request) -> Result<Reply, ApiError> {
+    pub(super) async fn send_signed_in(&self, request: &Request) -> Result<Reply, ApiError> {
         let connection = &self.shared.connection;
         let failed = |error| ApiError::Credentials {
             server: connection.server.clone(),
@@ -297,15 +317,32 @@ impl Cluster {
         request: Request,
         detail: Detail,
     ) -> Result<Vec<T>, ApiError> {
-        let first = request.list_detail(detail).query("limit", PAGE);
+        Ok(self.list_up_to(usize::MAX, request, detail).await?.items)
+    }
+
+    /// The start of a list: no further page is read once there are `most` items.
+    pub(super) async fn list_up_to<T: DeserializeOwned>(
+        &self,
+        most: usize,
+        request: Request,
+        detail: Detail,
+    ) -> Result<ListStart<T>, ApiError> {
+        let first = request.list_detail(detail).query("limit", most.min(PAGE));
         let mut request = first.clone();
         let mut items = Vec::new();
         loop {
             let page: Page<T> = self.send(request).await?.json()?;
             items.extend(page.items.into_iter().flatten());
             match page.metadata.next.filter(|token| !token.is_empty()) {
-                Some(token) => request = first.clone().query("continue", token),
-                None => return Ok(items),
+                Some(token) if items.len() < most => {
+                    request = first.clone().query("continue", token)
+                }
+                next => {
+                    return Ok(ListStart {
+                        items,
+                        is_whole: next.is_none(),
+                    });
+                }
             }
         }
     }
@@ -332,7 +369,7 @@ impl Cluster {
             server: server(),
             source: Diagnostic::new(&cause).hint(
                 certificate_remedy(&cause)
-                    .unwrap_or("check the kubeconfig, the context and the network"),
+                    .unwrap_or("check the kubeconfig, the context, any proxy and the network"),
             ),
         };
         let exchange = async {
@@ -343,7 +380,19 @@ impl Cluster {
                 .header(CONTENT_TYPE, request.content_type)
                 .body(request.body.clone().into())
                 .map_err(kube::Error::HttpError)?;
-            let (head, body) = client.send(outgoing).await?.into_parts();
+            let (head, mut body) = client.send(outgoing).await?.into_parts();
+            if request.is_watch {
+                let frame = poll_fn(|cx| Pin::new(&mut body).poll_frame(cx))
+                    .await
+                    .transpose()?;
+                return Ok((
+                    head,
+                    frame
+                        .and_then(|it| it.into_data().ok())
+                        .unwrap_or_default()
+                        .into(),
+                ));
+            }
             Ok((head, Vec::from(body.collect_bytes().await?)))
         };
         let (head, body) = match tokio::time::timeout(request.deadline, exchange).await {
@@ -368,13 +417,17 @@ impl Cluster {
         if head.status == StatusCode::UNAUTHORIZED {
             return Err(ApiError::Credentials {
                 server: server(),
-                source: Diagnostic::new("it refused the credentials"),
+                source: Diagnostic::new("it refused the credentials")
+                    .hint("sign in again, and check the context's user with `kubectl auth whoami`"),
             });
         }
         if !head.status.is_success() {
             let said = serde_json::from_slice::<Value>(&body).unwrap_or_default();
             let message = match said["message"].as_str() {
                 Some(message) => message.to_owned(),
+                None if body.starts_with(b"Client sent an HTTP request") => {
+                    "the kubeconfig's `server` must start with https://".into()
+                }
                 None => format!(
                     "the cluster answered {} to {} {}",
                     head.status, request.method, request.path

@@ -9,6 +9,23 @@ use std::sync::{Mutex, PoisonError};
 /// Each root, which is a real path, and whether it is trusted.
 static ROOTS: Mutex<BTreeMap<PathBuf, bool>> = Mutex::new(BTreeMap::new());
 
+/// The places in checkouts that only point to their content, and what each is.
+static POINTERS: Mutex<BTreeMap<PathBuf, &str>> = Mutex::new(BTreeMap::new());
+
+pub fn add_pointer(real: PathBuf, what: &'static str) {
+    POINTERS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .insert(real, what);
+}
+
+/// The pointer that a real path is, or lies in.
+pub(super) fn pointer_at(real: &Path) -> Option<(&Path, &'static str)> {
+    let pointers = POINTERS.lock().unwrap_or_else(PoisonError::into_inner);
+    real.ancestors()
+        .find_map(|it| Some((it, *pointers.get(it)?)))
+}
+
 pub fn add_checkout(root: &Path, is_trusted: bool) {
     *ROOTS
         .lock()

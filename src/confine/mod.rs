@@ -5,12 +5,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 mod checkouts;
 
-use checkouts::checkout_of;
-pub use checkouts::{add_checkout, is_trusted};
+pub use checkouts::{add_checkout, add_pointer, is_trusted};
+use checkouts::{checkout_of, pointer_at};
 
 /// What each stand-in for a text starts with.
 pub const STAND_IN: &str = "stand-in";
@@ -51,11 +51,14 @@ pub fn is_on() -> bool {
 /// For a file that no stand-in can replace.
 pub fn check(path: &Path) -> Result<()> {
     if let Some((root, _)) = checkout_of(path) {
-        let written = path.strip_prefix(&root).unwrap_or(path);
+        let (written, real) = (path.strip_prefix(&root).unwrap_or(path), real(path));
+        if let Some((pointer, what)) = pointer_at(&real) {
+            bail!("`{}` is {what}", pointer.strip_prefix(&root)?.display());
+        }
         return match written.strip_prefix(way_up(&root)) {
-            _ if real(path).starts_with(&root) => Ok(()),
+            _ if real.starts_with(&root) => Ok(()),
             Ok(absolute) => Err(anyhow!(
-                "`/{}` is out of its Git repository; only a base with `trusted: true` may name such a file",
+                "`/{}` is out of its Git repository; of all that comes from Git, only a base with `trusted: true` may name such a file",
                 absolute.display()
             )),
             Err(_) => Err(anyhow!(

@@ -63,19 +63,23 @@ impl Workspace {
                 commits.push((source.clone(), self.store.commit(source).await?));
             }
             let Some(apis) = apis else { continue };
-            let rendered = self.template(entry, &Selection::default(), apis).await.map_err(|error| {
+            let used = self.images(entry, &Selection::default(), apis).await.map_err(|error| {
                 Diagnostic::from_error(error).hint("the list of images takes all values; without their keys or their cluster, pass --no-images")
             })?;
-            for image in rendered
-                .1
-                .iter()
-                .flat_map(|(addon, rendered)| rendered.images(addon))
-            {
+            for (addon, image) in used.1 {
                 let line = mirrors.mirrored(&image).map_or_else(
                     || format!("{image}\n"),
                     |mirrored| format!("{image} {mirrored}\n"),
                 );
-                images.insert(self.environment.secrets.scrub(&line));
+                if self.environment.secrets.is_in(&line) {
+                    let fault = Diagnostic::new(format!(
+                        "the list of images would hold a secret, in {image} of `{addon}`"
+                    ));
+                    bail!(fault.hint(
+                        "mark the expression `| public` if it is no secret, or pass --no-images"
+                    ));
+                }
+                images.insert(line);
             }
         }
         let list = apis.map(|_| String::from_iter(images.iter().map(String::as_str)));

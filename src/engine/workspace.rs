@@ -5,19 +5,22 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use futures::future::join_all;
 use futures::{StreamExt, stream};
 
 use super::invoker::Invoker;
 use super::{Environment, Session};
 use crate::blueprint::{Blueprint, ClusterEntry};
 use crate::chart::Store;
-use crate::cluster::Access;
+use crate::cluster::{Access, Cluster};
 use crate::error::{Diagnostic, Diagnostics};
 use crate::helm::{Helm, KubeTarget};
 use crate::object::Apis;
 use crate::plan::Site;
 use crate::release::{Owner, Records};
-use crate::render::{ChartRenderer, Ensemble, Rendered, Renderings, render_together};
+use crate::render::{
+    ChartRenderer, Ensemble, Passwords, Rendered, Renderings, SharedRenderings, render_together,
+};
 use crate::resolve::{Addon, Demand, Desired, Overrides, Selection};
 
 pub struct Workspace {
@@ -26,6 +29,7 @@ pub struct Workspace {
     pub overrides: Overrides,
     pub(super) helm: Helm,
     pub(super) store: Rc<Store>,
+    renderings: Rc<SharedRenderings>,
     invoker: Rc<Invoker>,
 }
 
@@ -65,6 +69,7 @@ impl Workspace {
             overrides,
             helm,
             store: Rc::new(store),
+            renderings: Rc::default(),
         })
     }
 
@@ -129,7 +134,10 @@ impl Workspace {
                 context,
             },
             records: Records::new(&cluster)?,
-            renderer: ChartRenderer::new(helm, self.store.clone(), Some(cluster.clone())),
+            renderer: ChartRenderer {
+                helm,
+                ..self.renderer(Some(cluster.clone()))
+            },
             desired: Desired::default(),
             lock_namespace: self.blueprint.lock_namespace.clone(),
             invoker: self.invoker.clone(),
@@ -156,8 +164,17 @@ impl Workspace {
         {
             cluster = Some(self.environment.connect(blueprint, entry).await?);
         }
-        let renderer = ChartRenderer::new(self.helm.clone(), self.store.clone(), cluster);
-        Ok((desired, renderer))
+        Ok((desired, self.renderer(cluster)))
+    }
+
+    pub(super) fn renderer(&self, cluster: Option<Cluster>) -> ChartRenderer {
+        ChartRenderer {
+            helm: self.helm.clone(),
+            store: self.store.clone(),
+            shared: self.renderings.clone(),
+            passwords: Passwords::Own,
+            cluster,
+        }
     }
 
     /// Renders the selected addons as for a first install. Fails with the faults of them all.
@@ -168,8 +185,40 @@ impl Workspace {
         apis: &Apis,
     ) -> Result<(Desired, Vec<(Addon, Arc<Rendered>)>)> {
         let (desired, renderer) = self.offline(entry, Demand::ContentOf(selection)).await?;
+        let all = self.render(&desired, &renderer, selection, apis).await?;
+        Ok((desired, all))
+    }
+
+    /// Each selected addon's name, with each image that it uses in an install or an upgrade.
+    pub async fn images(
+        &self,
+        entry: &ClusterEntry,
+        selection: &Selection,
+        apis: &Apis,
+    ) -> Result<(Desired, Vec<(String, String)>)> {
+        let (desired, mut renderer) = self.offline(entry, Demand::ContentOf(selection)).await?;
+        renderer.passwords = Passwords::Unused;
+        let all = self.render(&desired, &renderer, selection, apis).await?;
+        let images = all.iter().map(async |(addon, installed)| {
+            let upgraded = renderer.as_upgrade(addon, installed, apis).await;
+            let images = upgraded
+                .iter()
+                .chain([&**installed])
+                .flat_map(|it| it.images(addon));
+            Vec::from_iter(images.map(|it| (addon.name.clone(), it)))
+        });
+        Ok((desired, join_all(images).await.concat()))
+    }
+
+    async fn render(
+        &self,
+        desired: &Desired,
+        renderer: &ChartRenderer,
+        selection: &Selection,
+        apis: &Apis,
+    ) -> Result<Vec<(Addon, Arc<Rendered>)>> {
         self.helm.program()?;
-        let selection = selection.on(&desired);
+        let selection = selection.on(desired);
         selection.check(desired.names())?;
         let is_chosen = |it: &&Addon| selection.includes(&it.name, Some(&it.labels));
         let chosen = || desired.addons.iter().filter(is_chosen);
@@ -180,7 +229,7 @@ impl Workspace {
             askers: &[],
             are_installed: false,
         };
-        let (outputs, _) = render_together(&renderer, ensemble, &mut Renderings::new()).await;
+        let (outputs, _) = render_together(renderer, ensemble, &mut Renderings::new()).await;
         let (mut all, mut faults) = (Vec::new(), Vec::new());
         for (addon, output) in chosen().zip(outputs) {
             match output {
@@ -189,7 +238,7 @@ impl Workspace {
             }
         }
         Diagnostics::check(faults)?;
-        Ok((desired, all))
+        Ok(all)
     }
 
     pub fn owner(&self, entry: &ClusterEntry) -> Owner {

@@ -18,6 +18,10 @@ pub struct ObjectId {
     pub name: String,
 }
 
+pub fn is_custom_group(group: &str) -> bool {
+    group.contains('.') && !schema::is_built_in(group)
+}
+
 impl ObjectId {
     pub fn new(group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Self {
         Self {
@@ -49,7 +53,7 @@ impl ObjectId {
 
     /// Whether its kind can come from a CRD. Some of those are under `k8s.io`, as the Gateway API is.
     pub fn is_custom(&self) -> bool {
-        self.group.contains('.') && !schema::is_built_in(&self.group)
+        is_custom_group(&self.group)
     }
 
     pub fn of(object: &Value) -> Option<Self> {

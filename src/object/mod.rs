@@ -36,7 +36,7 @@ use base64::prelude::*;
 pub use crd::Crd;
 pub use diff::differing;
 pub use hook::{DeletePolicy, HOOK, Role, hook_events, hooks_for};
-pub use id::{Head, ObjectId, some_of};
+pub use id::{Head, ObjectId, is_custom_group, some_of};
 pub use keep::{KEEP, KEEP_MANAGER, KeepMark, holds_data};
 pub use lifecycle::{ApiState, Obsolescence};
 pub use list::{flatten, is_list};

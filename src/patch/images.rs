@@ -79,8 +79,10 @@ fn visit_texts(value: &mut Value, name: &str, visit: &mut impl FnMut(&mut String
                     "containers" | "initContainers" | "ephemeralContainers"
                 );
                 match item.get_mut("image") {
-                    // Here even a bare name is an image.
-                    Some(Value::String(image)) if is_container && !is_image("image", image) => {
+                    // Here even a bare name is an image, but for the one that Istio replaces.
+                    Some(Value::String(image))
+                        if is_container && image != "auto" && !is_image("image", image) =>
+                    {
                         visit(image)
                     }
                     Some(source) if name == "volumes" => {
@@ -119,10 +121,16 @@ fn is_image(name: &str, text: &str) -> bool {
         Regex::new(r"^(?<host>(?:[a-z0-9-]+(?:\.[a-z0-9-]+)+|localhost)(?::[0-9]+)?/|[a-z0-9-]+:[0-9]+/)?[a-z0-9][a-z0-9._/-]*(?::(?<tag>[0-9A-Za-z_][0-9A-Za-z_.-]*))?(?<digest>@sha256:[0-9a-f]{64})?$")
             .expect("the pattern is fixed")
     });
-    let Some(found) = text
-        .contains([':', '/'])
-        .then(|| REFERENCE.captures(text))
-        .flatten()
+    // `16:9` and `cdn.example.com/logo.png` have the shape too.
+    let is_picture = || {
+        [".png", ".jpg", ".jpeg", ".svg", ".gif", ".ico", ".webp"]
+            .iter()
+            .any(|it| text.ends_with(it))
+    };
+    let Some(found) =
+        (text.contains([':', '/']) && text.contains(char::is_alphabetic) && !is_picture())
+            .then(|| REFERENCE.captures(text))
+            .flatten()
     else {
         return false;
     };

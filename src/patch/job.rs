@@ -419,8 +419,8 @@ impl<'a> Group<'a> {
             }
             Ok(Document {
                 role,
-                text,
-                value: value.into(),
+                text: text.into(),
+                value,
             })
         };
         self.objects.into_iter().map(document).collect()

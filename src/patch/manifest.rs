@@ -1,6 +1,7 @@
 //! One object on its way through: parsed only as far as needed, and rewritten only if it changed.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
@@ -17,7 +18,7 @@ pub(super) struct Manifest<'a> {
     /// The document, until the object changes. An item of a List has none.
     text: Option<Cow<'a, str>>,
     /// Null once a patch has deleted it.
-    value: Value,
+    value: Arc<Value>,
     /// Whether `value` is the whole object, or only its head.
     whole: bool,
     /// The value of [`FILENAME`], which patches must neither see nor lose.
@@ -68,7 +69,7 @@ impl<'a> Manifest<'a> {
         let filename = take_filename(&mut value);
         Self {
             text: text.map(Cow::Borrowed),
-            value,
+            value: value.into(),
             whole,
             filename,
             changed: false,
@@ -125,8 +126,10 @@ impl<'a> Manifest<'a> {
 
     pub fn whole(&mut self) -> Result<&Value> {
         if let (false, Some(text)) = (self.whole, &self.text) {
-            self.value = parse(text)?;
-            take_filename(&mut self.value);
+            self.value = yaml::interned(text, || parse(text))?;
+            if self.filename.is_some() {
+                take_filename(Arc::make_mut(&mut self.value));
+            }
             self.whole = true;
         }
         Ok(&self.value)
@@ -135,7 +138,7 @@ impl<'a> Manifest<'a> {
     /// Lets `change` at the whole object. It returns whether it did anything.
     pub fn edit(&mut self, change: impl FnOnce(&mut Value) -> Result<bool>) -> Result<()> {
         self.whole()?;
-        if change(&mut self.value)? {
+        if change(Arc::make_mut(&mut self.value))? {
             self.text = None;
             self.changed = true;
         }
@@ -156,7 +159,17 @@ impl<'a> Manifest<'a> {
             && let Some(mut head) = outline::head(&text)
         {
             take_filename(&mut head);
-            if set(&mut self.value) && head["metadata"] == self.value["metadata"] {
+            let mut own = json!({"metadata": self.value["metadata"]});
+            if set(&mut own) && head["metadata"] == own["metadata"] {
+                let mut annotated = || {
+                    let mut value = Arc::unwrap_or_clone(std::mem::take(&mut self.value));
+                    set(&mut value);
+                    anyhow::Ok(value)
+                };
+                self.value = match self.whole && self.filename.is_none() {
+                    true => yaml::interned(&text, annotated)?,
+                    false => annotated()?.into(),
+                };
                 self.text = Some(text.into());
                 self.changed = true;
                 return Ok(());
@@ -170,12 +183,12 @@ impl<'a> Manifest<'a> {
 
     /// The object as a document that starts with `---`, and as far as it was parsed.
     /// If it has to be written anew, it gets the comments that `original` starts with.
-    pub fn finish(mut self, original: &str) -> Result<(Cow<'a, str>, Value)> {
+    pub fn finish(mut self, original: &str) -> Result<(Cow<'a, str>, Arc<Value>)> {
         if let Some(text) = self.text {
             return Ok((text, self.value));
         }
         if let Some(filename) = self.filename
-            && let Some(annotations) = annotations_mut(&mut self.value)
+            && let Some(annotations) = annotations_mut(Arc::make_mut(&mut self.value))
         {
             annotations.insert(FILENAME.to_owned(), filename);
         }

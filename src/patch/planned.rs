@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -20,7 +21,7 @@ pub(super) struct PlannedDocument {
     /// `None` for a hook that the server names.
     id: Option<ObjectId>,
     is_hook: bool,
-    text: String,
+    text: Arc<str>,
 }
 
 impl From<&Document> for PlannedDocument {

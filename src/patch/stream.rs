@@ -11,7 +11,7 @@ use crate::yaml;
 pub struct Document {
     pub role: Role,
     /// Its YAML, with its `# Source:` comment and a final newline, and without `---`.
-    pub text: String,
+    pub text: Arc<str>,
     pub value: Arc<Value>,
 }
 

@@ -72,9 +72,15 @@ fn render_with(
         match wanted {
             Ok(wanted) if wanted.is_empty() => {
                 // The chart renders the same with them, so that they need not make it render again.
-                let writes = drafts[at].step.iter_mut().filter_map(Step::writes);
-                let labels = writes.filter_map(|(labels, _)| labels.apis.as_mut());
-                labels.for_each(|apis| *apis = digest.clone());
+                let Draft { subject, step } = &mut drafts[at];
+                for (labels, _) in step
+                    .iter_mut()
+                    .filter_map(Step::writes)
+                    .filter(|(it, _)| it.apis.is_some())
+                {
+                    labels.apis = Some(digest.clone());
+                    labels.asked_apis = cx.facts.chart(subject.addon)??.digest_of_asked(&future);
+                }
             }
             Ok(wanted) => {
                 let seen = Vec::from_iter(

@@ -22,7 +22,19 @@ impl Digest {
 
     /// Stands for a cluster's version and API list.
     pub fn of_apis(apis: &Apis) -> Self {
-        let capabilities = Vec::from_iter(apis.capabilities()).join(" ");
+        Self::of_some_apis(apis, |_| true)
+    }
+
+    /// Of the version, and of the APIs in the groups that count.
+    pub fn of_some_apis(apis: &Apis, counts: impl Fn(&str) -> bool) -> Self {
+        let mut capabilities = apis.capabilities();
+        // The core group, which has no name, always does.
+        capabilities.retain(|it| {
+            it.split('/')
+                .next()
+                .is_none_or(|group| group == "v1" || counts(group))
+        });
+        let capabilities = Vec::from_iter(capabilities).join(" ");
         Self::of_text(&format!("{} {capabilities}", apis.version))
     }
 

@@ -41,6 +41,7 @@ const VALUES: &str = "bctl.io/values";
 const PATCHES: &str = "bctl.io/patches";
 const OPTIONS: &str = "bctl.io/options";
 const APIS: &str = "bctl.io/apis";
+const ASKED_APIS: &str = "bctl.io/asked-apis";
 const TIMEOUT: &str = "bctl.io/timeout";
 const NO_HOOKS: &str = "bctl.io/no-hooks";
 const CRD: &str = "crd.bctl.io/";
@@ -92,6 +93,8 @@ pub struct RevisionLabels {
     pub inputs: InputDigests,
     /// The cluster's version and API list, if the chart asks about them.
     pub apis: Option<Digest>,
+    /// The same for only the groups that it asks about. To know which those are takes the chart.
+    pub asked_apis: Option<Digest>,
     /// With `hooks`, what an uninstall needs once the addon has left the file.
     pub timeout: Duration,
     pub hooks: bool,
@@ -265,6 +268,7 @@ impl RevisionLabels {
             digests
                 .into_iter()
                 .chain(self.apis.iter().map(|apis| (APIS, apis)))
+                .chain(self.asked_apis.iter().map(|apis| (ASKED_APIS, apis)))
                 .map(|(key, digest)| (key.into(), digest.to_string())),
         );
         labels.insert(SALT.into(), self.salt.0.clone());
@@ -304,6 +308,7 @@ impl Revision {
                 options: digest(OPTIONS)?,
             },
             apis: digest(APIS),
+            asked_apis: digest(ASKED_APIS),
             timeout: Duration::from_secs(self.labels.get(TIMEOUT)?.parse().ok()?),
             hooks: !self.labels.contains_key(NO_HOOKS),
             crds: self.labels.iter().filter_map(crd).collect(),

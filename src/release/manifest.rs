@@ -1,12 +1,13 @@
 //! Reads and rewrites the manifest that a record stores.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::Result;
 use rayon::prelude::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::object::{Apis, Object, flatten};
+use crate::object::{self, Apis, Object, flatten};
 use crate::patch::RENDERED;
 use crate::yaml;
 
@@ -125,10 +126,25 @@ fn objects_in(document: &str, namespace: &str, apis: &Apis) -> Result<Vec<Object
 }
 
 fn applied_objects_in(document: &str, namespace: &str, apis: &Apis) -> Result<Vec<Object>> {
-    let documents = yaml::parse_documents(document)?;
-    let values = documents.into_iter().flat_map(flatten);
-    let objects = values.filter_map(|value| Object::new(value, namespace, apis));
-    Ok(objects.collect())
+    // After a `...` line, what was cut out as one document may be several.
+    let parse = || {
+        yaml::parse_documents(document).map(|all| {
+            <[Value; 1]>::try_from(all)
+                .map_or_else(|all| json!({"kind": "List", "items": all}), |[only]| only)
+        })
+    };
+    let value = yaml::interned(document, parse)?;
+    let values = match object::is_list(&value) {
+        true => flatten(Arc::unwrap_or_clone(value))
+            .into_iter()
+            .map(Arc::new)
+            .collect(),
+        false => vec![value],
+    };
+    Ok(values
+        .into_iter()
+        .filter_map(|it| Object::new(it, namespace, apis))
+        .collect())
 }
 
 fn is_list(text: &str) -> bool {

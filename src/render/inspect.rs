@@ -72,7 +72,7 @@ fn oversize(rendered: &Rendered) -> Result<Option<usize>> {
             .documents
             .iter()
             .filter(|it| it.role != Role::Crd)
-            .map(|it| it.text.as_str())
+            .map(|it| &*it.text)
     };
     let files: usize = chart.stored_files().map(|(_, bytes)| bytes.len()).sum();
     // Even what does not compress at all fits.

@@ -9,6 +9,7 @@ mod passwords;
 mod prepared;
 mod rendered;
 mod renderer;
+mod shared;
 mod together;
 mod unread;
 
@@ -19,6 +20,7 @@ pub use inspect::Inspection;
 pub use passwords::{Earlier, KeptPasswords};
 pub use prepared::{ChartTraits, PreparedChart};
 pub use rendered::{RenderOptions, Rendered, Repeat, ServerUse};
-pub use renderer::ChartRenderer;
+pub use renderer::{ChartRenderer, processes_at_once};
+pub use shared::{Passwords, SharedRenderings};
 pub use together::{Ensemble, render_together};
 pub use unread::Unnamed;

@@ -6,11 +6,12 @@ use anyhow::{Error, Result, bail};
 use serde_json::Value;
 
 use super::{RenderInputs, Unnamed};
-use crate::chart::Chart;
+use crate::chart::{ApiQuestions, Chart, Searched};
 use crate::error::Diagnostic;
 use crate::helm::{HelmVersion, Package};
-use crate::object::{Apis, Object, text_of};
+use crate::object::{Apis, Object, is_custom_group, text_of};
 use crate::redact::{is_short, without_words};
+use crate::release::Digest;
 use crate::resolve::Addon;
 use crate::values::Merged;
 use crate::yaml;
@@ -28,6 +29,7 @@ pub struct PreparedChart {
     pub(super) values_json: String,
     whole_numbers: Vec<String>,
     skips_schema: bool,
+    api_questions: ApiQuestions,
     unnamed: std::sync::OnceLock<Vec<Unnamed>>,
     /// The keys in its values, patches and inline objects that are secret.
     pub(super) secret_keys: Vec<String>,
@@ -41,9 +43,11 @@ pub struct ChartTraits {
     /// The cluster's version or API list.
     pub reads_capabilities: bool,
     pub reads_api_list: bool,
+
     /// Offline, Helm adds its own APIs to the list, and may cut a suffix such as `-gke.1` off the version.
     pub needs_exact_capabilities: bool,
     pub reads_revision: bool,
+    pub tells_upgrades: bool,
     pub reads_clock: bool,
     pub is_random: bool,
 }
@@ -111,25 +115,39 @@ impl PreparedChart {
                 .collect(),
             values_json: yaml::to_helm_json(&values.value),
             traits: ChartTraits::default(),
+            api_questions: chart.api_questions().clone(),
             unnamed: Default::default(),
             skips_schema,
             chart,
             values,
             helm,
         };
+        prepared.api_questions.add(prepared.values_json.as_bytes());
         let mentions = |text: &str| prepared.mentions(text);
         let (reads_capabilities, reads_api_list) =
             (mentions("Capabilities"), mentions("APIVersions"));
         let reads_clock = ["now |", "(now", "{{ now"].into_iter().any(mentions);
+        // A test's pod often has a random name, which is nothing to an addon that runs no test.
+        let searched = if addon.options.test {
+            Searched::All
+        } else {
+            Searched::AllButTests
+        };
         prepared.traits = ChartTraits {
-            looks_up: mentions("lookup "),
+            looks_up: ["lookup ", "lookup\n", "lookup\t"]
+                .into_iter()
+                .any(mentions),
             reads_capabilities,
             reads_api_list,
+
             needs_exact_capabilities: reads_api_list
                 || (reads_capabilities && apis.version.contains(['-', '+'])),
             reads_revision: mentions(".Revision"),
+            tells_upgrades: mentions("IsUpgrade") || mentions("IsInstall"),
             reads_clock,
-            is_random: RANDOM.split(' ').any(mentions),
+            is_random: RANDOM.split(' ').any(|it| {
+                prepared.chart.mentions_in(it, searched) || prepared.values_json.contains(it)
+            }),
         };
         Ok(prepared)
     }
@@ -150,14 +168,40 @@ impl PreparedChart {
 
     /// Whether a rendering may depend on this API group being served.
     pub fn asks_about(&self, group: &str) -> bool {
-        let asks_indirectly = || {
-            ["Has .", "Has $", "Has ("]
-                .iter()
-                .any(|call| self.mentions(call))
+        let ApiQuestions {
+            literal,
+            has_computed,
+            walks_list,
+        } = &self.api_questions;
+        *walks_list
+            || literal.iter().any(|it| it.split('/').next() == Some(group))
+            || (*has_computed && self.mentions(group))
+    }
+
+    /// Whether it renders offline as on a cluster with these APIs. There Helm adds every built-in API version that it
+    /// has ever known, but no kind.
+    pub fn renders_alike_offline(&self, apis: &Apis) -> bool {
+        let served = apis.capabilities();
+        let may_be_added = |api: &String| match Vec::from_iter(api.split('/'))[..] {
+            [group, version] => {
+                !is_custom_group(group) || (group.ends_with(".k8s.io") && version.contains("alpha"))
+            }
+            _ => false,
         };
-        self.traits.reads_api_list
-            && (self.mentions(&format!("\"{group}/"))
-                || (asks_indirectly() && self.mentions(group)))
+        !(self.traits.reads_capabilities && apis.version.contains(['-', '+']))
+            && self.api_questions.are_all_literal()
+            && self
+                .api_questions
+                .literal
+                .iter()
+                .all(|it| served.contains(it) || !may_be_added(it))
+    }
+
+    /// Of all that it can learn from `.Capabilities`. `None` if it does not look.
+    pub fn digest_of_asked(&self, apis: &Apis) -> Option<Digest> {
+        self.traits
+            .reads_capabilities
+            .then(|| Digest::of_some_apis(apis, |group| self.asks_about(group)))
     }
 
     /// Hides the addon's very short secrets where an error quotes one as a word of its own.

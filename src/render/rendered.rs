@@ -87,7 +87,7 @@ pub struct Rendered {
 
     /// What Helm's own rendering needs, if it needs anything.
     patches: Option<Job>,
-    crd_digests: OnceLock<Vec<Digest>>,
+    crd_digests: Arc<OnceLock<Vec<Digest>>>,
     /// Random, for the hooks that have only a `generateName`.
     name_suffix: u32,
 }
@@ -140,9 +140,18 @@ impl Rendered {
             crds,
             documents,
             patches: for_helm,
-            crd_digests: OnceLock::new(),
-            name_suffix: fastrand::u32(..0xf0000),
+            crd_digests: Arc::default(),
+            name_suffix: name_suffix(),
         })
+    }
+
+    /// For another cluster, whose `chart` has the same values.
+    pub(super) fn for_chart(self, chart: Arc<PreparedChart>) -> Self {
+        Self {
+            chart,
+            name_suffix: name_suffix(),
+            ..self
+        }
     }
 
     /// The file of the chart that an object came from.
@@ -212,7 +221,7 @@ impl Rendered {
             objects
                 .filter(|it| Arc::ptr_eq(&it.value, &document.value))
                 .for_each(|it| it.value = value.clone());
-            document.text = source_comment(document) + &yaml::to_string(&value)?;
+            document.text = (source_comment(document) + &yaml::to_string(&value)?).into();
             document.value = value;
         }
         Ok(edited)
@@ -268,8 +277,9 @@ impl Rendered {
                 .iter()
                 .find(|(own, _)| Arc::ptr_eq(&own.value, &document.value))
             {
-                document.text = source_comment(document)
-                    + &document_with_live_values(&own.value, &applied.value)?;
+                document.text = (source_comment(document)
+                    + &document_with_live_values(&own.value, &applied.value)?)
+                    .into();
             }
         }
         Ok(Some(serde_json::to_string(&Job::planned(
@@ -277,6 +287,10 @@ impl Rendered {
             self.chart.helm.hooks(),
         ))?))
     }
+}
+
+fn name_suffix() -> u32 {
+    fastrand::u32(..0xf0000)
 }
 
 fn source_of(document: &str) -> Option<&str> {

@@ -8,18 +8,21 @@ use std::time::Duration;
 
 use anyhow::{Error, Result};
 use futures::future::join_all;
-use serde_json::Value;
+use jiff::Timestamp;
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::{
-    AddonRenderings, Cached, Inspection, PreparedChart, Prerequisite, RenderError, RenderInputs,
-    RenderJob, RenderOptions, Rendered, Renderings, Repeat, ServerUse,
+    AddonRenderings, Cached, Inspection, Passwords, PreparedChart, Prerequisite, RenderError,
+    RenderInputs, RenderJob, RenderOptions, Rendered, Renderings, Repeat, ServerUse,
+    SharedRenderings,
 };
 use crate::chart::{ChangeNote, Chart, Pinned, Store};
 use crate::cluster::Cluster;
 use crate::error::Diagnostics;
-use crate::helm::{Capabilities, Helm, HelmError};
+use crate::helm::{Capabilities, Helm, HelmError, Package};
 use crate::object::Apis;
+use crate::patch::Renderer;
 use crate::resolve::Addon;
 use crate::retry::{Failures, Retry, retry};
 use crate::values::{Layers, Merged};
@@ -28,26 +31,22 @@ use crate::values::{Layers, Merged};
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Rendering is bound by the CPU, which all clusters share.
-static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| {
-    Semaphore::new(std::thread::available_parallelism().map_or(1, NonZero::get) + 1)
-});
+static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(processes_at_once()));
+
+pub fn processes_at_once() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get) + 1
+}
 
 /// All that rendering needs. The cluster is for values that come from it.
 pub struct ChartRenderer {
     pub helm: Helm,
-    store: Rc<Store>,
-    cluster: Option<Cluster>,
+    pub store: Rc<Store>,
+    pub shared: Rc<SharedRenderings>,
+    pub passwords: Passwords,
+    pub cluster: Option<Cluster>,
 }
 
 impl ChartRenderer {
-    pub fn new(helm: Helm, store: Rc<Store>, cluster: Option<Cluster>) -> Self {
-        Self {
-            helm,
-            store,
-            cluster,
-        }
-    }
-
     /// Runs each addon's jobs, and adds their results to the cache.
     pub async fn run(
         &self,
@@ -148,7 +147,30 @@ impl ChartRenderer {
     /// None for a chart that cannot be had. If its addon is chosen, its rendering says why.
     pub(super) async fn crd_groups(&self, addon: &Addon) -> BTreeSet<String> {
         let chart = async { self.store.fetch(&self.store.pin(&addon.chart).await?).await };
-        chart.await.map(|it| it.crd_groups()).unwrap_or_default()
+        chart
+            .await
+            .map(|it| it.crd_groups().clone())
+            .unwrap_or_default()
+    }
+
+    /// The same as an upgrade. `None` if the chart cannot tell the two apart, or refuses one with no cluster.
+    pub async fn as_upgrade(
+        &self,
+        addon: &Addon,
+        installed: &Rendered,
+        apis: &Apis,
+    ) -> Option<Rendered> {
+        let (chart, options) = (
+            &installed.chart,
+            RenderOptions {
+                is_upgrade: true,
+                ..installed.options.clone()
+            },
+        );
+        chart.traits.tells_upgrades.then_some(())?;
+        self.share(addon, chart, &chart.values_json, options, apis)
+            .await
+            .ok()
     }
 
     /// The notes of an addon's chart for the versions after `old`, up to its own. The index may be out of reach.
@@ -210,9 +232,7 @@ impl ChartRenderer {
             chart.traits,
             perturbed.as_ref().unwrap_or(&chart.values_json),
         );
-        if options.repeat == Some(Repeat::InAnotherSecond) {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
+
         let rendered = match self
             .template(addon, chart, values, options.clone(), apis)
             .await
@@ -269,13 +289,78 @@ impl ChartRenderer {
                 ..options
             },
         };
+        self.share(addon, chart, values, options, apis).await
+    }
+
+    async fn share(
+        &self,
+        addon: &Addon,
+        chart: &Arc<PreparedChart>,
+        values: &str,
+        options: RenderOptions,
+        apis: &Apis,
+    ) -> Result<Rendered> {
         let apis = apis.clone().with(options.pending.iter().cloned());
-        let on_server = options.server != ServerUse::Never;
-        let capabilities = match apis.is_complete && chart.traits.needs_exact_capabilities {
-            _ if on_server => Capabilities::OfTheCluster,
-            true => Capabilities::Exactly(&apis),
-            false => Capabilities::AtLeast(&apis),
+        let is_alike = chart.renders_alike_offline(&apis);
+        let capabilities = match options.server {
+            ServerUse::Never if apis.is_complete && !is_alike => Capabilities::Exactly(&apis),
+            ServerUse::Never => Capabilities::AtLeast(&apis),
+            ServerUse::ForLookupOrCapabilities if is_alike && !chart.traits.looks_up => {
+                Capabilities::AtLeast(&apis)
+            }
+            _ => Capabilities::OfTheCluster,
         };
+        let render = async || {
+            self.run_helm(addon, chart, values, options.clone(), capabilities, &apis)
+                .await
+        };
+        if matches!(capabilities, Capabilities::OfTheCluster) {
+            return render().await;
+        }
+        let Package {
+            chart: archive,
+            whole_numbers,
+            skips_schema,
+            ..
+        } = chart.package();
+        let patches = Vec::from_iter(addon.post_renderers.iter().map(Renderer::fingerprint));
+        let inputs = json!([
+            [
+                archive.to_string_lossy(),
+                addon.namespace,
+                addon.release().name,
+                format!("{options:?} {apis:?}")
+            ],
+            [values, chart.values_json],
+            whole_numbers,
+            skips_schema,
+            patches,
+            // A rollout may take hours.
+            chart
+                .traits
+                .reads_clock
+                .then(|| Timestamp::now().as_second() / 60),
+        ]);
+        let may_be_random = chart.traits.is_random && self.passwords == Passwords::Own;
+        let rendered = self.shared.get(&inputs, may_be_random, render).await?;
+        Ok(rendered.for_chart(chart.clone()))
+    }
+
+    async fn run_helm(
+        &self,
+        addon: &Addon,
+        chart: &Arc<PreparedChart>,
+        values: &str,
+        options: RenderOptions,
+        capabilities: Capabilities<'_>,
+        apis: &Apis,
+    ) -> Result<Rendered> {
+        if options.repeat == Some(Repeat::InAnotherSecond) {
+            let into_this =
+                Duration::from_nanos(Timestamp::now().subsec_nanosecond().unsigned_abs().into());
+            tokio::time::sleep(Duration::from_secs(1) - into_this).await;
+        }
+        let on_server = matches!(capabilities, Capabilities::OfTheCluster);
         let (release, mut package) = (addon.release(), chart.package());
         // A dummy value is not among the words that a schema allows.
         package.skips_schema |= values != package.values;
@@ -311,7 +396,7 @@ impl ChartRenderer {
         };
         let text = retry(run, policy, None).await?;
         drop(slot);
-        let (addon, chart) = (addon.clone(), chart.clone());
+        let (addon, chart, apis) = (addon.clone(), chart.clone(), apis.clone());
         tokio::task::spawn_blocking(move || Rendered::new(&addon, chart, options, &text, &apis))
             .await?
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rcgen::{Certificate, KeyPair};
+use rcgen::{Certificate, CertificateParams, KeyPair};
 use serde_json::json;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
@@ -34,14 +34,17 @@ pub struct Credentials {
 impl Credentials {
     /// Makes the credentials, and writes the files that the programs read.
     pub fn create(state: &StateDir) -> Result<Self> {
-        let server = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
+        // A handshake with the default, P-384, costs several times as much.
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+        let certificate =
+            CertificateParams::new([Ipv4Addr::LOCALHOST.to_string()])?.self_signed(&key)?;
         let accounts = KeyPair::generate()?;
         let mut token = [0; 32];
         getrandom::fill(&mut token)?;
         let this = Self {
             port: free_port()?,
-            certificate: server.cert,
-            key: server.signing_key,
+            certificate,
+            key,
             token: hex::encode(token),
         };
         let user = format!("{},admin,admin,system:masters\n", this.token);

@@ -2,6 +2,7 @@
 
 mod de;
 mod embedded;
+mod interned;
 mod load;
 mod node;
 mod parse;
@@ -12,6 +13,7 @@ mod write;
 
 pub use de::from_node;
 pub use embedded::{Placement, load_embedded};
+pub use interned::interned;
 pub use load::{load, load_first, load_text, parse_documents, split_documents};
 pub use node::{Kind, MAX_DEPTH, MAX_NODES, Node, SecretScalar};
 pub use parse::Duplicates;

@@ -248,6 +248,8 @@ impl StepRunner<'_> {
                 .filter(|it| !it.release.is_uninstalled());
             start.revisions = self.standing_payloads(before, known).await?;
         }
+        // Among many addons its turn may be minutes away, and live values must be read after that.
+        let _slot = self.slots.take(1).await?;
         let replaced = new.from.replaced.iter().map(|it| it.payload.clone());
         let from = Vec::from_iter(start.revisions.iter().cloned().chain(replaced));
         let mut applied: Vec<Object> = rendered.objects.clone();
@@ -303,7 +305,6 @@ impl StepRunner<'_> {
 
             stop: self.stop(),
         };
-        let _slot = self.slots.take(1).await?;
         self.check_stop()?;
         let stored = base
             .map(|(_, payload)| payload.applied_objects())

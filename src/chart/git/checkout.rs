@@ -1,9 +1,10 @@
-//! The files of one commit, in the cache.
+//! The files of one commit. Only its pack is cached, so each run checks it and unpacks it anew.
 
-use std::fs::File;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
 
 use super::remote::Workbench;
 use super::{CommitId, GitPath, GitRef};
@@ -35,18 +36,23 @@ impl Supply {
         is_trusted: bool,
     ) -> Result<PathBuf> {
         let GitPath { source, path } = wanted;
-        // What a bundle has is checked each time, and what the cache has must not make up for it.
-        let root = match &self.bundle {
-            Some(_) => self
-                .temporary
-                .folder_of(CacheEntry::Checkout(commit), |to| {
-                    self.unpack(source, commit, to)
-                }),
-            None => self.cache.folder_of(CacheEntry::Checkout(commit), |to| {
-                self.unpack(source, commit, to)
-            }),
-        };
-        let root = root?.canonicalize()?;
+        if self.bundle.is_none() {
+            self.git_address(source)?;
+        }
+        let unpacked = self
+            .temporary
+            .folder_of(CacheEntry::Checkout(commit), |to| {
+                let pack = self.pack(source, commit)?;
+                match unpack(&pack, commit, to) {
+                    // As with an archive, what is damaged in the cache is fetched again.
+                    Err(_) if self.bundle.is_none() => {
+                        fs::remove_file(pack)?;
+                        unpack(&self.pack(source, commit)?, commit, to)
+                    }
+                    result => result,
+                }
+            });
+        let root = unpacked?.canonicalize()?;
         confine::add_checkout(&root, is_trusted);
         let found = root.join(path);
         confine::check(&found)?;
@@ -70,35 +76,52 @@ impl Supply {
             }),
         }
     }
+}
 
-    /// Git works out each object's id anew, so a pack cannot pass off other files as the commit's.
-    fn unpack(&self, source: &GitRef, commit: &CommitId, to: &std::path::Path) -> Result<()> {
-        let (pack, bench) = (
-            self.pack(source, commit)?,
-            Workbench::for_commit(Some(commit))?,
-        );
-        let unpack = || {
-            git::stdout_of(
-                bench
-                    .git()
-                    .args(["index-pack", "--stdin"])
-                    .stdin(File::open(&pack)?)
-                    .output(),
-            )?;
-            git::stdout_of(
-                bench
-                    .git()
-                    .env("GIT_WORK_TREE", to)
-                    .args(["read-tree", "--reset", "-u", &commit.0])
-                    .output(),
-            )
-        };
-        let unpacked = unpack()
-            .with_context(|| format!("{} does not hold the commit {commit}", pack.display()));
-        if unpacked.is_err() && self.bundle.is_none() {
-            // The next run fetches it again.
-            std::fs::remove_file(&pack)?;
-        }
-        unpacked.map(drop)
+/// Git works out each object's id anew, so a pack cannot pass off other files as the commit's.
+fn unpack(pack: &Path, commit: &CommitId, to: &Path) -> Result<()> {
+    let bench = Workbench::for_commit(Some(commit))?;
+    // The bytes that were committed, whatever `.gitattributes` and the user's settings would make of them.
+    fs::create_dir(bench.path().join("info"))?;
+    fs::write(
+        bench.path().join("info/attributes"),
+        "* -text -ident -filter -working-tree-encoding\n",
+    )?;
+    let (mut index, mut write) = (bench.git(), bench.git());
+    index
+        .args(["index-pack", "--stdin"])
+        .stdin(File::open(pack)?);
+    write
+        .args(["read-tree", "--reset", "-u", &commit.0])
+        .env("GIT_WORK_TREE", to);
+    for mut command in [index, write] {
+        git::stdout_of(command.output())
+            .with_context(|| format!("{} does not hold the commit {commit}", pack.display()))?;
     }
+    note_pointers(&to.canonicalize()?)
+}
+
+/// To take one for its content would lose files without a word.
+fn note_pointers(root: &Path) -> Result<()> {
+    const LFS: &[u8] = b"version https://git-lfs.github.com/spec/v1\noid ";
+    for entry in WalkDir::new(root).min_depth(1) {
+        let entry = entry?;
+        let (kind, path) = (entry.file_type(), entry.path());
+        // Git has no other empty folders.
+        if kind.is_dir() && path.read_dir()?.next().is_none() {
+            confine::add_pointer(
+                path.into(),
+                "a submodule, which bctl does not fetch; name its own repository in `git`",
+            );
+        } else if kind.is_file()
+            && entry.metadata()?.len() < 200
+            && fs::read(path)?.starts_with(LFS)
+        {
+            confine::add_pointer(
+                path.into(),
+                "in Git LFS, which bctl does not fetch; commit the file itself, or list it in .helmignore",
+            );
+        }
+    }
+    Ok(())
 }

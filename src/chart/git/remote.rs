@@ -28,7 +28,7 @@ const REPOSITORY_VARIABLES: [&str; 6] = [
 ];
 const SETTINGS: [&str; 5] = [
     "core.hooksPath=/dev/null",
-    "core.autocrlf=false",
+    "core.symlinks=true",
     "core.sparseCheckout=false",
     "http.lowSpeedLimit=1",
     "http.lowSpeedTime=30",
@@ -150,9 +150,7 @@ impl Supply {
         let split = splits.find_map(|(prefix, rest)| Some((prefix, rest.parse::<Version>().ok()?)));
         let Some((prefix, own)) = split.filter(|_| tags.contains_key(&format!("refs/tags/{name}")))
         else {
-            let [current, newest] =
-                [current, &self.current_commit(source)?].map(|it| format!("{name}@{it:.7}"));
-            return Ok(Some(versions([current, newest.clone(), newest])));
+            return self.moves_of(source, current).map(|it| Some(versions(it)));
         };
         let released = tags.keys().filter_map(|tag| {
             let tag = tag.strip_prefix("refs/tags/")?;
@@ -168,7 +166,17 @@ impl Supply {
             .filter(|(version, _)| *version > own)
             .max()
             .map_or(name.as_str(), |(_, tag)| tag);
-        Ok(Some(versions([name.clone(), name.clone(), latest.into()])))
+        Ok(Some(versions(match self.moves_of(source, current)? {
+            [old, new, _] if old != new && latest == name => [old, new.clone(), new],
+            [old, new, _] if old != new => [old, new, latest.into()],
+            _ => [name.clone(), name.clone(), latest.into()],
+        })))
+    }
+
+    /// The current, the allowed and the latest version of a ref that may have moved.
+    fn moves_of(&self, source: &GitRef, current: &CommitId) -> Result<[String; 3]> {
+        let newest = &self.current_commit(source)?;
+        Ok([current, newest, newest].map(|it| format!("{}@{it:.7}", source.name)))
     }
 
     fn list_refs(&self, source: &GitRef, patterns: &[&str]) -> Result<BTreeMap<String, CommitId>> {
@@ -202,7 +210,10 @@ impl Supply {
         ];
         bench
             .ask(&fetch, &self.git_address(source)?, &[&commit.0])
-            .with_context(|| format!("cannot fetch {source}"))?;
+            .map_err(|error| {
+    let hint = "the server must speak Git's smart protocol, and still have the commit; if the ref was rewritten, `bctl lock --update` follows it";
+    Diagnostic::new(format!("cannot fetch {source}, at {commit:.12}: {error:#}")).hint(hint)
+})?;
         let wanted = bench.path().join("wanted");
         std::fs::write(&wanted, format!("{commit}\n"))?;
         git::stdout_of(
@@ -216,7 +227,7 @@ impl Supply {
         .map(drop)
     }
 
-    fn git_address(&self, source: &GitRef) -> Result<String> {
+    pub(super) fn git_address(&self, source: &GitRef) -> Result<String> {
         if let Some(bundle) = &self.bundle {
             bail!(bundle.lacks(source));
         }

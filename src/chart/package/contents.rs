@@ -1,8 +1,8 @@
 //! What is inside a chart.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use memchr::memmem::Finder;
@@ -11,24 +11,41 @@ use serde_json::{Map, Value};
 
 use super::archive::{self, Budget, Files};
 use crate::chart::version::Range;
-use crate::chart::{About, ValuePaths};
+use crate::chart::{About, ApiQuestions, ValuePaths};
 use crate::error::Source;
 use crate::yaml::{self, Duplicates, Node};
 
 /// How deep subcharts, and local charts' dependencies, may nest.
 pub const MAX_DEPTH: usize = 16;
 
+/// Which of a chart's templates count.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Searched {
+    All,
+    AllButTests,
+}
+
 /// A verified chart on this machine.
 #[derive(Debug)]
 pub struct Chart {
     path: PathBuf,
     pub(in crate::chart) contents: Arc<Contents>,
+    crd_groups: OnceLock<BTreeSet<String>>,
+    api_questions: OnceLock<ApiQuestions>,
+    /// Each round of each cluster's plan asks the same.
+    mentioned: Mutex<HashMap<(String, Searched), bool>>,
 }
 
 impl Chart {
     pub(in crate::chart) fn new(path: PathBuf, contents: impl Into<Arc<Contents>>) -> Arc<Self> {
         let contents = contents.into();
-        Arc::new(Self { path, contents })
+        Arc::new(Self {
+            path,
+            contents,
+            crd_groups: OnceLock::new(),
+            api_questions: OnceLock::new(),
+            mentioned: Mutex::default(),
+        })
     }
 
     /// The absolute path of the archive, for Helm.
@@ -54,7 +71,11 @@ impl Chart {
     }
 
     /// The API groups in which it may define kinds, to judge by its files' text.
-    pub fn crd_groups(&self) -> BTreeSet<String> {
+    pub fn crd_groups(&self) -> &BTreeSet<String> {
+        self.crd_groups.get_or_init(|| self.find_crd_groups())
+    }
+
+    fn find_crd_groups(&self) -> BTreeSet<String> {
         let mut charts = vec![&*self.contents];
         let mut groups = BTreeSet::new();
         while let Some(contents) = charts.pop() {
@@ -87,13 +108,40 @@ impl Chart {
 
     /// Whether `text` occurs in a template or a `values.yaml`, those of subcharts included.
     pub fn mentions(&self, text: &str) -> bool {
-        let is_searched = |path: &str| path.starts_with("templates/") || path == "values.yaml";
-        self.contents.mentions(&Finder::new(text), &is_searched)
+        self.mentions_in(text, Searched::All)
+    }
+
+    pub fn mentions_in(&self, text: &str, searched: Searched) -> bool {
+        let counts = |path: &str, content: &[u8]| {
+            may_be_template(path) && (searched == Searched::All || !is_test_hook(path, content))
+        };
+        let mut known = self
+            .mentioned
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        *known
+            .entry((text.into(), searched))
+            .or_insert_with(|| self.contents.mentions(&Finder::new(text), &counts))
+    }
+
+    pub fn api_questions(&self) -> &ApiQuestions {
+        self.api_questions.get_or_init(|| {
+            let (mut charts, mut questions) = (vec![&*self.contents], ApiQuestions::default());
+            while let Some(contents) = charts.pop() {
+                charts.extend(&contents.subcharts);
+                let templates = contents
+                    .files
+                    .iter()
+                    .filter(|(path, _)| may_be_template(path));
+                templates.for_each(|(_, text)| questions.add(text));
+            }
+            questions
+        })
     }
 
     /// Whether a template that this error of Helm's names calls `lookup`.
     pub fn looks_up_in(&self, error: &str) -> bool {
-        self.contents.mentions(&Finder::new("lookup"), &|path| {
+        self.contents.mentions(&Finder::new("lookup"), &|path, _| {
             error.contains(&format!("/{path}:"))
         })
     }
@@ -277,14 +325,37 @@ impl Contents {
         }
     }
 
-    fn mentions(&self, finder: &Finder, is_searched: &dyn Fn(&str) -> bool) -> bool {
-        let mut searched = self.files.iter().filter(|(path, _)| is_searched(path));
+    fn mentions(&self, finder: &Finder, is_searched: &dyn Fn(&str, &[u8]) -> bool) -> bool {
+        let mut searched = self
+            .files
+            .iter()
+            .filter(|(path, content)| is_searched(path, content));
         searched.any(|(_, content)| finder.find(content).is_some())
             || self
                 .subcharts
                 .iter()
                 .any(|it| it.mentions(finder, is_searched))
     }
+}
+
+fn may_be_template(path: &str) -> bool {
+    path.starts_with("templates/") || path == "values.yaml"
+}
+
+/// Whether a template makes one test hook and nothing else, in the place where `helm create` puts one.
+fn is_test_hook(path: &str, content: &[u8]) -> bool {
+    let is_test = |line: &str| {
+        matches!(
+            &*line.replace(['"', '\'', ' '], ""),
+            "helm.sh/hook:test" | "helm.sh/hook:test-success"
+        )
+    };
+    path.starts_with("templates/tests/")
+        && str::from_utf8(content).is_ok_and(|text| {
+            text.lines().any(is_test)
+                && text.lines().filter(|it| it.starts_with("kind:")).count() == 1
+                && !text.contains("define")
+        })
 }
 
 /// A file that is missing counts as empty.

@@ -41,7 +41,8 @@ pub fn read(root: &Path, budget: &mut Budget) -> Result<Files> {
                     fs::read(entry.path()).with_context(|| format!("cannot read {name}"))?;
                 files.insert(name, content.into());
             }
-            _ => {}
+            (false, true) => crate::confine::check(entry.path())?,
+            (true, false) => {}
         }
     }
     Ok(files)

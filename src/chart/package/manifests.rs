@@ -65,7 +65,9 @@ impl ManifestObjects {
             };
             let extension = entry.path().extension().and_then(|it| it.to_str());
             let wanted = entry.depth() == 0 || matches!(extension, Some("yaml" | "yml" | "json"));
-            if wanted && entry.file_type().is_file() {
+            if entry.file_type().is_dir() {
+                crate::confine::check(entry.path())?;
+            } else if wanted && entry.file_type().is_file() {
                 budget
                     .spend(entry.metadata()?.len())
                     .with_context(|| name.clone())?;

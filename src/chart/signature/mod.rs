@@ -35,6 +35,8 @@ impl Store {
         signer: &Signer,
     ) -> Result<()> {
         let digest = ContentDigest::of(std::fs::read(chart.path())?);
+        // One archive may have another signature at each address.
+        let place = ContentDigest::of_parts([digest.hex(), remote.anonymous().to_string()]);
         let verify = async {
             // Another chart of the same signer, or an older version, has as good a signature.
             if let Remote::Chart(request) = remote {
@@ -53,7 +55,7 @@ impl Store {
                         provenance::check(&self.helm, chart, chart.path(), signature, keyring).await
                     };
                     self.check_signature(
-                        CacheEntry::Provenance(digest),
+                        CacheEntry::Provenance(place),
                         remote,
                         self.sources.provenance(remote),
                         check,
@@ -67,7 +69,7 @@ impl Store {
                     let check = async |evidence: &[u8]| {
                         cosign::check(&self.helm, evidence, digest, key).await
                     };
-                    self.check_signature(CacheEntry::Cosign(digest), remote, download, check)
+                    self.check_signature(CacheEntry::Cosign(place), remote, download, check)
                         .await
                 }
                 Signer::CosignIdentity { .. } if self.supply.is_bundle() => {
@@ -138,15 +140,16 @@ impl Store {
             None => None,
         };
         // The chart may have been signed with another key since.
-        match kept {
-            Some(Ok(())) => Ok(()),
-            refusal => {
-                let signature = download
-                    .await
-                    .map_err(|error| refusal.and_then(Result::err).unwrap_or(error))?;
-                check(&signature).await?;
-                self.supply.cache.keep(entry, &[&signature]).map(drop)
-            }
+        if !matches!(kept, Some(Ok(()))) {
+            let signature = download
+                .await
+                .map_err(|error| kept.and_then(Result::err).unwrap_or(error))?;
+            check(&signature).await?;
+            self.supply.cache.keep(entry, &[&signature])?;
         }
+        self.signatures
+            .borrow_mut()
+            .extend(self.supply.cache.find(entry));
+        Ok(())
     }
 }

@@ -39,6 +39,11 @@ pub async fn check(
         "--keyring".as_ref(),
         std::path::absolute(keyring)?.as_ref(),
     ])
-    .await
-    .map(drop)
+    .await.map(drop).map_err(|error| {
+        let fault = Diagnostic::from_error(error);
+        match ["unknown entity", "public key type"].iter().any(|it| fault.message().contains(it)) {
+            true => fault.hint("the keyring must have the signer's key; Helm 3 cannot read one that has an Ed25519 key").into(),
+            false => fault.into(),
+        }
+    })
 }

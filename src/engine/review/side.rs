@@ -10,7 +10,9 @@ use crate::blueprint::ClusterEntry;
 use crate::engine::Workspace;
 use crate::object::Apis;
 use crate::release::{Owner, Salt};
-use crate::render::{ChartRenderer, Ensemble, RenderError, RenderJob, Renderings, render_together};
+use crate::render::{
+    ChartRenderer, Ensemble, Passwords, RenderError, RenderJob, Renderings, render_together,
+};
 use crate::resolve;
 use crate::resolve::{Addon, Desired};
 
@@ -28,7 +30,10 @@ impl Side {
             desired: resolve::desired(&workspace.blueprint, entry, &workspace.overrides, None)
                 .await?
                 .into(),
-            renderer: ChartRenderer::new(workspace.helm.clone(), workspace.store.clone(), None),
+            renderer: ChartRenderer {
+                passwords: Passwords::Unused,
+                ..workspace.renderer(None)
+            },
             cache: Renderings::new(),
         })
     }

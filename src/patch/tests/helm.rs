@@ -51,7 +51,7 @@ fn a_check_gives_each_object_its_role_and_text() {
         ("PersistentVolumeClaim", Role::Hook),
     ];
     assert_eq!(found, expected);
-    assert_eq!(checked.documents[1].text, WEB["---\n".len()..]);
+    assert_eq!(*checked.documents[1].text, WEB["---\n".len()..]);
     for one in &checked.documents {
         assert_eq!(objects(&one.text), [Value::clone(&one.value)]);
     }

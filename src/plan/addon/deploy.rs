@@ -30,7 +30,7 @@ pub fn step(
 
     // All are asked for in one round. The live objects are the same whichever passwords are kept.
     let inspection = facts.inspection(addon, &raw, &subject.salt);
-    let repeated = shows_diffs
+    let repeated = (shows_diffs && raw.chart.traits.varies())
         .then(|| facts.repeated(addon, &raw, Repeat::InAnotherSecond))
         .transpose();
     let crds = CrdPlan::new(&cx.crds, addon, from, &raw);

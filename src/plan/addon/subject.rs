@@ -104,16 +104,36 @@ impl<'a> Subject<'a> {
 
     pub fn verdict(&self, cx: &PlanContext<'_>) -> Result<Verdict> {
         let inputs = self.inputs.clone()?;
+        // A new CRD is nothing to a chart that does not ask about its group.
+        let apis = match &self.stored_labels {
+            Some(RevisionLabels {
+                apis: Some(all),
+                asked_apis: asked @ Some(_),
+                ..
+            }) if *all != cx.apis_digest
+                && cx.facts.chart(self.addon)??.digest_of_asked(&cx.facts.apis) == *asked =>
+            {
+                all
+            }
+            _ => &cx.apis_digest,
+        };
         let wanted = Wanted {
             owner: &cx.goal.site.owner,
             inputs: inputs.digests(self.addon, &self.salt),
             options: &self.addon.options,
             secrecy: inputs.secrecy.as_ref(),
-            apis: &cx.apis_digest,
+            apis,
             rerender: cx.goal.intent.rerender,
             is_manifests: matches!(self.addon.chart, Reference::Manifests(_)),
         };
-        Ok(wanted.verdict(self.release()))
+        let mut verdict = wanted.verdict(self.release());
+        if let Verdict::Trusted(RevisionLabels {
+            apis: Some(apis), ..
+        }) = &mut verdict
+        {
+            *apis = cx.apis_digest.clone();
+        }
+        Ok(verdict)
     }
 
     /// The release, if it is to be held against the live objects.
@@ -159,14 +179,20 @@ impl<'a> Subject<'a> {
         inspection: &Inspection,
         crds: BTreeMap<Digest, CrdState>,
     ) -> Result<RevisionLabels> {
-        let apis = || match rendered.options.pending.as_slice() {
-            [] => cx.apis_digest.clone(),
-            pending => Digest::of_apis(&Apis::clone(&cx.facts.apis).with(pending.to_vec())),
+        let future = (!rendered.options.pending.is_empty())
+            .then(|| Apis::clone(&cx.facts.apis).with(rendered.options.pending.clone()));
+        let apis = || {
+            future
+                .as_ref()
+                .map_or_else(|| cx.apis_digest.clone(), Digest::of_apis)
         };
         Ok(RevisionLabels {
             salt: self.salt.clone(),
             inputs: self.inputs.clone()?.digests(self.addon, &self.salt),
             apis: rendered.chart.traits.reads_capabilities.then(apis),
+            asked_apis: rendered
+                .chart
+                .digest_of_asked(future.as_ref().unwrap_or(&cx.facts.apis)),
             timeout: self.addon.options.timeout,
             hooks: self.addon.options.chart_hooks,
             crds,

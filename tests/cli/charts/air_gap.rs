@@ -233,6 +233,60 @@ fn mirrors_reach_hooks_and_the_images_that_operators_are_told_of(w: &World) {
 }
 
 #[test]
+fn the_list_of_images_has_those_of_an_upgrade_and_nothing_hidden() {
+    let w = &World::offline(HELM_4);
+    w.chart("web").template(
+        "pod.yaml",
+        "
+        apiVersion: v1
+        kind: Pod
+        metadata: {name: web}
+        spec:
+          containers:
+            - {name: a, image: 'org/{{ .Release.IsUpgrade | ternary \"upgrade\" \"install\" }}:{{ .Values.tag }}'}
+            - name: b
+              image: auto
+              env: [{name: WIDE_IMAGE, value: '16:9'}, {name: LOGO_IMAGE, value: cdn.test/logo.png}]
+        ",
+    );
+    w.addons("- {name: web, chart: {path: charts/web, values: {tag: '${{ env(\"TAG\") }}'}}}");
+    w.set_env("TAG", "v1.2.3");
+    w.bctl("bundle offline")
+        .fails()
+        .says("| public")
+        .never_says("v1.2.3");
+    w.edit("blueprint.yaml", ") }}", ") | public }}");
+    w.bctl("bundle offline").ok();
+    let expected = "org/install:v1.2.3\norg/upgrade:v1.2.3\n";
+    assert_eq!(
+        [w.read("offline/images.txt"), w.bctl("images").ok().stdout],
+        [expected; 2]
+    );
+}
+
+#[test]
+fn a_bundle_has_each_signature_of_one_archive() {
+    let w = &World::offline(HELM_4);
+    let repo = w.repository();
+    make_gpg_key(w, "one");
+    let [archive, provenance] = sign_with_gpg(w, "one", "1.0.0", "signed");
+    // The same text, signed by another.
+    w.write_bytes("signed", &provenance);
+    w.sh("
+        export GNUPGHOME=$(mktemp -d); trap 'gpgconf --kill gpg-agent' EXIT
+        gpg -q --batch --passphrase '' --quick-generate-key two rsa2048 sign never && gpg --export > two.gpg &&
+        gpg --keyring ./one.gpg --decrypt signed | gpg --clearsign > again
+    ").ok();
+    for (name, signature) in [("one", provenance), ("two", w.read("again").into())] {
+        repo.serve(&format!("{name}.tgz"), archive.clone());
+        repo.serve(&format!("{name}.tgz.prov"), signature);
+    }
+    w.addons(&["one", "two"].map(|it| format!("- {{name: {it}, chart: {{url: '<repo>/{it}.tgz', verify: {{keyring: {it}.gpg}}}}}}\n")).concat());
+    w.bctl("bundle offline").ok();
+    w.bctl("template --bundle offline").ok();
+}
+
+#[test]
 fn a_group_in_a_new_name_is_an_error() {
     let w = &World::offline(HELM_4);
     w.app_chart("web");
@@ -250,7 +304,7 @@ fn the_cache_drops_what_was_not_used_for_30_days() {
     publish(w, &repo, &["1.0.0", "2.0.0"]);
     origin.config_chart("web");
     origin.commit();
-    let blobs_and_checkouts = || {
+    let blobs_and_packs = || {
         let names = Vec::from_iter(
             cache(w)
                 .read_dir()
@@ -271,11 +325,11 @@ fn the_cache_drops_what_was_not_used_for_30_days() {
         greetings(w);
     }
     drop(repo);
-    for (days, left) in [(29, [2, 2]), (31, [1, 0])] {
+    for (days, left) in [(29, [2, 1]), (31, [1, 0])] {
         w.sh(&format!("touch -d '{days} days ago' $0/*"))
             .arg(cache(w))
             .ok();
         assert_eq!(greetings(w), ["2.0.0"]);
-        assert_eq!(blobs_and_checkouts(), left);
+        assert_eq!(blobs_and_packs(), left);
     }
 }

@@ -273,3 +273,76 @@ fn an_override_may_change_the_ref_alone() {
     let said = Vec::from_iter(documents.iter().map(|it| &it["data"]["greeting"]));
     assert_eq!(said, ["v1", "1.10"]);
 }
+
+#[test]
+fn a_submodule_or_a_file_in_lfs_is_never_taken_for_empty() {
+    let (w, origin) = (&World::offline(HELM_4), World::bare());
+    let pointer = format!(
+        "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 5\n",
+        "0".repeat(64)
+    );
+    origin.config_chart("large").file("logo.png", &pointer);
+    origin
+        .config_chart("ignoring")
+        .file("logo.png", &pointer)
+        .file(".helmignore", "*.png");
+    origin.config_chart("nested");
+    origin.write(
+        "deploy/map.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}",
+    );
+    let commit = origin.commit();
+    for path in ["deploy/vendor", "charts/nested/templates/vendor"] {
+        origin
+            .sh(&format!(
+                "mkdir {path}; git update-index --add --cacheinfo 160000,{commit},{path}"
+            ))
+            .ok();
+    }
+    origin.commit();
+    let _server = w.git_server(&origin, None);
+    let from = |kind: &str, path: &str| {
+        w.addons(&format!(
+            "- {{name: web, {kind}: {{git: '<git>', path: {path}}}}}"
+        ))
+    };
+    for (kind, path, fault) in [
+        ("manifest", "deploy", "`deploy/vendor` is a submodule"),
+        (
+            "manifest",
+            "deploy/vendor/inner",
+            "`deploy/vendor` is a submodule",
+        ),
+        ("chart", "charts/nested", "templates/vendor` is a submodule"),
+        ("chart", "charts/large", "logo.png` is in Git LFS"),
+    ] {
+        from(kind, path);
+        w.bctl("template").fails().says(fault);
+    }
+    from("chart", "charts/ignoring");
+    assert_eq!(greetings(w), ["hello"]);
+}
+
+#[test]
+fn a_commit_gives_the_same_bytes_whatever_the_settings_and_the_cache_hold() {
+    let (w, origin) = (&World::offline(HELM_4), World::bare());
+    origin.write(".gitattributes", "* text=auto ident");
+    origin.chart("web").file("text", "$Id$\n").template(
+        "map.yaml",
+        r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {greeting: {{ .Files.Get "text" | toJson }} }}"#,
+    );
+    origin.tag("v1");
+    let _server = w.git_server(&origin, None);
+    w.sh("git config --global core.eol crlf; git config --global core.autocrlf true")
+        .ok();
+    from_git(w, "v1");
+    assert_eq!(greetings(w), ["$Id$\n"]);
+    w.sh("for file in $0/*; do echo damaged > $file; done")
+        .arg(cache(w))
+        .ok();
+    assert_eq!(greetings(w), ["$Id$\n"]);
+
+    w.bctl("lock").ok();
+    let moved = origin.tag("v1");
+    w.bctl("outdated").ok().says(&format!("v1@{moved:.7}"));
+}

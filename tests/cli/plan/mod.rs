@@ -3,6 +3,7 @@
 mod output;
 
 pub mod common;
+mod cost;
 mod crds;
 mod drift;
 mod expect;

@@ -202,6 +202,20 @@ fn untidy_kubeconfigs_work_as_for_kubectl() {
 }
 
 #[test]
+fn what_kubectl_cannot_use_either_gets_its_remedy() {
+    let w = &World::new(HELM_4);
+    w.addons("[]");
+    sign_in(
+        w,
+        json!({"exec": {"apiVersion": VERSION, "command": "absent", "installHint": "ask the platform team"}}),
+    );
+    w.bctl("plan").fails().says("ask the platform team");
+    let config = w.plane().kubeconfig().to_string().replace("https://", "");
+    w.use_kubeconfig(&serde_json::from_str(&config).unwrap());
+    w.bctl("plan").fails().says("must start with https://");
+}
+
+#[test]
 fn no_kubeconfig_causes_a_panic() {
     let w = &World::new(HELM_4);
     w.addons("[]");

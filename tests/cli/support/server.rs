@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -17,13 +17,13 @@ pub struct Request {
 }
 
 /// The answer to one request. Dropping it unfinished breaks the connection.
-pub struct Reply(TcpStream);
+pub struct Reply(TcpStream, Arc<AtomicUsize>);
 
 impl Reply {
     pub fn send(mut self, status: u16, headers: &[(&str, &str)], body: &[u8]) -> io::Result<()> {
         let length = body.len().to_string();
         self.head(status, headers, ("content-length", &length))?;
-        self.0.write_all(body)
+        self.write(body)
     }
 
     /// Sends each chunk as soon as it comes.
@@ -38,11 +38,15 @@ impl Reply {
             let chunk = chunk?;
             if !chunk.is_empty() {
                 let size = format!("{:x}\r\n", chunk.len());
-                self.0
-                    .write_all(&[size.as_bytes(), &chunk, b"\r\n"].concat())?;
+                self.write(&[size.as_bytes(), &chunk, b"\r\n"].concat())?;
             }
         }
-        self.0.write_all(b"0\r\n\r\n")
+        self.write(b"0\r\n\r\n")
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.1.fetch_add(bytes.len(), Ordering::SeqCst);
+        self.0.write_all(bytes)
     }
 
     fn head(
@@ -55,7 +59,7 @@ impl Reply {
         for (name, value) in headers.iter().chain([&framing]) {
             head += &format!("{name}: {value}\r\n");
         }
-        self.0.write_all(format!("{head}\r\n").as_bytes())
+        self.write(format!("{head}\r\n").as_bytes())
     }
 }
 
@@ -64,6 +68,7 @@ pub struct Server {
     address: SocketAddr,
     log: Arc<Mutex<Vec<String>>>,
     stopped: Arc<AtomicBool>,
+    bytes_sent: Arc<AtomicUsize>,
 }
 
 impl Server {
@@ -75,14 +80,16 @@ impl Server {
             address: listener.local_addr().unwrap(),
             log: Arc::default(),
             stopped: Arc::default(),
+            bytes_sent: Arc::default(),
         };
         let (log, stopped) = (server.log.clone(), server.stopped.clone());
+        let bytes_sent = server.bytes_sent.clone();
         let serve = Arc::new(move |stream: TcpStream| {
             stream.set_nodelay(true)?;
             let request = read_request(&stream)?;
             let line = format!("{} {}", request.method, request.path);
             log.lock().unwrap().push(line);
-            handle(request, Reply(stream))
+            handle(request, Reply(stream, bytes_sent.clone()))
         });
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -99,6 +106,11 @@ impl Server {
     /// `http://127.0.0.1:PORT`
     pub fn url(&self) -> String {
         format!("http://{}", self.address)
+    }
+
+    /// Since the last call.
+    pub fn take_bytes_sent(&self) -> usize {
+        self.bytes_sent.swap(0, Ordering::SeqCst)
     }
 
     /// Each request since the last call, as `GET /path?query`.
