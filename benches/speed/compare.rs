@@ -181,7 +181,7 @@ pub fn run(name: &str, workload: &Workload, bctl: &Path, cases: &[Case], repeats
 
 /// One run each, since it takes minutes.
 pub fn against_bare_helm(workload: &Workload, bctl: &Path) {
-    let programs = [Program::Bctl, Program::Helm, Program::TunedHelm];
+    let programs = [Program::Bctl, Program::Helm];
     let samples = measure(
         &programs,
         workload,
@@ -199,29 +199,23 @@ pub fn against_bare_helm(workload: &Workload, bctl: &Path) {
 fn print_against_helm(title: &str, samples: &Samples) {
     print_heading(
         title,
-        &[
-            "Case",
-            "bctl",
-            "Helm",
-            "bctl's share",
-            "Tuned Helm",
-            "bctl's share",
-        ],
+        &["Case", "Against", "Its time", "bctl", "bctl's share"],
     );
-    for &(case, _) in samples
-        .keys()
-        .filter(|(_, program)| *program == Program::Helm)
-    {
-        let [ours, plain, tuned] = [Program::Bctl, Program::Helm, Program::TunedHelm]
-            .map(|it| Sample::summarize(samples[&(case, it)].iter().copied()));
-        let share = |theirs: Sample| format!("{:.2}x", ours.time.div_duration_f64(theirs.time));
+    for (&(case, program), theirs) in samples {
+        let rival = match program {
+            Program::Helm => "Helm",
+            Program::TunedHelm => "Tuned Helm",
+            Program::Bctl | Program::Helmfile => continue,
+        };
+        let [theirs, ours] = [theirs, &samples[&(case, Program::Bctl)]]
+            .map(|it| Sample::summarize(it.iter().copied()));
+        let share = format!("{:.2}x", ours.time.div_duration_f64(theirs.time));
         print_row(&[
             case.title().into(),
+            rival.into(),
+            theirs.seconds(),
             ours.seconds(),
-            plain.seconds(),
-            share(plain),
-            tuned.seconds(),
-            share(tuned),
+            share,
         ]);
     }
 }

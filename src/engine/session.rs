@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use futures::future::join_all;
+use tokio::sync::Semaphore;
 
 use super::invoker::Invoker;
 use super::redact::{learn_all, redact};
@@ -17,6 +18,10 @@ use crate::release::{History, Records};
 use crate::render::{ChartRenderer, Renderings};
 use crate::resolve::{Addon, Desired};
 use crate::status::{Overview, add_health, survey};
+
+/// How much rendered YAML is checked at once, over all clusters. That takes some ten times as much memory.
+const ROOM_IN_KIB: u32 = 12 << 10;
+static ROOM: Semaphore = Semaphore::const_new(ROOM_IN_KIB as usize);
 
 pub struct Session {
     pub site: Site,
@@ -140,8 +145,11 @@ pub(super) async fn answer<T>(
     observe: impl AsyncFn(Queries, &mut Observed) -> Result<()>,
     question: impl Fn(&Facts<'_>) -> Result<T>,
 ) -> Result<T> {
-    let mut observed = Observed::default();
+    let (mut observed, mut room) = (Observed::default(), None);
     loop {
+        if let (None, size @ 1..) = (&room, size_in_kib(&rendered)) {
+            room = Some(ROOM.acquire_many(size.min(ROOM_IN_KIB)).await?);
+        }
         let facts = Facts::new(&rendered, &observed);
         let (answer, apis) = (question(&facts), facts.apis.clone());
         let Some(Needs { queries, jobs }) = facts.into_needs() else {
@@ -154,6 +162,17 @@ pub(super) async fn answer<T>(
         };
         tokio::try_join!(Box::pin(observe(queries, &mut observed)), render)?;
     }
+}
+
+fn size_in_kib(rendered: &Renderings) -> u32 {
+    let outputs = rendered
+        .values()
+        .filter_map(|it| it.outputs.first()?.1.as_ref().ok());
+    let bytes: usize = outputs
+        .flat_map(|it| &it.documents)
+        .map(|it| it.text.len())
+        .sum();
+    (bytes >> 10).try_into().unwrap_or(u32::MAX)
 }
 
 /// Makes a plan safe to show, and for a reader adds the charts' own notes.

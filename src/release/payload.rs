@@ -219,7 +219,8 @@ fn decode<T: DeserializeOwned>(text: &[u8]) -> Result<T> {
     let mut bytes = BASE64_STANDARD.decode(text).context("it is not base64")?;
     // Helm itself reads records with and without gzip.
     if bytes.starts_with(&GZIP_MAGIC) {
-        let mut plain = Vec::new();
+        // Manifests shrink about this much. A buffer that grows is copied again and again.
+        let mut plain = Vec::with_capacity(bytes.len() * 16);
         GzDecoder::new(bytes.as_slice()).read_to_end(&mut plain)?;
         bytes = plain;
     }

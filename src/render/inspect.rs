@@ -34,8 +34,11 @@ impl Inspection {
     ) -> Result<Self> {
         learn_data(&Vec::from_iter(rendered.all()), secrets);
         let measured = rendered.clone();
-        let oversize = tokio::task::spawn_blocking(move || oversize(&measured));
-        let redaction = dummy::redaction(addon, rendered, secrets, render).await;
+        let measure = async || tokio::task::spawn_blocking(move || oversize(&measured)).await?;
+        let (oversize, redaction) = tokio::join!(
+            rendered.oversize.get_or_try_init(measure),
+            dummy::redaction(addon, rendered, secrets, render)
+        );
         let mut labels = BTreeSet::from_iter(inputs.secrecy.clone());
         if inputs.secrecy.is_some() {
             let paths = rendered
@@ -55,7 +58,7 @@ impl Inspection {
         Ok(Self {
             redaction,
             secret_labels: labels,
-            oversize: oversize.await??,
+            oversize: *oversize?,
         })
     }
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::{ChartTraits, PreparedChart};
 use crate::chart::NO_VERSION;
@@ -44,6 +45,8 @@ pub struct RenderOptions {
     pub repeat: Option<Repeat>,
     /// The keys of the values that are changed, to see whether the chart reads them.
     pub perturbed: Vec<Vec<String>>,
+    /// Only its CRDs are wanted, so the chart may also see the APIs that Helm has built in.
+    pub is_for_crds: bool,
 }
 
 impl RenderOptions {
@@ -88,6 +91,8 @@ pub struct Rendered {
     /// What Helm's own rendering needs, if it needs anything.
     patches: Option<Job>,
     crd_digests: Arc<OnceLock<Vec<Digest>>>,
+    /// The size of its release record, if that is too large. Clusters that share the rendering share this too.
+    pub(super) oversize: Arc<OnceCell<Option<usize>>>,
     /// Random, for the hooks that have only a `generateName`.
     name_suffix: u32,
 }
@@ -141,6 +146,7 @@ impl Rendered {
             documents,
             patches: for_helm,
             crd_digests: Arc::default(),
+            oversize: Arc::default(),
             name_suffix: name_suffix(),
         })
     }

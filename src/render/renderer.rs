@@ -301,7 +301,7 @@ impl ChartRenderer {
         apis: &Apis,
     ) -> Result<Rendered> {
         let apis = apis.clone().with(options.pending.iter().cloned());
-        let is_alike = chart.renders_alike_offline(&apis);
+        let is_alike = options.is_for_crds || chart.renders_alike_offline(&apis);
         let capabilities = match options.server {
             ServerUse::Never if apis.is_complete && !is_alike => Capabilities::Exactly(&apis),
             ServerUse::Never => Capabilities::AtLeast(&apis),

@@ -64,7 +64,10 @@ pub async fn render_together(
                 .iter()
                 .any(|group| askers.iter().any(|it| it.asks_about(group)))
             {
-                options.entry(&addon.name).or_default();
+                options.entry(&addon.name).or_insert(RenderOptions {
+                    is_for_crds: true,
+                    ..RenderOptions::default()
+                });
             }
         }
     }

@@ -1,8 +1,14 @@
 //! Writes a command's result to stdout, in the chosen format.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::io::{self, Write};
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::io::{self, BufWriter, Write};
+use std::sync::Arc;
 
+use serde_json::Value;
+
+use super::diff::Diff;
 use super::progress_bars::above;
 use super::sanitize::{Sanitizer, printable};
 use super::style::Medium;
@@ -30,6 +36,8 @@ pub struct Printer {
     format: Format,
     viewer: Viewer,
     clusters: RefCell<Vec<ClusterView>>,
+    /// The objects and diffs in `clusters`, each once. Most of a fleet's are the same on every cluster.
+    pool: RefCell<Pool>,
     error: OnceCell<ErrorText>,
     has_written: Cell<bool>,
     /// Held back until the end, so that it cannot change the course of an apply.
@@ -46,6 +54,7 @@ impl Printer {
                 shows_diffs: true,
             },
             clusters: RefCell::default(),
+            pool: RefCell::default(),
             error: OnceCell::new(),
             has_written: Cell::new(false),
             write_error: OnceCell::new(),
@@ -114,12 +123,10 @@ impl Printer {
                 .iter()
                 .filter(|it| it.error.is_none())
                 .for_each(|it| self.write_table(it)),
-            Format::Json => {
-                let json = serde_json::to_string_pretty(&document)?;
-                self.write(&String::from_iter(
-                    json.lines().map(|line| printable(line) + "\n"),
-                ));
-            }
+            Format::Json => self.write_with(|out| {
+                serde_json::to_writer_pretty(PrintableLines(&mut *out), &document)?;
+                writeln!(out)
+            }),
             Format::Markdown => self.write(&markdown::lay_out(&document, all, verbose)),
         }
         match self.write_error.into_inner() {
@@ -144,13 +151,63 @@ impl Printer {
         self.write(&(text::lay_out(table, Medium::stdout()).trim_end().to_owned() + "\n"));
     }
 
-    fn keep(&self, cluster: ClusterView) {
+    fn keep(&self, mut cluster: ClusterView) {
+        let pool = &mut *self.pool.borrow_mut();
+        for change in cluster.finding.changes_mut() {
+            share(&mut change.diff, &mut pool.diffs);
+            for object in change.before.iter_mut().chain(&mut change.after) {
+                match self.format {
+                    Format::Json => share(object, &mut pool.objects),
+                    // They ask only whether there is one.
+                    Format::Text | Format::Markdown => *object = Arc::default(),
+                }
+            }
+        }
         self.clusters.borrow_mut().push(cluster);
     }
 
     fn write(&self, text: &str) {
-        if let Err(error) = above(|| io::stdout().write_all(text.as_bytes())) {
+        self.write_with(|out| out.write_all(text.as_bytes()));
+    }
+
+    fn write_with(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        let mut out = BufWriter::new(io::stdout());
+        if let Err(error) = above(|| write(&mut out).and_then(|()| out.flush())) {
             self.write_error.get_or_init(|| error);
         }
+    }
+}
+
+#[derive(Default)]
+struct Pool {
+    objects: HashSet<Arc<Value>>,
+    diffs: HashSet<Arc<Diff>>,
+}
+
+fn share<T: Eq + Hash>(own: &mut Arc<T>, pool: &mut HashSet<Arc<T>>) {
+    match pool.get(own) {
+        Some(equal) => *own = equal.clone(),
+        None => drop(pool.insert(own.clone())),
+    }
+}
+
+/// Each write must be whole characters, as serde's are.
+struct PrintableLines<W>(W);
+
+impl<W: Write> Write for PrintableLines<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let lines = Vec::from_iter(
+            str::from_utf8(bytes)
+                .map_err(io::Error::other)?
+                .split('\n')
+                .map(printable),
+        );
+        self.0
+            .write_all(lines.join("\n").as_bytes())
+            .map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }

@@ -2,7 +2,7 @@
 
 use console::{Style, Term, measure_text_width};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Tone {
     #[default]
     Plain,
@@ -17,7 +17,7 @@ pub enum Tone {
     Guide,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Phrase {
     pub tone: Tone,
     pub text: String,

@@ -82,12 +82,16 @@ fn labels_are_trusted_only_on_the_deployed_revision_that_bctl_made() {
 #[test]
 fn new_apis_make_only_a_chart_that_reads_them_render() {
     let mut w = World::new();
-    w.chart_with("a", "Capabilities", &[], &[])
-        .addons(&["a", "b"])
+    w.chart_with("a", "range .Capabilities.APIVersions", &[], &[])
+        .chart_with("c", ".Capabilities.KubeVersion", &[], &[])
+        .addons(&["a", "b", "c"])
         .apply();
     w.create(widget_crd(&[]));
-    w.broken.insert("b", None);
-    assert_eq!(actions(&w.plan()), ["a unchanged", "b unchanged"]);
+    w.broken.extend([("b", None), ("c", None)]);
+    assert_eq!(
+        actions(&w.plan()),
+        ["a unchanged", "b unchanged", "c unchanged"]
+    );
     w.broken.insert("a", None);
     w.assert_refused("addon `a`: broken");
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result, ensure};
-use memchr::memmem::Finder;
+use memchr::memmem::{self, Finder};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -106,14 +106,15 @@ impl Chart {
         self.contents.defaults()
     }
 
-    /// Whether `text` occurs in a template or a `values.yaml`, those of subcharts included.
+    /// Whether `text` occurs in anything that may be run as a template, those of subcharts included.
     pub fn mentions(&self, text: &str) -> bool {
         self.mentions_in(text, Searched::All)
     }
 
     pub fn mentions_in(&self, text: &str, searched: Searched) -> bool {
         let counts = |path: &str, content: &[u8]| {
-            may_be_template(path) && (searched == Searched::All || !is_test_hook(path, content))
+            (is_template(path) || may_run(path, content, text))
+                && (searched == Searched::All || !is_test_hook(path, content))
         };
         let mut known = self
             .mentioned
@@ -129,10 +130,9 @@ impl Chart {
             let (mut charts, mut questions) = (vec![&*self.contents], ApiQuestions::default());
             while let Some(contents) = charts.pop() {
                 charts.extend(&contents.subcharts);
-                let templates = contents
-                    .files
-                    .iter()
-                    .filter(|(path, _)| may_be_template(path));
+                let templates = contents.files.iter().filter(|(path, content)| {
+                    is_template(path) || may_run(path, content, "APIVersions")
+                });
                 templates.for_each(|(_, text)| questions.add(text));
             }
             questions
@@ -338,8 +338,18 @@ impl Contents {
     }
 }
 
-fn may_be_template(path: &str) -> bool {
+fn is_template(path: &str) -> bool {
     path.starts_with("templates/") || path == "values.yaml"
+}
+
+/// Whether another file has `text` between braces, since a template can run it with `tpl`.
+fn may_run(path: &str, content: &[u8], text: &str) -> bool {
+    let is_in_action = |at: usize| {
+        let line = &content[memchr::memrchr(b'\n', &content[..at]).unwrap_or(0)..at + text.len()];
+        memmem::rfind(line, b"{{") > memmem::rfind(line, b"}}")
+    };
+    !(path.starts_with("crds/") || path.starts_with("charts/") || path.contains(".md"))
+        && memmem::find_iter(content, text).any(is_in_action)
 }
 
 /// Whether a template makes one test hook and nothing else, in the place where `helm create` puts one.

@@ -33,7 +33,7 @@ pub struct Folding<'a> {
     pub is_new: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq, Hash)]
 pub struct Diff {
     pub lines: Vec<Phrase>,
     /// A few words in place of any lines.

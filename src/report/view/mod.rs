@@ -139,6 +139,16 @@ impl Finding {
         }
     }
 
+    pub fn changes_mut(&mut self) -> impl Iterator<Item = &mut ChangeView> {
+        let steps = match self {
+            Self::Plan(plan) | Self::Apply(plan) | Self::Review(ReviewView { plan, .. }) => {
+                &mut plan.addons[..]
+            }
+            _ => &mut [],
+        };
+        steps.iter_mut().flat_map(|it| &mut it.changes)
+    }
+
     fn has_changes(&self) -> bool {
         matches!(&self, Self::Plan(plan) | Self::Apply(plan) | Self::Review(ReviewView { plan, .. }) if plan.has_changes)
     }

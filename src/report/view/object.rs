@@ -33,7 +33,7 @@ pub struct ChangeView {
     pub before: Option<Arc<Value>>,
     pub after: Option<Arc<Value>>,
     #[serde(skip)]
-    pub diff: Diff,
+    pub diff: Arc<Diff>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -131,9 +131,9 @@ impl Viewer {
             before: change.before.clone().filter(|_| self.shows_diffs),
             after: change.after.clone().filter(|_| self.shows_diffs),
             diff: if self.shows_diffs {
-                Diff::of(change, folding)
+                Diff::of(change, folding).into()
             } else {
-                Diff::default()
+                Arc::default()
             },
         }
     }

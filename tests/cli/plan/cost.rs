@@ -82,8 +82,7 @@ on_both_helms!(no_two_clusters_get_the_same_generated_password);
 fn no_two_clusters_get_the_same_generated_password(w: &World) {
     w.config_chart("web").values("").template(
         "configmap.yaml",
-        "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, data: {greeting: {{ .Values.given | default (randAlpha 20) }} }}",
-    );
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }} }, data: {greeting: {{ tpl (.Files.Get \"password\") . }} }}", ).file("password", "{{ .Values.given | default (randAlpha 20) }}");
     fleet(
         w,
         "
@@ -100,6 +99,16 @@ fn no_two_clusters_get_the_same_generated_password(w: &World) {
     );
     assert_eq!(greetings(&output, "given"), ["mine"; 5]);
     assert_eq!(rendered(&spy)[..3], ["given", "given", "random"]);
+
+    w.edit(
+        "blueprint.yaml",
+        "random, namespace: <ns>",
+        "random, namespace: '<ns>-${{ cluster.name }}'",
+    );
+    w.bctl("apply --all-clusters --only random").ok();
+    let applied =
+        (0..5).map(|it| w.object(&format!("ConfigMap/<ns>-c{it}/random"))["data"].to_string());
+    assert_eq!(BTreeSet::from_iter(applied).len(), 5);
 }
 
 on_both_helms!(private: a_new_crd_renders_only_the_charts_that_may_ask_about_it);
