@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::contender::{Contender, Program};
 use crate::measure::{LATENCY, Sample, print_heading, print_row};
-use crate::support::{HELM_4, Handling, World, json};
+use crate::support::{HELM_4, Handling, Value, World, json};
 use crate::workload::{Release, Workload};
 
 const ENVIRONMENTS: [&str; 3] = ["dev", "staging", "prod"];
@@ -79,15 +79,20 @@ pub fn offline(bctl: &Path, workload: &Workload, count: usize, repeats: usize) {
     }
 }
 
-/// Many cluster entries that have nothing to change, through a slow proxy. They share one control plane.
-pub fn unchanged(bctl: &Path, clusters: usize, repeats: usize) {
+/// Many cluster entries that have nothing to change, through a slow proxy. Each lists the releases of
+/// all that share its control plane, which clusters of their own would not.
+pub fn unchanged(bctl: &Path, clusters: usize, planes: usize, repeats: usize) {
     const ADDONS: usize = 5;
     let workload = Workload::small(ADDONS);
-    let contender = Contender::new(World::private(HELM_4), Program::Bctl, bctl, &workload);
+    let contender = Contender::new(World::offline(HELM_4), Program::Bctl, bctl, &workload);
     let w = &contender.world;
+    let hosts = Vec::from_iter((0..planes).map(|it| (format!("p{it}"), World::private(HELM_4))));
+    w.use_clusters(&Vec::from_iter(
+        hosts.iter().map(|(name, host)| (name.as_str(), host)),
+    ));
     contender.edit_spec(|spec| {
         spec["clusters"] = (0..clusters)
-            .map(|it| json!({"name": format!("c{it}"), "kubeContext": "bctl-sandbox"}))
+            .map(|it| json!({"name": format!("c{it}"), "kubeContext": hosts[it % planes].0}))
             .collect();
         for addon in spec["components"]["addons"].as_array_mut().unwrap() {
             addon["namespace"] = "${{ cluster.name }}".into();
@@ -95,10 +100,16 @@ pub fn unchanged(bctl: &Path, clusters: usize, repeats: usize) {
         }
     });
     contender.run("apply --all-clusters --parallel-clusters 2");
-    let proxy = w.proxy();
-    proxy.set_rule(|_| Handling::Delay(LATENCY));
+    let mut config: Value =
+        serde_json::from_slice(&std::fs::read(w.kubeconfig_path()).unwrap()).unwrap();
+    let proxies = Vec::from_iter(hosts.iter().map(|(_, host)| host.proxy()));
+    for (at, proxy) in proxies.iter().enumerate() {
+        proxy.set_rule(|_| Handling::Delay(LATENCY));
+        config["clusters"][at]["cluster"] = json!({"server": proxy.url()});
+    }
+    w.use_kubeconfig(&config);
     let title = format!(
-        "{clusters} cluster entries of {ADDONS} addons, nothing changed, cold cache, {} ms a request",
+        "{clusters} cluster entries of {ADDONS} addons on {planes} control planes, nothing changed, cold cache, {} ms a request",
         LATENCY.as_millis()
     );
     print_heading(&title, &["Command", "Time", "Memory", "Requests"]);
@@ -112,7 +123,7 @@ pub fn unchanged(bctl: &Path, clusters: usize, repeats: usize) {
             format!("`{name}`"),
             sample.seconds(),
             sample.memory(),
-            (proxy.take_requests().len() / repeats).to_string(),
+            (proxies.iter().flat_map(|it| it.take_requests()).count() / repeats).to_string(),
         ]);
     }
 }

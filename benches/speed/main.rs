@@ -61,6 +61,9 @@ struct Options {
     /// The number of cluster entries in the `fleet` workload
     #[arg(long, default_value = "100")]
     clusters: usize,
+    /// The number of control planes that those entries share
+    #[arg(long, default_value = "4")]
+    control_planes: NonZeroUsize,
     /// Passed by `cargo bench`, and not by `cargo test --all-targets`.
     #[arg(long, hide = true)]
     bench: bool,
@@ -156,7 +159,12 @@ fn main() {
         scale::unchanged(&bctl, &options.scale_sizes, repeats);
     }
     if wanted(Choice::Fleet) {
-        fleet::unchanged(&bctl, options.clusters, repeats);
+        fleet::unchanged(
+            &bctl,
+            options.clusters,
+            options.control_planes.get(),
+            repeats,
+        );
     }
     if wanted(Choice::Validate) {
         scale::validate(&bctl, &options.validate_sizes, repeats);
