@@ -12,6 +12,7 @@ mod planner;
 mod redact;
 mod review;
 mod rollout;
+mod room;
 mod run;
 mod run_record;
 mod session;

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use futures::future::join_all;
-use tokio::sync::Semaphore;
 
 use super::invoker::Invoker;
 use super::redact::{learn_all, redact};
+use super::room::ROOM;
 use crate::cluster::Cluster;
 use crate::error::Diagnostics;
 use crate::object::Read;
@@ -15,13 +15,9 @@ use crate::observe::{Observed, Observer, Queries};
 use crate::plan::{Diffs, Facts, Goal, Intent, Needs, Plan, Site, Step, VersionStep, decide};
 use crate::redact::Secrets;
 use crate::release::{History, Records};
-use crate::render::{ChartRenderer, Renderings};
+use crate::render::{ChartRenderer, RenderJob, Renderings};
 use crate::resolve::{Addon, Desired};
 use crate::status::{Overview, add_health, survey};
-
-/// How much rendered YAML is checked at once, over all clusters. That takes some ten times as much memory.
-const ROOM_IN_KIB: u32 = 12 << 10;
-static ROOM: Semaphore = Semaphore::const_new(ROOM_IN_KIB as usize);
 
 pub struct Session {
     pub site: Site,
@@ -147,9 +143,6 @@ pub(super) async fn answer<T>(
 ) -> Result<T> {
     let (mut observed, mut room) = (Observed::default(), None);
     loop {
-        if let (None, size @ 1..) = (&room, size_in_kib(&rendered)) {
-            room = Some(ROOM.acquire_many(size.min(ROOM_IN_KIB)).await?);
-        }
         let facts = Facts::new(&rendered, &observed);
         let (answer, apis) = (question(&facts), facts.apis.clone());
         let Some(Needs { queries, jobs }) = facts.into_needs() else {
@@ -157,22 +150,27 @@ pub(super) async fn answer<T>(
             return answer.inspect_err(|_| learn_all(&observed, renderer.helm.secrets()));
         };
         let render = async {
+            let renders = |job: &RenderJob| matches!(job, RenderJob::Render(_));
+            let count = jobs.values().filter(|it| it.iter().any(renders)).count();
+            let reservation = match (&room, count) {
+                (None, 1..) => Some(ROOM.reserve(count).await?),
+                _ => None,
+            };
             renderer.run(addons, jobs, &apis, &mut rendered).await;
+            if let Some(reservation) = reservation {
+                room = Some(reservation.resize(size_in_kib(&rendered)).await?);
+            }
             Ok(())
         };
         tokio::try_join!(Box::pin(observe(queries, &mut observed)), render)?;
     }
 }
 
-fn size_in_kib(rendered: &Renderings) -> u32 {
+fn size_in_kib(rendered: &Renderings) -> usize {
     let outputs = rendered
         .values()
         .filter_map(|it| it.outputs.first()?.1.as_ref().ok());
-    let bytes: usize = outputs
-        .flat_map(|it| &it.documents)
-        .map(|it| it.text.len())
-        .sum();
-    (bytes >> 10).try_into().unwrap_or(u32::MAX)
+    outputs.map(|it| it.size(|_| true)).sum::<usize>() >> 10
 }
 
 /// Makes a plan safe to show, and for a reader adds the charts' own notes.

@@ -98,6 +98,12 @@ pub struct Rendered {
 }
 
 impl Rendered {
+    /// In bytes of YAML, of the documents that count.
+    pub fn size(&self, counts: impl Fn(&Document) -> bool) -> usize {
+        let counted = self.documents.iter().filter(|it| counts(it));
+        counted.map(|it| it.text.len()).sum()
+    }
+
     /// Patches what `helm template` printed.
     pub fn new(
         addon: &Addon,

@@ -39,11 +39,8 @@ struct Size;
 impl<K> Weighter<K, Rendered> for Size {
     /// Renderings that differ have the same CRDs, which are held once.
     fn weight(&self, _: &K, rendered: &Rendered) -> u64 {
-        let own = rendered
-            .documents
-            .iter()
-            .filter(|it| Head::of(&it.value).kind != "CustomResourceDefinition");
-        (rendered.chart.values_json.len() + own.map(|it| it.text.len()).sum::<usize>()) as u64
+        let own = rendered.size(|it| Head::of(&it.value).kind != "CustomResourceDefinition");
+        (rendered.chart.values_json.len() + own) as u64
     }
 }
 

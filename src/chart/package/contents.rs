@@ -76,10 +76,8 @@ impl Chart {
     }
 
     fn find_crd_groups(&self) -> BTreeSet<String> {
-        let mut charts = vec![&*self.contents];
         let mut groups = BTreeSet::new();
-        while let Some(contents) = charts.pop() {
-            charts.extend(&contents.subcharts);
+        for contents in self.contents.with_subcharts() {
             let texts = contents
                 .files
                 .iter()
@@ -127,9 +125,8 @@ impl Chart {
 
     pub fn api_questions(&self) -> &ApiQuestions {
         self.api_questions.get_or_init(|| {
-            let (mut charts, mut questions) = (vec![&*self.contents], ApiQuestions::default());
-            while let Some(contents) = charts.pop() {
-                charts.extend(&contents.subcharts);
+            let mut questions = ApiQuestions::default();
+            for contents in self.contents.with_subcharts() {
                 let templates = contents.files.iter().filter(|(path, content)| {
                     is_template(path) || may_run(path, content, "APIVersions")
                 });
@@ -214,6 +211,11 @@ struct Requirements {
 }
 
 impl Contents {
+    /// At any depth.
+    fn with_subcharts(&self) -> impl Iterator<Item = &Self> {
+        let mut left = vec![self];
+        std::iter::from_fn(move || left.pop().inspect(|it| left.extend(&it.subcharts)))
+    }
     pub fn from_archive(bytes: &[u8]) -> Result<Self> {
         let mut budget = Budget::default();
         Self::from_files(archive::unpack(bytes, &mut budget)?, &mut budget)
