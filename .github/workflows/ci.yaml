@@ -28,6 +28,8 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       - name: Put conda on PATH, for the tests to install Helm and a control plane with
         run: echo "$CONDA/condabin" >> "$GITHUB_PATH"
+      - name: Allow user namespaces, in which a test plays a pod
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   install:

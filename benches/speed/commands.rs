@@ -28,7 +28,7 @@ const ONLINE: [&str; 9] = [
     "suspend ADDON; resume ADDON",
     "apply --set ADDON.podAnnotations.a=b; rollback ADDON; resume ADDON",
     "destroy --dry-run",
-    "import cluster",
+    "disown ADDON; import cluster; apply --adopt",
 ];
 
 pub fn run(bctl: &Path, workloads: [&Workload; 2], repeats: usize) {

@@ -1,7 +1,7 @@
 # Copy to .gitlab-ci.yml. A merge request gets its plan as a note. The default branch is planned
 # again, and that very plan is applied when someone starts the `apply` job.
 #
-#   BCTL_IMAGE        an image that has bctl, helm and curl
+#   BCTL_IMAGE        bctl's image, which has helm, sops, git and curl
 #   KUBECONFIG_PLAN   (file) a kubeconfig that can only read
 #   KUBECONFIG_APPLY  (file, protected) one that can write
 #   NOTE_TOKEN        (masked) a project access token with the `api` scope

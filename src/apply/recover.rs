@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use jiff::Timestamp;
+use tokio::sync::SemaphorePermit;
 use tokio::time::Instant;
 
 use super::runner::StepRunner;
@@ -17,6 +18,21 @@ use crate::retry::Backoff;
 const STRANGERS_GRACE: Duration = Duration::from_mins(5);
 
 impl StepRunner<'_> {
+    /// A slot, and the release as it is once that is free. No slot is held while it settles.
+    pub(super) async fn take_turn(
+        &self,
+        name: &ReleaseName,
+    ) -> Result<(SemaphorePermit<'_>, Option<Release>)> {
+        loop {
+            let slot = self.slots.take(1).await?;
+            match self.records.release(name).await? {
+                Some(stuck) if stuck.latest.status.is_in_flight() => drop(slot),
+                release => return Ok((slot, release)),
+            }
+            self.settle(name).await?;
+        }
+    }
+
     /// The release, once no operation on it is in flight.
     pub(super) async fn settle(&self, name: &ReleaseName) -> Result<Option<Release>> {
         let (deadline, mut backoff) = (self.deadline(), Backoff::polling());

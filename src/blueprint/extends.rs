@@ -12,8 +12,8 @@ use super::format::{BaseSpec, ClusterSpec, GitBaseSpec};
 use super::name_clashes::{Lineage, clashes};
 use super::names::strings;
 use super::{
-    AddonEntry, BaseCommits, Blueprint, ClusterEntry, Sourcing, UNNAMED_CLUSTER, VarsLayer,
-    file_at, globs,
+    AddonEntry, BaseCommits, Blueprint, ClusterEntry, DEFAULT_FILE, STDIN, Sourcing,
+    UNNAMED_CLUSTER, VarsLayer, file_at, globs,
 };
 use crate::chart::{CommitId, GitPath, GitRef, Supply};
 use crate::error::{Diagnostic, Source, Span};
@@ -26,11 +26,16 @@ const MAX_DEPTH: usize = 20;
 
 /// Reads the blueprint at `path` and all that it extends.
 pub fn read(
-    path: &Path,
+    named: &Path,
     secrets: &Secrets,
     sourcing: Sourcing<'_>,
     faults: &mut Faults,
 ) -> Option<Blueprint> {
+    let path = if named == STDIN {
+        Path::new(DEFAULT_FILE)
+    } else {
+        named
+    };
     let supply = Supply::open(path, sourcing.bundle)
         .map_err(|error| faults.general.push(Diagnostic::from_error(error)))
         .ok()?;
@@ -45,7 +50,7 @@ pub fn read(
         secrets,
         faults,
     };
-    walk.visit(path, None);
+    walk.visit(named, None);
     let Walk {
         files,
         supply,
@@ -85,7 +90,7 @@ impl Walk<'_> {
             let yml = path.with_extension("yml");
             self.faults.general.push(match named_at {
                 Some(span) => fault.at(span),
-                None if path.exists() => fault,
+                None if path.exists() || path == STDIN => fault,
                 None if yml.exists() => {
                     fault.hint(format!("did you mean `--file {}`?", yml.display()))
                 }
@@ -153,7 +158,11 @@ impl Walk<'_> {
         }
         let mut lineage = Lineage::new();
         self.seen.insert(real.clone(), Lineage::new());
-        let source = Source::read(path).map_err(Diagnostic::from_error)?;
+        let source = match self.open.is_empty() && path == STDIN {
+            true => Source::read_from("stdin".into(), std::io::stdin()),
+            false => Source::read(path),
+        };
+        let source = source.map_err(Diagnostic::from_error)?;
         if let Some(file) = file::read(&source, self.secrets, self.faults) {
             self.open.push((real.clone(), source.name().to_owned()));
             for (from, to) in file.spec.mirrors.iter().flatten() {

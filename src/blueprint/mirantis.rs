@@ -55,10 +55,18 @@ pub fn convert(
     edit(root, "spec", |spec| {
         let kubernetes = take(spec, "kubernetes").filter(|section| !section.is_null());
         if let Some(resources) = take(spec, "resources") {
-            faults.extend(refuse_resources(&resources));
+            let groups = resources.entries().iter().flat_map(|(_, it)| it.entries());
+            faults.extend(refuse_certificates("resources", &resources, groups));
         }
         take(spec, "version");
         edit(spec, "components", |components| {
+            if let Some(section) = take(components, "certificateAuthorities") {
+                faults.extend(refuse_certificates(
+                    "components.certificateAuthorities",
+                    &section,
+                    section.entries().iter(),
+                ));
+            }
             if let Some(core) = take(components, "core") {
                 faults.extend(from_node::<AnyMap>(&core).err());
                 faults.extend(core.entries().iter().filter_map(refuse_core));
@@ -203,12 +211,16 @@ fn refuse_core((name, component): &(Node, Node)) -> Option<Diagnostic> {
     Some(refuse("components.core", name, &addon))
 }
 
-fn refuse_resources(resources: &Node) -> Option<Diagnostic> {
-    if is_blank(resources) {
+/// `groups` are the section's lists of cert-manager's objects, by kind.
+fn refuse_certificates<'a>(
+    name: &str,
+    section: &Node,
+    groups: impl Iterator<Item = &'a (Node, Node)>,
+) -> Option<Diagnostic> {
+    if is_blank(section) {
         return None;
     }
     let mut objects = Vec::new();
-    let groups = resources.entries().iter().flat_map(|(_, it)| it.entries());
     for (group, items) in groups {
         let kind = match &*group.key() {
             "issuers" => "Issuer",
@@ -223,7 +235,7 @@ fn refuse_resources(resources: &Node) -> Option<Diagnostic> {
         }));
     }
     let addon = json!({"name": "certificates", "manifest": {"objects": objects}});
-    Some(refuse("resources", resources, &addon))
+    Some(refuse(name, section, &addon))
 }
 
 /// Whether it holds only empty maps and lists, as the Mirantis tools write an unused section.

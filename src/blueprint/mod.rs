@@ -52,6 +52,9 @@ use crate::yaml::Node;
 
 pub const DEFAULT_FILE: &str = "blueprint.yaml";
 
+/// In place of a path. What is read counts as if it were the default file.
+pub const STDIN: &str = "-";
+
 pub const UNNAMED_CLUSTER: &str = "default";
 
 /// The blueprint file that a path means: itself, or the default file if it is a folder.

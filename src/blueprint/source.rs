@@ -28,6 +28,9 @@ pub struct ValuesSource {
     pub config_map_key_ref: Option<KeyRef>,
     /// Set the source's whole text at this path, such as `ingress.domain`, instead of merging it as YAML.
     pub target_path: Option<Valid<Line>>,
+    /// Read the text for `targetPath` as Flux does: as a value of `--set`, or as a string if it is in quotes. Default: false.
+    #[serde(default)]
+    pub typed: bool,
     /// Whether the source may be absent. Default: false.
     #[serde(default)]
     pub optional: bool,

@@ -13,7 +13,8 @@ use crate::blueprint;
 use crate::blueprint::names::{Identifier, NamespaceName, Rule, Valid};
 use crate::cluster::Cluster;
 use crate::error::{Diagnostic, Source};
-use crate::import::{self, BlueprintDraft, Imported, Note, SecretValues, Variable};
+use crate::import::helmfile::Build;
+use crate::import::{self, BlueprintDraft, Imported, ObjectFiles, SecretValues, Variable};
 
 /// Write a blueprint to stdout from what you have today, and list all that it leaves out
 ///
@@ -27,24 +28,39 @@ pub struct ImportArgs {
 
 #[derive(Debug, clap::Subcommand)]
 enum From {
-    /// Import the output of `helmfile build`
-    ///
-    /// A plain build names the values files, and one with --embed-values has the rendered templates. Give both.
-    #[command(after_help = format!("Example:\n  {} > blueprint.yaml", import::helmfile::USAGE))]
+    /// Import a helmfile, with several environments as the clusters of one blueprint
+    #[command(after_help = format!("Example:\n  {} -e staging -e prod > blueprint.yaml", import::helmfile::USAGE))]
     Helmfile {
-        /// Saved output of `helmfile build` [default: stdin]
+        /// Without --file: saved output of `helmfile build`, plain and with --embed-values [default: stdin]
         #[arg(value_name = "BUILD")]
         builds: Vec<PathBuf>,
-        /// The environment that was built, for its kubeContext; needed if the environments differ in that
-        #[arg(short, long, value_name = "NAME")]
-        environment: Option<String>,
+        /// The helmfile, or a folder of them, to run `helmfile build` on
+        #[arg(short, long, value_name = "FILE", conflicts_with = "builds")]
+        file: Option<PathBuf>,
+        /// An environment to import; with --file it may be repeated [default: default]
+        #[arg(short, long, value_name = "NAME", value_delimiter = ',')]
+        environment: Vec<String>,
         #[command(flatten)]
         output: Output,
     },
-    /// Import HelmReleases, with their HelmRepositories and OCIRepositories
+    /// Import Argo CD's Applications and ApplicationSets
+    ///
+    /// It fetches the Git repositories that they name. For a cluster generator, add Argo CD's cluster Secrets to the input.
+    #[command(
+        after_help = "Example:\n  bctl import argocd apps/ > blueprint.yaml\n  \
+        kubectl get applications -A -o yaml | bctl import argocd > blueprint.yaml"
+    )]
+    Argocd {
+        /// YAML files, or folders to search for them [default: stdin]
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Import HelmReleases, with their sources and the variables of their Kustomizations
     #[command(
         after_help = "Example:\n  bctl import flux infrastructure/ > blueprint.yaml\n  \
-        kubectl get helmreleases,helmrepositories,ocirepositories -A -o yaml | bctl import flux > blueprint.yaml"
+        kubectl get helmreleases,helmrepositories,ocirepositories,gitrepositories -A -o yaml | bctl import flux > blueprint.yaml"
     )]
     Flux {
         /// YAML files, or folders to search for them [default: stdin]
@@ -88,29 +104,24 @@ pub async fn run(ImportArgs { from }: ImportArgs, global: &Global) -> Result<Exi
     let (draft, output): (BlueprintDraft, _) = match from {
         From::Helmfile {
             builds,
+            file,
             environment,
             output,
         } => (
-            import::helmfile::read(&read(&builds)?, environment.as_deref(), &home)?,
+            import::helmfile::read(&build(&builds, file.as_deref(), environment)?, &home)?,
             output,
         ),
+        From::Argocd { paths, output } => {
+            (import::argocd::read(&object_files(paths)?, &home)?, output)
+        }
         From::Flux {
             paths,
             namespace,
             output,
-        } => {
-            let (folders, files): (Vec<_>, Vec<_>) =
-                paths.into_iter().partition(|path| path.is_dir());
-            let files = if files.is_empty() && !folders.is_empty() {
-                Vec::new()
-            } else {
-                read(&files)?
-            };
-            (
-                import::flux::read(&files, &folders, namespace.as_deref())?,
-                output,
-            )
-        }
+        } => (
+            import::flux::read(&object_files(paths)?, namespace.as_deref())?,
+            output,
+        ),
         From::Cluster { namespace, output } => {
             let cluster = Cluster::connect(&global.environment().access().await?)
                 .await?
@@ -135,6 +146,32 @@ pub async fn run(ImportArgs { from }: ImportArgs, global: &Global) -> Result<Exi
     write!(io::stdout(), "{}", imported.text)?;
     report(&imported, output.secrets_file.as_deref())?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn build(saved: &[PathBuf], file: Option<&Path>, environments: Vec<String>) -> Result<Vec<Build>> {
+    let mut environments = indexmap::IndexSet::<_>::from_iter(environments);
+    match (file, environments.len()) {
+        (Some(file), 0) => Ok(vec![Build::run(file, "default")?]),
+        (Some(file), _) => environments.iter().map(|it| Build::run(file, it)).collect(),
+        (None, ..=1) => Ok(vec![Build {
+            environment: environments.pop(),
+            outputs: read(saved)?,
+        }]),
+        (None, _) => bail!(
+            Diagnostic::new("a saved build is of one environment")
+                .hint("name the helmfile with `--file`")
+        ),
+    }
+}
+
+fn object_files(paths: Vec<PathBuf>) -> Result<ObjectFiles> {
+    let (folders, files): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| path.is_dir());
+    let files = if files.is_empty() && !folders.is_empty() {
+        Vec::new()
+    } else {
+        read(&files)?
+    };
+    Ok(ObjectFiles { files, folders })
 }
 
 /// The files, where `-` or none at all is stdin.
@@ -182,7 +219,7 @@ fn report(imported: &Imported, secrets_file: Option<&Path>) -> io::Result<()> {
         }
     }
     let notes = imported.notes.iter().map(|(_, note)| note);
-    let todos = notes.filter(|note| matches!(note, Note::Todo(_))).count();
+    let todos = notes.filter(|note| note.is_todo()).count();
     let (addons, variables) = (imported.addons, imported.variables.len());
     writeln!(
         out,

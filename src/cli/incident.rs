@@ -48,7 +48,14 @@ pub async fn run(
     workspace.check_context(&entries)?;
     let (stop, progress) = (signals::watch()?, global.progress());
     for entry in entries {
-        let session = workspace.connect(entry).await?;
+        let session = match intervention {
+            Intervention::RollBack(_) => {
+                workspace
+                    .session_for_rollback(entry, |it| global.sanitizer().warn(it))
+                    .await?
+            }
+            _ => workspace.connect(entry).await?,
+        };
         let events = |event: Event<'_>| progress.event(&session.site, event);
         let done = session
             .intervene(

@@ -13,7 +13,7 @@ use crate::error::Diagnostic;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  bctl init\n  bctl init -f platform/blueprint.yaml")]
 pub struct InitArgs {
-    /// The file to write. One that exists is never overwritten
+    /// The file to write, or `-` for stdout. One that exists is never overwritten
     #[arg(short, long, value_name = "FILE", default_value = blueprint::DEFAULT_FILE)]
     file: PathBuf,
 }
@@ -26,6 +26,10 @@ pub async fn run(InitArgs { file }: InitArgs, _global: &Global) -> anyhow::Resul
     folder.pop();
     fs::create_dir_all(&folder).with_context(cannot)?;
     let text = blueprint::starter(&folder.canonicalize().with_context(cannot)?);
+    if file.as_os_str() == blueprint::STDIN {
+        write!(io::stdout(), "{text}")?;
+        return Ok(ExitCode::SUCCESS);
+    }
     match File::create_new(&file) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             let fault = Diagnostic::new(format!("{shown} already exists"));

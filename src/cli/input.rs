@@ -15,7 +15,7 @@ use crate::resolve::{Overrides, Selection};
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Blueprint")]
 pub struct BlueprintArgs {
-    /// The blueprint, or a folder that holds blueprint.yaml
+    /// The blueprint, a folder that holds blueprint.yaml, or `-` for stdin
     #[arg(short, long, visible_alias = "config", value_name = "FILE", default_value = blueprint::DEFAULT_FILE)]
     pub file: PathBuf,
     /// The entry of `spec.clusters` to use; may be repeated
@@ -39,6 +39,15 @@ pub struct BlueprintArgs {
 }
 
 impl BlueprintArgs {
+    /// The file, for a command that cannot take it from stdin.
+    pub fn file_on_disk(&self, why: &str) -> Result<&std::path::Path> {
+        let fault = || {
+            Diagnostic::new(format!("`--file -` cannot be used here: {why}")).hint("name a file")
+        };
+        anyhow::ensure!(self.file.as_os_str() != blueprint::STDIN, fault());
+        Ok(&self.file)
+    }
+
     pub fn blueprint(&self, global: &Global) -> Result<Blueprint> {
         Blueprint::load_from(&self.file, &global.secrets, global.environment().sourcing())
     }

@@ -50,13 +50,11 @@ pub async fn run(args: PostRenderArgs, global: &Global) -> Result<ExitCode> {
 
 async fn filter(args: &PostRenderArgs, global: &Global) -> Result<String> {
     let namespace = args.namespace.as_deref();
+    let file = args.input.file_on_disk("stdin has the manifests")?;
     let job = match (&args.job, &args.addon) {
         (Some(file), _) => read_job(file)?,
         (None, Some(addon)) => addon_job(addon, namespace, &args.input, global).await?,
-        (None, None) => Job::new(
-            Renderer::read_file(&args.input.file)?,
-            namespace.unwrap_or("default"),
-        ),
+        (None, None) => Job::new(Renderer::read_file(file)?, namespace.unwrap_or("default")),
     };
     if io::stdin().is_terminal() {
         let fault = Diagnostic::new("post-render reads manifests from stdin");

@@ -61,7 +61,7 @@ pub async fn run(args: ReviewArgs, global: &Global) -> Result<ExitCode> {
         };
         let review = Review::open(
             environment,
-            &args.input.file,
+            args.input.file_on_disk("a review compares files in Git")?,
             [args.input.overrides()?, args.input.vars()?],
             base,
         )

@@ -73,7 +73,10 @@ async fn undo(args: &RollbackArgs, id: &str, fleet: &Fleet<'_>, global: &Global)
     };
     let undo_on = async |entry: &ClusterEntry| {
         anyhow::ensure!(!stop.is_cancelled(), Interrupted);
-        let session = fleet.workspace.connect(entry).await?;
+        let session = fleet
+            .workspace
+            .session_for_rollback(entry, |it| global.sanitizer().warn(it))
+            .await?;
         if args.dry_run {
             let plan = session.plan_undo(id, intent).await?;
             is_found.set(is_found.get() || plan.inspect(|it| fleet.printer.plan(it)).is_some());

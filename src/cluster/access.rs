@@ -38,10 +38,14 @@ impl Access {
                     Some(context),
                 )
             }
-            None if self.context.is_none() && env::var_os("KUBERNETES_SERVICE_HOST").is_some() => (
-                Config::incluster().context("cannot use this pod's service account")?,
-                None,
-            ),
+            None if self.context.as_deref().is_none_or(|it| it == IN_CLUSTER)
+                && env::var_os("KUBERNETES_SERVICE_HOST").is_some() =>
+            {
+                (
+                    Config::incluster().context("cannot use this pod's service account")?,
+                    None,
+                )
+            }
             None => bail!(Diagnostic::new("no kubeconfig was found").hint(
                 "set KUBECONFIG or pass --kubeconfig, or try a throwaway cluster with --sandbox"
             )),

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{Cluster, Request};
+use futures::future::select_all;
 
 const DURATION: Duration = Duration::from_secs(15);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
@@ -74,7 +75,10 @@ impl Lease {
                     "renewTime": now,
                 },
             });
-            match self.write(Request::create(self.collection(), &lease)).await {
+            match self
+                .write(Request::create(self.collection(), &lease), ONE_TRY)
+                .await
+            {
                 Ok(()) => return Ok(None),
                 Err(error) if error.is_not_found() && !has_made_namespace => {
                     self.cluster.ensure_namespace(&self.namespace).await?;
@@ -101,7 +105,10 @@ impl Lease {
                 }));
             }
             lease["metadata"]["resourceVersion"] = current["metadata"]["resourceVersion"].clone();
-            match self.write(Request::merge(self.path(), &lease)).await {
+            match self
+                .write(Request::merge(self.path(), &lease), ONE_TRY)
+                .await
+            {
                 Err(error) if error.is_conflict() || error.is_not_found() => {}
                 taken => return Ok(taken.map(|()| None)?),
             }
@@ -115,7 +122,14 @@ impl Lease {
             sleep(RENEW_EVERY).await;
             let limit = humantime::format_duration(GIVE_UP_AFTER);
             let too_late = |_| Err(anyhow!("it could not be renewed for {limit}"));
-            let renewed = timeout_at(give_up, self.renew()).await;
+            // A new try gets past a dead connection, and on a slow server the first may still be the one to end.
+            let tries = [0, 1, 2].map(|turn| {
+                Box::pin(async move {
+                    sleep(ONE_TRY * turn).await;
+                    self.renew().await
+                })
+            });
+            let renewed = timeout_at(give_up, async { select_all(tries).await.0 }).await;
             let renewed = renewed.unwrap_or_else(too_late);
             if let Err(cause) = renewed {
                 return cause;
@@ -129,7 +143,10 @@ impl Lease {
                 "metadata": {"resourceVersion": self.held(|held| held.version.clone())},
                 "spec": {"renewTime": micro_time()},
             });
-            match self.write(Request::merge(self.path(), &patch)).await {
+            match self
+                .write(Request::merge(self.path(), &patch), GIVE_UP_AFTER)
+                .await
+            {
                 // A renewal whose answer was lost conflicts with its own retry.
                 Err(error) if error.is_conflict() => self.reread().await?,
                 renewed => return Ok(renewed?),
@@ -162,9 +179,9 @@ impl Lease {
         Ok(())
     }
 
-    async fn write(&self, request: Request) -> Result<(), super::ApiError> {
+    async fn write(&self, request: Request, deadline: Duration) -> Result<(), super::ApiError> {
         let since = Instant::now();
-        let written: Value = self.cluster.send(request.urgent(ONE_TRY)).await?.json()?;
+        let written: Value = self.cluster.send(request.urgent(deadline)).await?.json()?;
         let version = written["metadata"]["resourceVersion"].clone();
         self.held(|held| *held = Held { version, since });
         Ok(())

@@ -8,7 +8,7 @@ use crate::apply::{Executor, Interrupted};
 use crate::blueprint;
 use crate::error::Diagnostic;
 use crate::object::{Read, ReleaseName};
-use crate::plan::Intent;
+use crate::plan::{Intent, rollback_options};
 use crate::release::{
     ChangeRecord, Release, Revision, RunAction, RunCommand, RunOutcome, learn_secrets,
 };
@@ -82,7 +82,10 @@ impl Session {
                     }
                 }
                 match revision {
-                    Some(revision) => executor.roll_back(addon, release, revision).await,
+                    Some(revision) => {
+                        let options = rollback_options(release, addon, &self.desired);
+                        executor.roll_back(addon, release, revision, &options).await
+                    }
                     None => Ok(()),
                 }
             };

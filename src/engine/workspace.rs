@@ -117,6 +117,31 @@ impl Workspace {
         Ok(Session { desired, ..session })
     }
 
+    /// With the addons' settings if they can be had. An incident must not depend on them, so `warn` is told otherwise.
+    pub async fn session_for_rollback(
+        &self,
+        entry: &ClusterEntry,
+        warn: impl Fn(Diagnostic),
+    ) -> Result<Session> {
+        let session = self.connect(entry).await?;
+        let cluster = &mut Some(session.cluster.clone());
+        let desired = self.environment.desired(
+            &self.blueprint,
+            entry,
+            &self.overrides,
+            Demand::Settings,
+            cluster,
+        );
+        let desired = desired.await.unwrap_or_else(|_| {
+            let fault = Diagnostic::new(
+                "the addons cannot be evaluated, so fields in `ignoreDrift` are rolled back too",
+            );
+            warn(fault.hint("`bctl validate` says why"));
+            Desired::default()
+        });
+        Ok(Session { desired, ..session })
+    }
+
     /// Connects without evaluating the addons, which an incident must not depend on.
     pub async fn connect(&self, entry: &ClusterEntry) -> Result<Session> {
         let cluster = self.environment.connect(&self.blueprint, entry).await?;

@@ -26,10 +26,16 @@ impl Source {
     pub fn read(path: &Path) -> Result<Arc<Self>> {
         crate::confine::check(path)?;
         let name = path.display().to_string();
+        let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+        Self::read_from(name, file)
+    }
+
+    pub fn read_from(name: String, reader: impl Read) -> Result<Arc<Self>> {
         let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .with_context(|| format!("cannot read {name}"))?;
+        (reader
+            .take(MAX_FILE_BYTES as u64 + 1)
+            .read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {name}"))?;
         if bytes.len() > MAX_FILE_BYTES {
             let message = format!("{name} is larger than {} MiB", MAX_FILE_BYTES >> 20);
             return Err(Diagnostic::new(message).into());

@@ -3,7 +3,9 @@
 use anyhow::{Result, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::draft::{AddonDraft, BlueprintDraft, ChartDraft, KubeContext, Note, quoted};
+use super::draft::{
+    AddonDraft, BlueprintDraft, ChartDraft, ClusterDraft, KubeContext, Note, quoted,
+};
 use crate::chart::AddedRepositories;
 use crate::cluster::Cluster;
 use crate::release::{Payload, Records, Release, Status};
@@ -43,7 +45,10 @@ pub async fn read(cluster: &Cluster, context: Option<String>) -> Result<Blueprin
     let found = releases.iter().zip(&payloads).zip(&offers);
     let context = context.map_or(KubeContext::Current, KubeContext::Named);
     let addons = found.map(|((release, payload), repos)| AddonDraft {
-        context: context.clone(),
+        cluster: ClusterDraft {
+            name: None,
+            context: context.clone(),
+        },
         ..addon(release, payload, repos)
     });
     notes.push(Note::Remark(
@@ -53,6 +58,7 @@ pub async fn read(cluster: &Cluster, context: Option<String>) -> Result<Blueprin
         origin: "the cluster's Helm releases",
         addons: addons.collect(),
         notes,
+        ..BlueprintDraft::default()
     })
 }
 

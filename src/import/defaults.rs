@@ -11,6 +11,7 @@ pub(super) fn hoist(addons: &mut [AddonDraft]) -> Map<String, Value> {
     let built_in = Options::default();
     let mut inherited = json!(built_in);
     inherited["timeout"] = duration_text(built_in.timeout).into();
+    inherited["onRemove"] = "uninstall".into();
 
     let mut votes = IndexMap::<String, IndexMap<Value, usize>>::new();
     for (name, value) in addons.iter().flat_map(|addon| &addon.options) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::literal::{VAR_END, VAR_START};
 use crate::values::KeyPath;
 
 #[derive(Debug, Default)]
@@ -14,14 +15,18 @@ pub struct BlueprintDraft {
     pub(super) origin: &'static str,
     pub(super) addons: Vec<AddonDraft>,
     pub(super) notes: Vec<Note>,
+    pub(super) vars: Map<String, Value>,
+    pub(super) vars_from: Vec<Value>,
+    /// Texts that the other tool kept secret, whatever they look like.
+    pub(super) secrets: Vec<String>,
 }
 
 /// Something that was not carried over as it stood.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Note {
-    /// The blueprint works without it.
+    /// It changes nothing that is installed.
     Remark(String),
-    /// Applying without it could change the release, so the blueprint refuses until it is settled.
+    /// Applying without it could change a release or how it is treated, so the blueprint refuses until it is settled.
     Todo(String),
 }
 
@@ -31,6 +36,19 @@ impl Note {
         let (Self::Remark(text) | Self::Todo(text)) = self;
         let is_plain = |c: char| c == ' ' || !(c.is_control() || c.is_whitespace());
         text.replace(|c| !is_plain(c), " ")
+            .replace(VAR_START, "${")
+            .replace(VAR_END, "}")
+    }
+
+    pub fn is_todo(&self) -> bool {
+        matches!(self, Self::Todo(_))
+    }
+
+    pub(super) fn after(&self, prefix: &str) -> Self {
+        match self {
+            Self::Remark(text) => Self::Remark(format!("{prefix}{text}")),
+            Self::Todo(text) => Self::Todo(format!("{prefix}{text}")),
+        }
     }
 }
 
@@ -44,7 +62,7 @@ impl fmt::Display for Note {
     }
 }
 
-/// One release. All its text is literal.
+/// One release on one cluster. All its text is literal, but for what [`super::literal::var`] made.
 #[derive(Debug, Default)]
 pub(super) struct AddonDraft {
     /// What the other tool calls it in a list of dependencies.
@@ -53,18 +71,28 @@ pub(super) struct AddonDraft {
     pub name: String,
     pub release_name: String,
     pub namespace: Option<String>,
-    pub context: KubeContext,
+    pub cluster: ClusterDraft,
     pub disabled: bool,
     pub labels: Map<String, Value>,
     /// The `id` of each dependency.
     pub needs: Vec<String>,
+    /// It comes after all that have a lower one.
+    pub wave: i64,
     /// By their names in a blueprint.
     pub options: Map<String, Value>,
     pub chart: ChartDraft,
-    /// A folder of plain manifests, in place of the chart.
-    pub manifests: Option<String>,
+    /// Where plain manifests are, in place of the chart.
+    pub manifest: Option<Value>,
     pub post_renderers: Vec<Value>,
+    pub hooks: Vec<Value>,
     pub notes: Vec<Note>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct ClusterDraft {
+    /// What the other tool calls the cluster, or its environment.
+    pub name: Option<String>,
+    pub context: KubeContext,
 }
 
 /// The kubeconfig context that a release goes to.
@@ -91,9 +119,13 @@ impl KubeContext {
 pub(super) struct ChartDraft {
     pub name: Option<String>,
     pub repo: Option<String>,
+    pub git: Option<String>,
+    #[serde(rename = "ref")]
+    pub git_ref: Option<String>,
     pub path: Option<String>,
     pub url: Option<String>,
     pub version: Option<String>,
+    pub verify: Value,
     pub values_from: Vec<Value>,
     pub values: Value,
     /// The whole numbers that the other tool gave to `--set`.
@@ -130,10 +162,6 @@ impl AddonDraft {
         }
     }
 
-    pub fn leave_out(&mut self, fields: &[String]) {
-        self.notes.extend(left_out("", fields));
-    }
-
     /// Flux can keep Helm's records apart from the release, where neither Helm nor bctl looks.
     pub fn check_storage(&mut self, storage: &str) {
         if let Some(namespace) = self.namespace.clone().filter(|it| it != storage) {
@@ -162,12 +190,6 @@ impl AddonDraft {
             map.shift_remove(&*key.decoded());
         }
     }
-}
-
-/// The note for fields that have no counterpart, if there are any. `whose` starts the sentence.
-pub(super) fn left_out(whose: &str, fields: &[String]) -> Option<Note> {
-    (!fields.is_empty())
-        .then(|| Note::Remark(format!("{whose}not carried over: {}", quoted(fields))))
 }
 
 /// A length of time in its shortest spelling, so that equal ones are equal text.

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::draft::{Note, quoted};
 use crate::yaml::Node;
 
 /// A map that remembers which of its fields were asked for. A path is keys joined by dots.
@@ -70,7 +71,29 @@ impl TrackedFields {
         read.extend(paths.iter().map(|path| (*path).to_owned()));
     }
 
-    /// The paths of the fields that say something and were never asked for.
+    /// Names the fields that say something and were never asked for. Any but the `harmless` ones may change what
+    /// is installed. `whose` starts each sentence.
+    pub fn left_out(&self, whose: &str, harmless: &[impl AsRef<str>]) -> Vec<Note> {
+        let is_unread = |path: &&str| !self.read.borrow().contains(*path);
+        let harmless = harmless.iter().map(AsRef::as_ref).filter(is_unread);
+        let noted = Vec::from_iter(harmless.filter(|it| self.has(it)));
+        let others = self.unread();
+        let remark = (!noted.is_empty())
+            .then(|| Note::Remark(format!("{whose}not needed: {}", quoted(noted))));
+        let todo = (!others.is_empty()).then(|| {
+            Note::Todo(format!(
+                "{whose}not carried over, so check that you can do without: {}",
+                quoted(others)
+            ))
+        });
+        remark.into_iter().chain(todo).collect()
+    }
+
+    /// The same, where no field is harmless.
+    pub fn all_left_out(&self, whose: &str) -> Vec<Note> {
+        self.left_out(whose, &[""; 0])
+    }
+
     pub fn unread(&self) -> Vec<String> {
         let mut unread = Vec::new();
         self.collect_unread("", &self.node, &mut unread);

@@ -1,12 +1,28 @@
 //! Data becomes a template that yields that data, with each secret read from the environment.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use serde_json::{Map, Value};
 
 use super::names;
-use crate::redact::guess;
+use crate::redact::{MIN_SECRET_BYTES, guess};
 use crate::template::escape;
+
+/// Around the name of a var in a draft's text. Unicode keeps them free for such use.
+pub(super) const VAR_START: char = '\u{fdd0}';
+pub(super) const VAR_END: char = '\u{fdd1}';
+
+/// Text for a draft that the blueprint will fill in from `vars`.
+pub(super) fn var(name: &str) -> String {
+    format!("{VAR_START}{name}{VAR_END}")
+}
+
+fn template_for(text: &str) -> String {
+    escape(text)
+        .replace(VAR_START, "${{ vars.")
+        .replace(VAR_END, " }}")
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SecretValues {
@@ -34,15 +50,26 @@ impl Variable {
 
 pub(super) struct Literals {
     secret_values: SecretValues,
+    /// Those that are secret whatever they look like.
+    secrets: Vec<String>,
     taken: HashSet<String>,
+    /// Each variable's name, by the name that it wanted and the text that it stands for.
+    declared: HashMap<(String, String), String>,
     pub variables: Vec<Variable>,
+    /// The cluster of what is being written, and as JSON all that its addon has on each cluster.
+    pub variants: (String, Vec<String>),
 }
 
 impl Literals {
-    pub fn new(secret_values: SecretValues) -> Self {
+    pub fn new(secret_values: SecretValues, mut secrets: Vec<String>) -> Self {
+        secrets
+            .retain(|it| it.len() >= MIN_SECRET_BYTES && secret_values == SecretValues::Withhold);
         Self {
             secret_values,
+            secrets,
             taken: HashSet::new(),
+            declared: HashMap::new(),
+            variants: Default::default(),
             variables: Vec::new(),
         }
     }
@@ -55,13 +82,15 @@ impl Literals {
             Value::Array(items) => (items.iter())
                 .map(|item| self.template(path, item, is_secret && !item.is_object()))
                 .collect(),
-            Value::Number(number) if is_hidden => {
-                let name = self.declare(path, Some(&number.to_string()));
+            Value::Number(number) if is_hidden || self.secrets.contains(&number.to_string()) => {
+                let name = self.declare(path, &number.to_string());
                 format!("${{{{ env(\"{name}\") | fromJson }}}}").into()
             }
-            Value::String(text) if guess::is_sealed(text) => self.expression(path, None).into(),
-            Value::String(text) if is_hidden && !guess::is_placeholder(text) => {
-                self.expression(path, Some(text)).into()
+            Value::String(text)
+                if guess::is_sealed(text)
+                    || (is_hidden && !guess::is_placeholder(text) && !text.contains(VAR_START)) =>
+            {
+                self.expression(path, text).into()
             }
             Value::String(text) => self.text(path, text).into(),
             other => other.clone(),
@@ -73,43 +102,67 @@ impl Literals {
         let entries = guess::entries(parent, map, is_secret).map(|entry| {
             let path = [path, &[entry.meaning]].concat();
             let template = self.template(&path, entry.value, entry.is_secret);
-            (escape(entry.key).into_owned(), template)
+            (template_for(entry.key), template)
         });
         entries.collect()
     }
 
     fn text(&mut self, path: &[&str], text: &str) -> String {
         let (mut template, mut done) = (String::new(), 0);
-        if self.secret_values == SecretValues::Withhold {
-            for part in guess::secret_parts(text) {
-                template += &escape(&text[done..part.start]);
+        for part in self.secret_parts(text) {
+            if part.start >= done {
+                template += &template_for(&text[done..part.start]);
+                template += &self.expression(path, &text[part.clone()]);
                 done = part.end;
-                template += &self.expression(path, Some(&text[part]));
             }
         }
-        template + &*escape(&text[done..])
+        template + &template_for(&text[done..])
     }
 
-    fn expression(&mut self, path: &[&str], value: Option<&str>) -> String {
-        format!("${{{{ env(\"{}\") }}}}", self.declare(path, value))
+    /// In order, and of two that start together the longer first.
+    fn secret_parts(&self, text: &str) -> Vec<Range<usize>> {
+        let mut parts = guess::secret_parts(text);
+        parts.retain(|it| {
+            self.secret_values == SecretValues::Withhold
+                && !text[it.clone()].contains([VAR_START, VAR_END])
+        });
+        let known = self.secrets.iter().flat_map(|it| text.match_indices(it));
+        parts.extend(known.map(|(at, secret)| at..at + secret.len()));
+        parts.sort_by_key(|it| (it.start, std::cmp::Reverse(it.end)));
+        parts
     }
 
-    fn declare(&mut self, path: &[&str], value: Option<&str>) -> String {
+    fn expression(&mut self, path: &[&str], text: &str) -> String {
+        format!("${{{{ env(\"{}\") }}}}", self.declare(path, text))
+    }
+
+    fn declare(&mut self, path: &[&str], text: &str) -> String {
         const KEYS_IN_NAME: usize = 2;
         let (addon, keys) = path.split_at(path.len().min(1));
         let keys = &keys[keys.len().saturating_sub(KEYS_IN_NAME)..];
-        let path_keys = addon.iter().chain(keys);
+        let ((cluster, variants), as_json) = (&self.variants, Value::from(text).to_string());
+        let is_shared = variants
+            .iter()
+            .all(|it| it.contains(&as_json[1..as_json.len() - 1]));
+        let cluster = (!is_shared).then_some(cluster.as_str());
+        let path_keys = addon.iter().chain(keys).chain(&cluster);
         let mut words: Vec<_> = path_keys.flat_map(|key| guess::words(key)).collect();
         words.dedup();
         let mut name = words.join("_").to_ascii_uppercase();
         if !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
             name.insert(0, '_');
         }
-        let name = names::reserve(&name, '_', &mut self.taken);
-        self.variables.push(Variable {
-            name: name.clone(),
-            value: value.map(str::to_owned),
-        });
-        name
+        let declare = |(wanted, _): &(String, String)| {
+            let name = names::reserve(wanted, '_', &mut self.taken);
+            self.variables.push(Variable {
+                name: name.clone(),
+                value: (!guess::is_sealed(text)).then(|| text.to_owned()),
+            });
+            name
+        };
+        self.declared
+            .entry((name, text.into()))
+            .or_insert_with_key(declare)
+            .clone()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::clusters::Clusters;
 use super::draft::AddonDraft;
 
 /// Leaves room for a number within the 63 characters of a name.
@@ -28,18 +29,32 @@ pub(super) fn reserve_valid(text: &str, taken: &mut HashSet<String>) -> String {
     }
 }
 
-/// Each addon's name. Those that want the same one get their namespace before it.
-pub(super) fn of_addons(addons: &[AddonDraft]) -> Vec<String> {
-    let mut wanted = HashMap::<&str, usize>::new();
+/// Each addon's name, which is distinct on its cluster. Those that want the same one get their namespace before it.
+pub(super) fn of_addons(addons: &[AddonDraft], clusters: &Clusters) -> Vec<String> {
+    // `web-staging` and `web-prod` are one addon.
+    let stem = |addon: &AddonDraft| {
+        let (name, cluster) = (addon.name.as_str(), clusters.name(&addon.cluster));
+        let bare = (name.strip_suffix(&format!("-{cluster}")))
+            .or(name.strip_prefix(&format!("{cluster}-")));
+        bare.filter(|_| clusters.count() > 1)
+            .unwrap_or(name)
+            .to_owned()
+    };
+    let (mut seen, mut contested) = (HashSet::new(), HashSet::new());
     for addon in addons {
-        *wanted.entry(&addon.name).or_default() += 1;
-    }
-    let mut taken = HashSet::new();
-    let name = |addon: &AddonDraft| match &addon.namespace {
-        Some(namespace) if wanted[addon.name.as_str()] > 1 => {
-            reserve_valid(&format!("{namespace}-{}", addon.name), &mut taken)
+        if !seen.insert((&addon.cluster, stem(addon))) {
+            contested.insert(stem(addon));
         }
-        _ => reserve_valid(&addon.name, &mut taken),
+    }
+    let mut taken = HashMap::<_, HashSet<_>>::new();
+    let name = |addon: &AddonDraft| {
+        let (stem, taken) = (stem(addon), taken.entry(addon.cluster.clone()).or_default());
+        match &addon.namespace {
+            Some(namespace) if contested.contains(&stem) => {
+                reserve_valid(&format!("{namespace}-{stem}"), taken)
+            }
+            _ => reserve_valid(&stem, taken),
+        }
     };
     addons.iter().map(name).collect()
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
 use super::draft::{AddonDraft, ChartDraft};
-use super::{BlueprintDraft, Note, SecretValues, flux, helmfile};
+use super::{BlueprintDraft, Note, ObjectFiles, SecretValues, argocd, flux, helmfile};
 use crate::error::Source;
 use crate::fuzz;
 use crate::redact::Secrets;
@@ -206,17 +206,45 @@ releases:
     jsonPatches: [{target: {kind: X}, patch: []}]
 ";
 
+const ARGO_CD: &str = "apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {name: a}
+spec:
+  generators:
+    - list: {elements: [{to: b}, {to: c}]}
+    - clusters: {values: {to: '{{name}}'}}
+  template:
+    metadata: {name: 'a-{{to}}', annotations: {argocd.argoproj.io/sync-wave: '1'}}
+    spec:
+      destination: {name: '{{to}}', namespace: d}
+      ignoreDifferences: [{kind: X, jqPathExpressions: ['.a[0]']}]
+      source:
+        repoURL: oci://registry.test/charts
+        helm:
+          values: 'a: {{to}}'
+          parameters: [{name: 'b[1]', value: '{$ARGOCD_APP_NAME,2}'}]
+";
+
 #[test]
 fn damaged_input_is_refused_or_gives_yaml() {
-    fuzz::run(600, |seed| {
-        let rng = &mut Rng::with_seed(seed);
-        let is_flux = rng.bool();
-        let original = if is_flux { FLUX } else { BUILD };
-        let input = [Source::new("input", fuzz::mutate(original, &PIECES, rng))];
-        let draft = if is_flux {
-            flux::read(&input, &[], None)
-        } else {
-            helmfile::read(&input, None, "/nowhere".as_ref())
+    fuzz::run(900, |seed| {
+        let (rng, home) = (&mut Rng::with_seed(seed), "/nowhere".as_ref());
+        let original = [FLUX, BUILD, ARGO_CD][rng.usize(..3)];
+        let files = vec![Source::new("input", fuzz::mutate(original, &PIECES, rng))];
+        let input = ObjectFiles {
+            files,
+            folders: Vec::new(),
+        };
+        let draft = match original {
+            FLUX => flux::read(&input, None),
+            BUILD => helmfile::read(
+                &[helmfile::Build {
+                    environment: None,
+                    outputs: input.files,
+                }],
+                home,
+            ),
+            _ => argocd::read(&input, home),
         };
         match draft {
             Ok(draft) => !addons_of(&draft.write("x", SecretValues::Withhold).text).is_empty(),

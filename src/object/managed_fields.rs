@@ -5,6 +5,8 @@ use serde_json::{Map, Value};
 use super::{Difference, HELM_MANAGER};
 
 const FLUX_MANAGER: &str = "helm-controller";
+/// How the managers of Argo CD begin.
+const ARGO_CD: &str = "argocd";
 /// How the managers begin through which people edit objects. The last three are what the server calls a browser, a
 /// client with no name, and whoever wrote before it kept track.
 const BY_HAND: [&str; 10] = [
@@ -33,11 +35,26 @@ impl FieldWriter {
         self.manager == HELM_MANAGER
     }
 
-    /// Whether it is neither a person's tool, nor a Helm or a bctl.
     pub fn is_controller(&self) -> bool {
-        !matches!(&*self.manager, HELM_MANAGER | FLUX_MANAGER | "bctl" | "oc")
-            && !BY_HAND.iter().any(|it| self.manager.starts_with(it))
+        is_controller(&self.manager)
     }
+}
+
+/// Whether it is neither a person's tool, nor one that applies charts.
+pub fn is_controller(manager: &str) -> bool {
+    !matches!(manager, HELM_MANAGER | FLUX_MANAGER | "bctl" | "oc")
+        && !BY_HAND
+            .iter()
+            .chain([&ARGO_CD])
+            .any(|it| manager.starts_with(it))
+}
+
+pub fn is_written_by_argo_cd(live: &Value) -> bool {
+    entries(live).any(|it| {
+        it["manager"]
+            .as_str()
+            .is_some_and(|it| it.starts_with(ARGO_CD))
+    })
 }
 
 /// Of those who share a field, a controller counts first, and Helm last.

@@ -50,7 +50,7 @@ pub use selector::Selector;
 use serde_json::{Value, json};
 pub use successor::{REPLACES, claim_names};
 pub use volumes::{CLAIM, StatefulSet, is_claim, is_volume};
-pub use webhook::AdmissionWebhook;
+pub use webhook::{AdmissionWebhook, selects};
 pub use write::{ApplyMethod, Cause, DryRun, Permission, Propagation, Write};
 
 /// A manifest whose identity is settled: its namespace is the one that it lands in.

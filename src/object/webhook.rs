@@ -69,7 +69,7 @@ impl<'a> AdmissionWebhook<'a> {
 }
 
 /// For a selector as objects have it, with `matchLabels` and `matchExpressions`.
-fn selects(selector: &Value, labels: &Value) -> bool {
+pub fn selects(selector: &Value, labels: &Value) -> bool {
     let holds = |expression: &Value| {
         let label = labels.get(str_of(&expression["key"]));
         let is_listed = expression["values"]

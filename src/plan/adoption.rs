@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::addon::{Draft, PlanContext, Subject, deploy};
 use super::{Action, Adoption, Effect, Step, all};
 use crate::error::{Diagnostic, Diagnostics};
+use crate::object::managed_fields::is_written_by_argo_cd;
 use crate::object::{Crd, Detail, KeepMark, Object, Read, Role, differences, holder, holds_data};
 use crate::resolve::Addon;
 
@@ -117,6 +118,7 @@ fn show_live_objects<'a>(
     let Some(applied) = step.new_release().map(|it| it.applied.clone()) else {
         return Ok(());
     };
+    let mut was_argo_cds = false;
     all(adoptions.map(|Adoption { id, .. }| {
         let change = step
             .changes
@@ -126,6 +128,7 @@ fn show_live_objects<'a>(
             return Ok(());
         };
         if let Read::Present(live) = cx.facts.live(object, Detail::Whole)? {
+            was_argo_cds |= is_written_by_argo_cd(&live.value);
             let after = object.with_encoded_data();
             let mut before = after.clone();
             before.take_live_values(&differences(&after, &live.value));
@@ -133,8 +136,11 @@ fn show_live_objects<'a>(
                 (Effect::Adopted, Some(before.value), Some(after.value));
         }
         Ok(())
-    }))
-    .map(drop)
+    }))?;
+    step.notes.extend(was_argo_cds.then(|| {
+        "Argo CD applied these objects: delete its Application first, with its finalizer taken off, or it may change or delete them".into()
+    }));
+    Ok(())
 }
 
 /// `None` if the object is the release's already.

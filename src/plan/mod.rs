@@ -45,7 +45,7 @@ pub use live_values::{LiveValues, Rollout, live_values};
 pub use namespaces::NamespaceChange;
 pub use pipeline::{Plan, decide, decide_deferred};
 pub use reason::Reason;
-pub use removal::{is_disowned, recorded_options};
+pub use removal::{is_disowned, recorded_options, rollback_options};
 pub use safeguards::{Safeguards, Transition, rollback_edits, safeguards};
 pub use step::{
     Action, ActionKind, Adoption, EarlyCrds, InPlace, Predecessors, RenderedRelease, Step,

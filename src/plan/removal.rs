@@ -75,6 +75,21 @@ pub fn is_disowned(goal: Goal<'_>, release: &Release, reason: &Reason) -> bool {
     is_asked_for && *reason != Reason::Leftover && !release.is_uninstalled()
 }
 
+/// For a rollback, which must also leave alone what the blueprint says may drift.
+pub fn rollback_options(
+    release: &Release,
+    addon: &str,
+    desired: &crate::resolve::Desired,
+) -> Options {
+    let addon = desired.addons.iter().find(|it| it.name == addon);
+    Options {
+        ignore_drift: addon
+            .map(|it| it.options.ignore_drift.clone())
+            .unwrap_or_default(),
+        ..recorded_options(release)
+    }
+}
+
 /// The options that a release was last applied with, as far as an uninstall or a rollback needs them.
 pub fn recorded_options(release: &Release) -> Options {
     // The limit on history is not recorded, so none is pruned until the next upgrade.

@@ -272,7 +272,7 @@ fn roll_back(cx: &PlanContext<'_>, addon: &str, release: &Arc<Release>, to: u32)
         ..Step::new(
             addon,
             release.name.clone(),
-            removal::recorded_options(release),
+            removal::rollback_options(release, addon, cx.goal.desired),
             action,
             vec![Reason::BackTo(to)],
         )

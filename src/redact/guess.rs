@@ -17,6 +17,10 @@ const SECRET_WORDS: [&str; 5] = ["pass", "pwd", "pw", "salt", "authorization"];
 /// A key that has one of these names a Secret, or a place in one, rather than holding it.
 const REFERENCES: &str = "existing|external|pullsecret|tlssecret|certsecret|casecret|configsecret|fromsecret|secretkeys$|ref$";
 
+/// What a Secret holds. `PARTSecret` names the Secret, and `PARTSecretKey` the key in it.
+const PARTS: &str = "password|user|username|login|credentials?|certificate|cert|ssl|keystore|truststore|key|keys|keyid|clientid\
+    |host|port|database|url|uri|env";
+
 /// Secrets that can stand in any text. The group that matches is the secret part.
 const SHAPES: &str = r#"(?x)
       (-----BEGIN[A-Z\x20]*PRIVATE\x20KEY[A-Z\x20]*-----(?s:.*?)(?:-----END[A-Z\x20]*-----|\z))
@@ -31,8 +35,8 @@ const SHAPES: &str = r#"(?x)
       ["']?[\x20\t]*[:=][\x20\t]*(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'|>][^\s"'&;]*))
 "#;
 
-/// Text that another tool fills in later, a path, or a switch.
-const PLACEHOLDERS: &str = r"^(?:\{\{|\$\{|\$\(|\$__|\$[A-Z_]+$|\$[a-z]+_[a-z_]+$|<[^>]*>$|(?:/[a-z._-]+){2,}$|(?:true|false|null)$)";
+/// Text that another tool fills in later, a path, a switch or a duration.
+const PLACEHOLDERS: &str = r"^(?:\{\{|\$\{|\$\(|\$__|\$[A-Z_]+$|\$[a-z]+_[a-z_]+$|<[^>]*>$|(?:/[a-z._-]+){2,}$|(?:true|false|null)$|(?:\d{1,5}(?:ms|[smhdwy])){1,3}$)";
 
 fn pattern(source: &str) -> Option<Regex> {
     Regex::new(source).ok()
@@ -94,6 +98,11 @@ pub fn entries<'a>(
     let is_secret_object =
         parent == "secret" || map.get("kind").is_some_and(|kind| kind == "Secret");
     let subject = map.get("name").or(map.get("path")).and_then(Value::as_str);
+    let has_reference = map.iter().any(|(key, value)| {
+        let key = words(key).concat();
+        (key.ends_with("existingsecret") || key.ends_with("secretname"))
+            && value.as_str().is_some_and(|it| !it.is_empty())
+    });
     map.iter().map(move |(key, value)| {
         let meaning = subject.filter(|_| key == "value").unwrap_or(key);
         Entry {
@@ -102,9 +111,36 @@ pub fn entries<'a>(
             meaning,
             is_secret: holds_data
                 || (key == "data" && is_secret_object)
-                || is_secret_key(parent, meaning),
+                || (is_secret_key(parent, meaning)
+                    && !only_names_one(parent, meaning, value, has_reference)),
         }
     })
+}
+
+/// Whether the value is the name of a Secret or of one of its keys. With `has_reference`, a sibling names a Secret.
+fn only_names_one(parent: &str, key: &str, value: &Value, has_reference: bool) -> bool {
+    static NAMING: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        pattern(&format!(
+            "(?:{PARTS})secret(?:key)?$|(?:token|secret)secretkey$"
+        ))
+    });
+    // Made-up secrets mix digits or capitals into their words.
+    static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        pattern(
+            r"^(?:[a-z]{1,20}\d?(?:[-_.]+[a-z]{0,20}\d?)*|[A-Z]{1,20}(?:_[A-Z]{1,20})+|[a-z]{2,}(?:[A-Z][a-z]{2,})+)$",
+        )
+    });
+    let key = words(key).concat();
+    let is_naming = NAMING.iter().any(|it| it.is_match(&key))
+        || (has_reference && key.ends_with("secretkey"))
+        || (key == "secret"
+            && words(parent)
+                .last()
+                .is_some_and(|it| matches!(&**it, "tls" | "ssl" | "certificate")));
+    is_naming
+        && value
+            .as_str()
+            .is_some_and(|text| NAME.iter().any(|it| it.is_match(text)))
 }
 
 /// Whether the value of `key`, in a map that is the value of `parent`, is a secret as a whole.
@@ -175,6 +211,20 @@ mod tests {
                 assert_eq!(is_secret_key(parent, key), is_secret, "{parent}.{key}");
             }
         }
+    }
+
+    #[test]
+    fn names_and_durations_are_not_secrets_and_what_only_has_such_a_key_is() {
+        let values = serde_json::json!({
+            "auth": {"existingSecret": "db", "passwordSecretKey": "password", "userSecretKey": "username", "secretKey": "DB_KEY"},
+            "ldap": {"bindPasswordSecretKey": "bind-password", "credentialsSecret": "ldap-v2", "tokenSecretKey": "apiToken"},
+            "server": {"certificateSecret": "web-tls", "tls": {"secret": "web"}, "signingKeys": "6h", "token": "1h30m"},
+            "s3": {"secretKey": "letters", "userSecretKey": "Zk3p9Qx1", "clientSecret": "words-too", "password": "123456789s"},
+        });
+        assert_eq!(
+            secrets_in(&values),
+            ["letters", "Zk3p9Qx1", "words-too", "123456789s"]
+        );
     }
 
     #[test]

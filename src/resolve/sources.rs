@@ -46,6 +46,7 @@ pub struct CheckedSource {
     target: Option<KeyPath>,
     pub optional: bool,
     literal: bool,
+    is_typed: bool,
     pub span: Span,
 }
 
@@ -134,12 +135,16 @@ impl CheckedSource {
             let message = "templates run only in a `file` that has no `targetPath`";
             return Err(Diagnostic::new(message).at(&span));
         }
+        if item.typed && item.target_path.is_none() {
+            return Err(Diagnostic::new("`typed` goes with a `targetPath`").at(&span));
+        }
         let target = item.target_path.map(|path| KeyPath::parse(&path));
         Ok(Self {
             place,
             target: target.transpose().map_err(|fault| fault.at(&span))?,
             optional: item.optional,
             literal: item.template == Some(false),
+            is_typed: item.typed,
             span,
         })
     }
@@ -150,7 +155,8 @@ impl CheckedSource {
             return self.withheld_name();
         };
         let target = self.target.clone().unwrap_or_default();
-        Some(format!("{} {} {target}", key.describe(), key.key))
+        let reading = if self.is_typed { " typed" } else { "" };
+        Some(format!("{} {} {target}{reading}", key.describe(), key.key))
     }
 
     pub fn sops_file(&self) -> Option<&Path> {
@@ -336,6 +342,7 @@ impl InputCache {
             }
         };
         Ok(input.map(|input| match &source.target {
+            Some(target) if source.is_typed => input.at(target.clone()).typed(),
             Some(target) => input.at(target.clone()),
             None if source.literal => input.literal(),
             None => input,

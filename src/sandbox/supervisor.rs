@@ -126,8 +126,8 @@ impl Supervisor {
         if cfg!(target_arch = "aarch64") {
             command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
         }
-        // They are Go programs with small heaps, and this trades some memory for less time in the collector.
-        command.env("GOGC", "400");
+        // They are Go programs, and this trades memory for less time in the collector, up to a point.
+        command.env("GOGC", "400").env("GOMEMLIMIT", "4GiB");
         // It inherits stdin, the lifeline, so the sandbox counts as alive until it has ended too.
         command
             .args(program.args(self.credentials.port))

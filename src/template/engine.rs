@@ -11,7 +11,7 @@ use super::nodes::{has_secret, map_values, node_text};
 use super::output::{Chunk, offset_in};
 use super::run::{self, FUEL, MAX_NESTING, RenderVar, Yielded, with_frame};
 use super::var::Var;
-use super::{data, errors, functions, syntax};
+use super::{data, errors, functions, nesting, syntax};
 use crate::error::{Diagnostic, Span};
 use crate::yaml::Node;
 
@@ -36,6 +36,7 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
     environment.set_recursion_limit(MAX_NESTING * 6);
     environment.set_formatter(write_result);
     environment.remove_global("debug");
+    environment.add_function("namespace", nesting::namespace);
     environment.add_filter("secret", secret);
     environment.add_filter("public", public);
     functions::add_to(&mut environment);
@@ -53,11 +54,12 @@ pub(super) fn evaluate<'a>(
         .as_ref()
         .map_err(|error| Diagnostic::new(error.to_string()))?;
     syntax::check_chains(text, span)?;
+    nesting::check_namespaces(text, span)?;
     let mut sink = Sink {
         template: text,
         chunks: Vec::new(),
     };
-    let steps = run::in_frame(render_var, text, span, || {
+    let render = || {
         let steps = environment.template_from_str(text).and_then(|template| {
             let finished = template.render_captured_to(globals, &mut sink)?;
             Ok(finished.state().fuel_levels().map_or(0, |(used, _)| used))
@@ -72,8 +74,9 @@ pub(super) fn evaluate<'a>(
                 with_frame(|frame| frame.secrecy.end_expression()).unwrap_or_default(),
             );
         }
-        steps
-    })?;
+        steps.and_then(|steps| nesting::check_depth(span).map(|()| steps))
+    };
+    let steps = nesting::with_deep_stack(text, || run::in_frame(render_var, text, span, render))?;
     run::spend(steps as usize * BYTES_PER_STEP).map_err(|fault| fault.at(span))?;
     Ok(sink.chunks)
 }

@@ -7,6 +7,7 @@ mod engine;
 mod errors;
 mod functions;
 mod lookup;
+mod nesting;
 mod nodes;
 mod output;
 mod run;
@@ -18,6 +19,7 @@ mod templated_values;
 pub(crate) mod tests;
 mod var;
 
+pub use nodes::map_scalars;
 pub use scope::{ClusterFacts, Scope, Vars};
 pub use syntax::{escape, has_templates, is_template};
 pub use var::UNREAD_VAR;

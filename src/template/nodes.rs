@@ -6,7 +6,7 @@ use crate::error::Diagnostic;
 use crate::yaml::{Kind, Node, Scalar};
 
 /// Rebuilds a tree with each scalar, keys included, replaced.
-pub(super) fn map_scalars(
+pub fn map_scalars(
     node: &Node,
     replace: &impl Fn(&Node) -> Result<Node, Diagnostic>,
 ) -> Result<Node, Diagnostic> {

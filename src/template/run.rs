@@ -36,6 +36,7 @@ pub(super) struct Frame {
     pub missing: Option<Missing>,
     /// The result that is being written out.
     pub yielding: Option<Yielded>,
+    pub namespaces: Vec<Value>,
 }
 
 /// The result of an expression, and the text that stands for it inside a string.
@@ -108,6 +109,7 @@ pub(super) fn in_frame<T>(
         fault: None,
         missing: None,
         yielding: None,
+        namespaces: Vec::new(),
     };
     RUN.with_borrow_mut(|run| run.frames.push(frame));
     let result = work();

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result};
 use tokio::process::Command;
 
-use super::{Assignment, KeyPath, SourceCommand};
+use super::{Assignment, KeyPath, SetFlag, SourceCommand};
 use crate::error::{Diagnostic, Source, Span};
 use crate::memo::Memo;
 use crate::template::Vars;
@@ -20,6 +20,7 @@ pub struct Input {
     documents: Arc<OnceLock<Result<Vec<Node>, Diagnostic>>>,
     templated: bool,
     target: Option<KeyPath>,
+    is_typed: bool,
 }
 
 /// What a run has read from this machine, so that each file is parsed, and each program run, once.
@@ -37,7 +38,7 @@ pub(super) enum Content<'a> {
     Templates(&'a [Node]),
     /// YAML that is taken as it is.
     Data(&'a [Node]),
-    /// The whole text, as one string.
+    /// The whole text, as one value.
     Text(Assignment),
 }
 
@@ -88,6 +89,7 @@ impl Input {
             documents: Arc::default(),
             templated: false,
             target: None,
+            is_typed: false,
         }
     }
 
@@ -109,6 +111,15 @@ impl Input {
         }
     }
 
+    /// `typed: true`: the text for the `targetPath` may be a number, a boolean or a list.
+    #[must_use]
+    pub fn typed(self) -> Self {
+        Self {
+            is_typed: true,
+            ..self
+        }
+    }
+
     /// Adds it to `vars`, as an item of `varsFrom`.
     pub fn add_to(&self, vars: &mut Vars) -> Result<(), Diagnostic> {
         match self.content()? {
@@ -126,9 +137,14 @@ impl Input {
 
     pub(super) fn content(&self) -> Result<Content<'_>, Diagnostic> {
         if let Some(path) = &self.target {
+            let (text, span) = (self.source.text(), &Span::whole(&self.source));
+            let value = match self.is_typed {
+                true => Node::from_value(&SetFlag::by_quotes(text), span),
+                false => Node::string(text, span),
+            };
             return Ok(Content::Text(Assignment {
                 path: path.clone(),
-                value: Node::string(self.source.text(), &Span::whole(&self.source)),
+                value,
             }));
         }
         let documents = self.documents.get_or_init(|| self.parse());

@@ -133,7 +133,7 @@ impl Assignment {
     }
 }
 
-fn typed(text: &str) -> Value {
+pub(super) fn typed(text: &str) -> Value {
     match (text.to_ascii_lowercase().as_str(), text.parse::<i64>()) {
         ("true", _) => true.into(),
         ("false", _) => false.into(),

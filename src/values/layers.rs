@@ -124,8 +124,22 @@ impl Layers {
     }
 
     /// Adds a `--set`.
-    pub fn set(&mut self, assignment: &Assignment) {
-        self.layers.push(Layer::Set(assignment.clone()));
+    pub fn set(&mut self, Assignment { path, value }: &Assignment) {
+        // As a float, which is all that a secret number can be, it would be printed with an exponent.
+        let exact = |node: &Node| match node.to_value().as_i64() {
+            Some(number) if node.span.is_secret() && number.unsigned_abs() >= 1_000_000 => {
+                Node::string(&number.to_string(), &node.span)
+            }
+            _ => node.clone(),
+        };
+        let value = match value.is_list() {
+            true => Node::list(value.items().iter().map(exact), &value.span),
+            false => exact(value),
+        };
+        self.layers.push(Layer::Set(Assignment {
+            path: path.clone(),
+            value,
+        }));
     }
 
     /// Adds a map in which no template is to run.

@@ -11,6 +11,7 @@ mod layers;
 mod merged;
 mod patch;
 mod sealed;
+mod set_flag;
 mod tree;
 
 pub use command::SourceCommand;
@@ -20,6 +21,7 @@ pub use layers::Layers;
 pub use merged::{Merged, Origin, Setting};
 pub use patch::PatchOperation;
 pub use sealed::Sealed;
+pub use set_flag::SetFlag;
 
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,7 @@
 //! Text to tree and back, as Helm reads it, with positions.
 
 mod de;
+mod dialect;
 mod embedded;
 mod interned;
 mod load;

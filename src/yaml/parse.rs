@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput,
 
 use super::scalar::Reading;
 use super::syntax::{self, Locate};
-use super::{MAX_DEPTH, MAX_NODES, Style};
+use super::{MAX_DEPTH, MAX_NODES, Style, dialect};
 use crate::error::{Diagnostic, MAX_FILE_BYTES};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -107,6 +107,10 @@ impl<'a, T: ParsedTree> Reader<'a, T> {
 
     /// Every document that is not empty.
     pub fn documents(mut self) -> Result<Vec<T>, Diagnostic> {
+        // What a program prints has been through Helm's parser, or was written by its like.
+        if self.origin != TextOrigin::Program {
+            dialect::check_line_breaks(self.text, self.locate)?;
+        }
         let mut documents = Vec::new();
         loop {
             match self.next()? {
@@ -134,6 +138,12 @@ impl<'a, T: ParsedTree> Reader<'a, T> {
         Diagnostic::new(message).at(&(self.locate)(range.clone()))
     }
 
+    fn refuse(&self, reason: Option<(&str, &str)>, range: &Range<usize>) -> Result<(), Diagnostic> {
+        reason.map_or(Ok(()), |(cause, hint)| {
+            Err(self.fault(cause, range).hint(hint))
+        })
+    }
+
     fn grow(&mut self, by: Size, depth: usize, range: &Range<usize>) -> Result<(), Diagnostic> {
         self.built.nodes += by.nodes;
         self.built.bytes += by.bytes;
@@ -156,6 +166,7 @@ impl<'a, T: ParsedTree> Reader<'a, T> {
         let Some(anchor) = event.anchor_id() else {
             return self.content(event, range, depth);
         };
+        self.refuse(dialect::of_anchor(self.text, range.start), &range)?;
         let (before, deepest) = (self.built, std::mem::take(&mut self.deepest));
         let tree = self.content(event, range.clone(), depth)?;
         let anchored = Anchored {
@@ -225,14 +236,21 @@ impl<'a, T: ParsedTree> Reader<'a, T> {
                 .fault("a no-break space stands where YAML needs a space", &range)
                 .hint(syntax::NO_BREAK_SPACE));
         }
+        if style == Style::Plain {
+            self.refuse(dialect::of_bare(self.text, &range), &range)?;
+        }
         let typed = match tag.map(|tag| (tag.handle(), tag.suffix())) {
             None => style == Style::Plain,
             Some((CORE_TAGS, "null" | "bool" | "int" | "float")) => true,
             Some((CORE_TAGS, "binary")) => {
                 let bytes = BASE64_STANDARD
                     .decode(text.split_whitespace().collect::<String>())
-                    .map_err(|_| self.fault("a `!!binary` value must be base64", &range))?;
-                text = Cow::Owned(String::from_utf8_lossy(&bytes).into_owned());
+                    .ok();
+                let decoded = bytes.and_then(|it| String::from_utf8(it).ok());
+                text = Cow::Owned(decoded.ok_or_else(|| {
+                    self.fault("a `!!binary` value must be UTF-8 text in base64", &range)
+                        .hint("Helm would garble other bytes; leave out the tag to pass on the base64")
+                })?);
                 false
             }
             Some(_) => false,
@@ -275,6 +293,11 @@ impl<'a, T: ParsedTree> Reader<'a, T> {
             let (event, range) = self.next()?;
             if matches!(event, Event::MappingEnd { .. }) {
                 return Ok(T::map(map, start..range.end, self.locate));
+            }
+            if let Some((key, ScalarStyle::Plain { .. })) = event.scalar()
+                && event.tag().is_none_or(|it| it.suffix() != "str")
+            {
+                self.refuse(dialect::of_bare_key(key), &range)?;
             }
             let merges = is_merge_key(&event);
             if self.duplicates == Duplicates::Error

@@ -124,6 +124,15 @@ fn number(text: &str) -> Option<Number> {
     integer(&digits).or_else(|| float(&digits))
 }
 
+/// Helm prints a key that is a float with 32 bits, and with an exponent unless it is of middling size.
+pub(super) fn is_inexact_key(text: &str) -> bool {
+    let float = number(text).filter(|_| integer(&text.replace('_', "")).is_none());
+    float.and_then(|it| it.as_f64()).is_some_and(|it| {
+        (it as f32).to_string() != it.to_string()
+            || !((1e-4..1e6).contains(&it.abs()) || (it == 0.0 && !text.starts_with('-')))
+    })
+}
+
 fn starts_with_digit(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_digit())
 }

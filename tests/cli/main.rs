@@ -5,6 +5,7 @@ mod architecture;
 mod blueprint;
 mod charts;
 mod check;
+mod ci;
 mod data;
 mod docs;
 mod fleet;

@@ -234,7 +234,8 @@ impl StepRunner<'_> {
         }: HelmInput<'_>,
         operation: &HelmOperation<'_>,
     ) -> Result<(u32, StartingPoint)> {
-        let mut before = self.settle(self.release).await?;
+        // Among many addons its turn may be minutes away, and records and live values must be read after that.
+        let (_slot, mut before) = self.take_turn(self.release).await?;
         if let Some(uninstalled) = before.take_if(|release| release.is_uninstalled()) {
             // Helm would turn its last revision into one to roll back to.
             self.records.forget(&uninstalled).await?;
@@ -248,8 +249,7 @@ impl StepRunner<'_> {
                 .filter(|it| !it.release.is_uninstalled());
             start.revisions = self.standing_payloads(before, known).await?;
         }
-        // Among many addons its turn may be minutes away, and live values must be read after that.
-        let _slot = self.slots.take(1).await?;
+
         let replaced = new.from.replaced.iter().map(|it| it.payload.clone());
         let from = Vec::from_iter(start.revisions.iter().cloned().chain(replaced));
         let mut applied: Vec<Object> = rendered.objects.clone();

@@ -10,15 +10,22 @@ use crate::apply::operation::HelmOperation;
 use crate::apply::runner::{OnSignal, StepRunner};
 use crate::apply::verify::StartingPoint;
 use crate::apply::wait::Awaited;
+use crate::blueprint::Options;
 use crate::object::{Object, ReleaseName};
 use crate::observe::health::judged;
-use crate::plan::{PendingWrites, recorded_options};
+use crate::plan::PendingWrites;
 use crate::release::{Edit, Payload, Release, RevisionFlag};
 
 impl Executor<'_> {
     /// A rollback that no plan asked for.
-    pub async fn roll_back(&self, addon: &str, release: &Release, to: u32) -> Result<()> {
-        self.runner_for(addon, &release.name, &recorded_options(release))
+    pub async fn roll_back(
+        &self,
+        addon: &str,
+        release: &Release,
+        to: u32,
+        options: &Options,
+    ) -> Result<()> {
+        self.runner_for(addon, &release.name, options)
             .roll_back(to)
             .await
     }

@@ -136,6 +136,19 @@ impl Chart {
         })
     }
 
+    /// What stands in double quotes in the lines of templates that have `word`.
+    pub fn literals_beside(&self, word: &str) -> Vec<String> {
+        let files = self.contents.with_subcharts().flat_map(|it| &it.files);
+        let texts = files
+            .filter(|(path, _)| is_template(path))
+            .filter_map(|(_, it)| str::from_utf8(it).ok());
+        let lines = texts.flat_map(str::lines).filter(|it| it.contains(word));
+        lines
+            .flat_map(|it| it.split('"'))
+            .map(String::from)
+            .collect()
+    }
+
     /// Whether a template that this error of Helm's names calls `lookup`.
     pub fn looks_up_in(&self, error: &str) -> bool {
         self.contents.mentions(&Finder::new("lookup"), &|path, _| {

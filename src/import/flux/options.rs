@@ -3,7 +3,7 @@
 //! Flux has one set for an install and one for an upgrade. An adopted release is only upgraded, so
 //! that set wins, and a field of the other that says something else is reported as left out.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::import::draft::{AddonDraft, duration_text};
 use crate::import::fields::TrackedFields;
@@ -39,15 +39,32 @@ pub(super) fn read(spec: &TrackedFields, addon: &mut AddonDraft) {
     addon.set_option("ignoreDrift", spec.value("driftDetection.ignore"));
     addon.set_option("chartHooks", upgrade("disableHooks") != true);
     addon.set_option("test", spec.is_on("test.enable"));
-    addon.set_option("force", upgrade("force") == true);
+    addon.set_option(
+        "schemaValidation",
+        upgrade("disableSchemaValidation") != true,
+    );
+    // The values are the same in both, so they pass both checks or neither.
+    if spec.is_on("install.disableSchemaValidation") {
+        addon.set_option("schemaValidation", false);
+    }
+    if upgrade("disableWaitForJobs") == true {
+        addon.set_option("ignoreHealth", json!([{"target": {"kind": "Job"}}]));
+    }
     let history = spec.get("maxHistory").map(Node::to_value);
     addon.set_option("historyMax", history.unwrap_or(HISTORY.into()));
+    let at_install = spec.flag("install.serverSideApply");
     let server_side = match spec.text("upgrade.serverSideApply") {
         Some("enabled") => Some(true),
         Some("disabled") => Some(false),
-        _ => spec.flag("install.serverSideApply"),
+        _ => at_install,
     };
     addon.set_option("serverSide", server_side);
+    // Flux ignores it under server-side apply.
+    let forces = upgrade("force") == true;
+    addon.set_option("force", forces && server_side == Some(false));
+    if forces && server_side.is_none() {
+        addon.todo("add `force: true` if `helm get metadata` shows client-side apply, where alone Flux heeds `upgrade.force`");
+    }
 }
 
 fn rolls_back(spec: &TrackedFields) -> bool {
@@ -58,7 +75,7 @@ fn rolls_back(spec: &TrackedFields) -> bool {
     if spec.peek(strategy).and_then(|it| it.text()) == Some("rollback") {
         spec.ignore(&[strategy]);
     }
-    remediates
+    spec.text("upgrade.strategy.name") != Some("RetryOnFailure") && remediates
 }
 
 fn crds(spec: &TrackedFields) -> &'static str {

@@ -1,23 +1,42 @@
 //! One HelmRelease becomes an addon.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::objects::{InputObject, InputObjects};
 use super::{options, source};
 use crate::error::Diagnostic;
-use crate::import::draft::{AddonDraft, quoted, without_blanks};
-use crate::import::fields::{TrackedFields, each_string};
+use crate::import::draft::{AddonDraft, without_blanks};
+use crate::import::fields::TrackedFields;
+use crate::import::objects::{InputObject, InputObjects};
 use crate::patch;
 
 /// What concerns only a controller, or what bctl does anyway.
-const IGNORED: [&str; 4] = [
+const IGNORED: [&str; 7] = [
     "interval",
     "persistentClient",
-    "install.createNamespace",
     "chart.metadata",
+    "install.createNamespace",
+    "install.replace",
+    "install.disableTakeOwnership",
+    "upgrade.disableTakeOwnership",
+];
+
+/// How a controller goes on after a failure, where bctl retries, cleans up and checks in its own way.
+const HARMLESS: [&str; 14] = [
+    "install.remediation.retries",
+    "install.remediation.remediateLastFailure",
+    "install.strategy",
+    "install.disableOpenAPIValidation",
+    "upgrade.remediation.retries",
+    "upgrade.strategy.retryInterval",
+    "upgrade.cleanupOnFail",
+    "upgrade.disableOpenAPIValidation",
+    "rollback.cleanupOnFail",
+    "rollback.recreate",
+    "rollback.timeout",
+    "uninstall.timeout",
+    "uninstall.keepHistory",
+    "waitStrategy",
 ];
 
 pub(super) fn addon(
@@ -27,21 +46,21 @@ pub(super) fn addon(
     let spec = &release.spec;
     spec.ignore(&IGNORED);
     let target = spec.text("targetNamespace");
-    let mut labels = without_blanks(release.labels.clone());
-    labels.retain(|key, _| !key.contains("fluxcd.io/"));
+
     let mut addon = AddonDraft {
         id: release.id(),
         name: release.name.clone(),
         release_name: release_name(spec.text("releaseName"), target, &release.name),
         namespace: target.map(str::to_owned).or(release.namespace.clone()),
-        labels,
+        labels: release.labels("fluxcd.io/"),
+        notes: release.notes.clone(),
         ..AddonDraft::default()
     };
     match spec.text("storageNamespace").or(release.namespace.as_deref()) {
         Some(storage) if addon.namespace.is_some() => addon.check_storage(storage),
         _ => addon.todo(format!(
             "check `namespace`, as the HelmRelease at {} has none; or import with `--namespace`, or from `kustomize build`",
-            release.span
+            release.node.span
         )),
     }
     for dependency in spec.items("dependsOn").iter().map(TrackedFields::new) {
@@ -49,7 +68,9 @@ pub(super) fn addon(
         addon
             .needs
             .push(release.id_of(dependency.text("namespace"), name));
-        addon.leave_out(&within("dependsOn", &dependency));
+        addon
+            .notes
+            .extend(dependency.all_left_out("of `dependsOn`, "));
     }
     source::read(release, objects, &mut addon);
     options::read(spec, &mut addon);
@@ -61,9 +82,7 @@ pub(super) fn addon(
             .push(patch::unfold(renderer)?.to_value());
     }
     addon.post_renderers.extend(common_metadata(spec));
-    if !release.is_live {
-        note_variables(&mut addon);
-    }
+
     if spec.has("kubeConfig") {
         addon.todo("`kubeConfig` sent this release to another cluster; move it to that cluster's blueprint");
     }
@@ -71,9 +90,9 @@ pub(super) fn addon(
         addon.todo("`preserveValues` has no counterpart: add what `helm get values` has and these values lack");
     }
     if spec.is_on("suspend") {
-        addon.remark("it is suspended in Flux, so the cluster may lag behind this");
+        addon.todo("it is suspended in Flux, so the cluster may lag behind: check that this is what it should have");
     }
-    addon.leave_out(&spec.unread());
+    addon.notes.extend(spec.left_out("", &HARMLESS));
     Ok(addon)
 }
 
@@ -107,16 +126,13 @@ fn values(release: &InputObject, addon: &mut AddonDraft) {
         let key = json!({"name": source.text("name"), "namespace": namespace, "key": source.text("valuesKey")});
         let target = source.text("targetPath");
         let optional = source.is_on("optional").then_some(true);
-        let item = json!({holder: without_blanks(key), "targetPath": target, "optional": optional});
+        let typed = (!source.is_on("literal") && target.is_some()).then_some(true);
+        let item = json!({holder: without_blanks(key), "targetPath": target, "typed": typed, "optional": optional});
         addon.chart.add_source(item);
-        let is_literal = source.is_on("literal");
         if let Some(target) = target {
             addon.unset_inline(target);
-            if !is_literal {
-                addon.remark(format!("`{target}` is now always text; Flux read a number, boolean or `{{a,b}}` there as `--set` does"));
-            }
         }
-        addon.leave_out(&within("valuesFrom", &source));
+        addon.notes.extend(source.all_left_out("of `valuesFrom`, "));
     }
 }
 
@@ -126,32 +142,6 @@ fn common_metadata(spec: &TrackedFields) -> Option<Value> {
     (!metadata.is_empty()).then(
         || json!({"kustomize": {"patches": [{"target": {}, "patch": {"metadata": metadata}}]}}),
     )
-}
-
-/// A Kustomization's `postBuild` may fill in each `${NAME}` before Flux sees the HelmRelease.
-fn note_variables(addon: &mut AddonDraft) {
-    let mut names = BTreeSet::new();
-    let all = json!([addon.namespace, addon.chart, addon.post_renderers]);
-    each_string("", &all, &mut |_, text| {
-        for (at, _) in text.match_indices("${") {
-            let mut words = text[at + 2..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-            let name = words.next().filter(|name| !name.is_empty());
-            names.extend(name.map(|name| format!("${{{name}}}")));
-        }
-    });
-    if !names.is_empty() {
-        addon.todo(format!(
-            "if a Kustomization's `postBuild` fills these in, write them as vars, or import from the cluster: {}",
-            quoted(names)
-        ));
-    }
-}
-
-fn within(list: &str, item: &TrackedFields) -> Vec<String> {
-    item.unread()
-        .iter()
-        .map(|key| format!("{list}.{key}"))
-        .collect()
 }
 
 #[cfg(test)]

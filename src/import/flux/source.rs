@@ -1,8 +1,19 @@
 //! Where a HelmRelease's chart comes from.
 
-use super::objects::{InputObject, InputObjects};
-use crate::import::draft::{AddonDraft, left_out, quoted};
+use super::verify;
+use crate::import::draft::{AddonDraft, quoted};
 use crate::import::fields::TrackedFields;
+use crate::import::objects::{InputObject, InputObjects};
+use crate::import::paths::in_repository;
+
+/// Without these a download fails, or takes more than it needs.
+const HARMLESS: [&str; 5] = [
+    "insecure",
+    "passCredentials",
+    "proxySecretRef",
+    "serviceAccountName",
+    "sparseCheckout",
+];
 
 pub(super) fn is_named_by(release: &InputObject) -> bool {
     release.spec.has("chart.spec.chart") || release.spec.has("chartRef.name")
@@ -31,7 +42,9 @@ pub(super) fn read(release: &InputObject, objects: &InputObjects, addon: &mut Ad
 fn templated(holder: &InputObject, prefix: &str, objects: &InputObjects, addon: &mut AddonDraft) {
     let path = |key: &str| format!("{prefix}{key}");
     let spec = &holder.spec;
-    spec.ignore(&[&path("interval"), &path("reconcileStrategy")]);
+    spec.ignore(&[&path("interval"), &path("ignoreMissingValuesFiles")]);
+    let follows_commits = spec.text(&path("reconcileStrategy")) == Some("Revision");
+    verify::read(spec.get(&path("verify")), addon);
     let (chart, version) = (spec.string(&path("chart")), spec.string(&path("version")));
     let files = spec.items(&path("valuesFiles"));
     if !files.is_empty() {
@@ -43,6 +56,14 @@ fn templated(holder: &InputObject, prefix: &str, objects: &InputObjects, addon: 
     let kind = spec
         .text(&path("sourceRef.kind"))
         .unwrap_or("HelmRepository");
+    if kind == "GitRepository" {
+        addon.chart.path = chart.map(|it| in_repository("", &it));
+        if let Some(repository) = referenced(holder, &path("sourceRef"), objects, addon) {
+            in_git(&repository.spec, follows_commits, addon);
+            leave_out(repository, addon);
+        }
+        return;
+    }
     if kind != "HelmRepository" {
         let source = spec.text(&path("sourceRef.name")).unwrap_or_default();
         spec.ignore(&[&path("sourceRef")]);
@@ -61,17 +82,47 @@ fn templated(holder: &InputObject, prefix: &str, objects: &InputObjects, addon: 
     }
 }
 
+/// Flux takes the first of these fields of `ref` that is set.
+fn in_git(spec: &TrackedFields, follows_commits: bool, addon: &mut AddonDraft) {
+    spec.ignore(&["ignore"]);
+    let [commit, name, range, tag, branch] =
+        ["commit", "name", "semver", "tag", "branch"].map(|it| spec.text(&format!("ref.{it}")));
+    let (named_tag, named_branch) = (
+        name.and_then(|it| it.strip_prefix("refs/tags/")),
+        name.map(|it| it.trim_start_matches("refs/heads/")),
+    );
+    addon.chart.git = spec.string("url");
+    addon.chart.git_ref = match (commit.or(named_tag), named_branch, range, tag) {
+        (Some(fixed), ..) | (None, None, None, Some(fixed)) => Some(fixed.to_owned()),
+        (None, None, Some(range), _) => {
+            return addon.todo(format!(
+                "fill in `chart.ref`: Flux took the newest tag in `{range}`"
+            ));
+        }
+        _ => {
+            if !follows_commits {
+                addon.todo("pin `chart.ref`, or run `bctl lock`: Flux upgraded only for a new chart version, and bctl does for any commit");
+            }
+            Some(named_branch.or(branch).unwrap_or("master").to_owned())
+        }
+    };
+}
+
 fn in_registry(spec: &TrackedFields, addon: &mut AddonDraft) {
+    verify::read(spec.get("verify"), addon);
     spec.ignore(&["layerSelector"]);
     addon
         .chart
         .locate_in_registry(spec.text("url").unwrap_or_default());
     // A registry's tag cannot hold the `+` of a version.
     let tag = spec.text("ref.tag").map(|tag| tag.replace('_', "+"));
-    addon.chart.version = spec.string("ref.semver").or(tag);
-    if addon.chart.version.is_none() && spec.has("ref.digest") {
-        addon.todo("fill in `chart.version`: Flux chose the chart by its digest, which `bctl lock` can then pin");
-    }
+    addon.chart.version = match (spec.text("ref.digest"), spec.string("ref.semver"), tag) {
+        (None, range, tag) => range.or(tag),
+        (Some(digest), _, Some(tag)) => Some(format!("{tag}@{digest}")),
+        (Some(digest), ..) => {
+            return addon.todo(format!("fill in `chart.version` as `VERSION@{digest}`"));
+        }
+    };
 }
 
 fn referenced<'a>(
@@ -92,7 +143,7 @@ fn referenced<'a>(
     if found.is_none() {
         let id = from.id_of(namespace, name);
         addon.todo(format!(
-            "fill in `chart.repo`, or import again with the {kind} `{id}`"
+            "fill in `chart`, or import again with the {kind} `{id}`"
         ));
     }
     found
@@ -107,10 +158,11 @@ fn leave_out(source: &InputObject, addon: &mut AddonDraft) {
         | spec.text("provider").is_some_and(|it| it != "generic");
     if is_private {
         addon.remark(format!(
-            "{whose} needs credentials: give them to `helm repo add` or `helm registry login`"
+            "{whose} needs credentials: give them to `helm repo add`, `helm registry login` or Git"
         ));
     }
     addon
         .notes
-        .extend(left_out(&format!("of {whose}, "), &spec.unread()));
+        .extend(spec.left_out(&format!("of {whose}, "), &HARMLESS));
+    addon.notes.extend(source.notes.iter().cloned());
 }

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::environment::{Environments, Undecided};
 use super::release::HelmfileRelease;
-use super::values;
+use super::state::HARMLESS;
+use super::{chart, hooks, values};
 use crate::chart::AddedRepositories;
 use crate::error::Diagnostic;
-use crate::import::draft::{AddonDraft, KubeContext, duration_text, without_blanks};
+use crate::import::draft::{AddonDraft, ClusterDraft, KubeContext, duration_text, without_blanks};
 use crate::yaml::Node;
 
 /// Fields that change what is installed and have no counterpart, with the nearest thing to each.
@@ -48,21 +49,23 @@ impl HelmfileRelease<'_> {
             name: self.name.clone(),
             release_name: self.name.clone(),
             namespace: self.fields.string("namespace"),
-            context: self.context(environments),
+            cluster: ClusterDraft {
+                name: None,
+                context: self.context(environments),
+            },
             disabled: (self.fields.flag("installed") == Some(false)) | !self.meets_condition(),
             labels,
             needs: needs.map(str::to_owned).collect(),
             ..AddonDraft::default()
         };
-        if addon.context == KubeContext::Unknown {
+        if addon.cluster.context == KubeContext::Unknown {
             addon.todo(environments.todo());
         }
         if addon.namespace.is_none() {
-            addon.remark(
-                "it names no namespace: helmfile used the context's, and bctl uses `default`",
-            );
+            addon.todo("fill in `namespace`: helmfile used that of the kubeconfig's context, and bctl would use `default`");
         }
-        self.chart(&mut addon, repositories);
+        chart::read(self, &mut addon, repositories);
+        hooks::read(self, environments.only(), &mut addon);
         self.options(&mut addon);
         values::read(self, &mut addon)?;
         self.patches(&mut addon);
@@ -74,7 +77,7 @@ impl HelmfileRelease<'_> {
                 addon.todo(format!("`{key}` has no counterpart: {advice}"));
             }
         }
-        addon.leave_out(&self.fields.unread());
+        addon.notes.extend(self.fields.left_out("", &HARMLESS));
         Ok(addon)
     }
 
@@ -83,52 +86,6 @@ impl HelmfileRelease<'_> {
         condition.is_none_or(|path| {
             path == "true" || self.state.fields.is_on(&format!("renderedvalues.{path}"))
         })
-    }
-
-    fn chart(&self, addon: &mut AddonDraft, repositories: &AddedRepositories) {
-        let written = self
-            .fields
-            .text("chart")
-            .or(self.fields.text("directory"))
-            .unwrap_or_default();
-        let version = self.fields.string("version");
-        let (alias, name) = written.split_once('/').unwrap_or(("", written));
-        let on_disk = self.state.locate(written);
-        let chart = &mut addon.chart;
-        if written.starts_with("oci://") {
-            chart.locate_in_registry(written.split('@').next().unwrap_or_default());
-        } else if written.starts_with("http") && written.contains("://") && written.contains(".tgz")
-        {
-            chart.url = Some(written.to_owned());
-            return;
-        } else if written.contains("://") || written.contains("::") {
-            return addon.todo(
-                "helmfile fetched this chart with go-getter; save it, and fill in `chart.path`",
-            );
-        } else if let Some(repo) = self.state.repository(alias) {
-            (chart.repo, chart.name) = (Some(repo), Some(name.to_owned()));
-        } else if on_disk.is_dir() && !on_disk.join("Chart.yaml").exists() {
-            addon.manifests = Some(self.state.relocate(written));
-            return;
-        } else if on_disk.exists() || matches!(alias, "" | "." | "..") {
-            chart.path = Some(self.state.relocate(written));
-            return;
-        } else {
-            chart.repo = repositories.url_of(alias).map(str::to_owned);
-            chart.name = Some(name.to_owned());
-        }
-        chart.version = version;
-        if let Some((name, tag)) = chart.name.as_ref().and_then(|it| it.split_once(':')) {
-            (chart.name, chart.version) = (Some(name.to_owned()), Some(tag.replace('_', "+")));
-        }
-        if chart.repo.is_none() {
-            addon.todo(format!(
-                "fill in `chart.repo`: neither the helmfile nor Helm knows the repository `{alias}`"
-            ));
-        }
-        if written.contains('@') {
-            addon.remark("the chart's digest is not carried over; `bctl lock` pins one");
-        }
     }
 
     fn options(&self, addon: &mut AddonDraft) {
@@ -143,6 +100,7 @@ impl HelmfileRelease<'_> {
         addon.set_option("crds", if is_on("skipCRDs") { "skip" } else { "create" });
         addon.set_option("drift", "report");
         addon.set_option("force", is_on("force"));
+        addon.set_option("schemaValidation", !is_on("skipSchemaValidation"));
         addon.set_option("historyMax", self.option("historyMax"));
         let server_side = self.setting("serverSide").and_then(Node::text);
         addon.set_option(
@@ -185,9 +143,5 @@ impl HelmfileRelease<'_> {
             Ok(None) => KubeContext::Current,
             Err(Undecided) => KubeContext::Unknown,
         }
-    }
-
-    fn option(&self, key: &str) -> Value {
-        self.setting(key).map(Node::to_value).unwrap_or_default()
     }
 }

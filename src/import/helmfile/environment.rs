@@ -31,6 +31,13 @@ impl Environments {
         }
     }
 
+    pub fn only(&self) -> Option<&str> {
+        self.0
+            .first()
+            .filter(|_| self.0.len() == 1)
+            .map(String::as_str)
+    }
+
     /// The context that they all give the releases of one helmfile, if they give any.
     pub fn context<'a>(&self, state: &'a Helmfile) -> Result<Option<&'a str>, Undecided> {
         let of = |wanted: &String| state.environments().find(|(name, _)| name == wanted)?.1;

@@ -1,39 +1,55 @@
 //! The output of `helmfile build`, in which helmfile has already run its own templates.
 
 mod addon;
+mod build;
+mod chart;
 mod environment;
+mod hooks;
 mod release;
 mod state;
 mod values;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use indexmap::{IndexMap, IndexSet};
 
-pub use state::USAGE;
-
+pub use self::build::Build;
 use self::environment::Environments;
 use self::release::HelmfileRelease;
 use self::state::Helmfile;
-use super::draft::{BlueprintDraft, Note};
+use super::draft::BlueprintDraft;
 use crate::chart::AddedRepositories;
-use crate::error::{Diagnostic, Source};
+use crate::error::Diagnostic;
 use crate::yaml::{self, Duplicates};
 
-/// Reads builds of one environment for a blueprint that will be saved in the folder `home`.
-///
-/// A plain build names the values and secrets files, and one with `--embed-values` has the
-/// rendered templates. A release that is in both gets the best of each.
-pub fn read(
-    builds: &[Arc<Source>],
-    environment: Option<&str>,
-    home: &Path,
-) -> Result<BlueprintDraft> {
-    let mut states = Vec::new();
+pub const USAGE: &str = "bctl import helmfile --file helmfile.yaml";
+
+/// Reads a build of each environment, for one blueprint that will be saved in the folder `home`.
+pub fn read(builds: &[Build], home: &Path) -> Result<BlueprintDraft> {
+    let mut draft = BlueprintDraft {
+        origin: "helmfile",
+        ..BlueprintDraft::default()
+    };
     for build in builds {
-        for document in yaml::load(build, Duplicates::LastWins)? {
+        let known = draft.addons.len();
+        add_environment(build, home, &mut draft)?;
+        for addon in draft.addons[known..]
+            .iter_mut()
+            .filter(|_| builds.len() > 1)
+        {
+            addon.cluster.name = build.environment.clone();
+        }
+    }
+    draft.notes = IndexSet::<_>::from_iter(draft.notes).into_iter().collect();
+    Ok(draft)
+}
+
+/// A release that is in both forms of the build gets the best of each.
+fn add_environment(build: &Build, home: &Path, draft: &mut BlueprintDraft) -> Result<()> {
+    let mut states = Vec::new();
+    for output in &build.outputs {
+        for document in yaml::load(output, Duplicates::LastWins)? {
             if document.get("filepath").is_none() {
                 let fault = Diagnostic::new("this is not the output of `helmfile build`");
                 bail!(fault.at(&document.span).hint(format!("run `{USAGE}`")));
@@ -41,15 +57,16 @@ pub fn read(
             states.push(Helmfile::new(&document, home));
         }
     }
+    states.sort_by_cached_key(Helmfile::turn);
 
-    let mut releases = IndexMap::<_, HelmfileRelease>::new();
-    for state in &states {
+    let mut releases = IndexMap::<_, (i64, HelmfileRelease)>::new();
+    for (wave, state) in (0..).zip(&states) {
         for node in state.fields.items("releases") {
             let release = HelmfileRelease::new(state, node)?;
             let key = (&state.file, release.id());
             match releases.get_mut(&key) {
-                Some(first) => first.pair_with(release),
-                None => drop(releases.insert(key, release)),
+                Some((_, first)) => first.pair_with(release),
+                None => drop(releases.insert(key, (wave, release))),
             }
         }
     }
@@ -57,28 +74,26 @@ pub fn read(
         bail!(Diagnostic::new("found no release to import").hint(format!("run `{USAGE}`")));
     }
 
-    let environments = Environments::new(&states, environment)?;
+    let environments = Environments::new(&states, build.environment.as_deref())?;
     let repositories = AddedRepositories::read()?;
-    let addons = releases
-        .values()
-        .map(|release| release.addon(&environments, &repositories));
-    let addons = addons.collect::<Result<_, _>>()?;
-    let mut seen = IndexSet::new();
-    let mut notes: Vec<_> = (states.iter().filter(|state| seen.insert(&state.file)))
-        .flat_map(Helmfile::notes)
-        .collect();
-    if environment.is_none() {
-        notes.extend(environments.assumption(&states));
+    let mut first_states = IndexMap::new();
+    for (wave, release) in releases.values() {
+        let mut addon = release.addon(&environments, &repositories)?;
+        addon.wave = *wave;
+        draft.addons.push(addon);
+        first_states
+            .entry(&release.state.file)
+            .or_insert(release.state);
     }
-    if seen.len() > 1 {
-        notes.push(Note::Remark(
-            "helmfile applied its files one after another; bctl orders addons by `dependsOn` alone"
-                .into(),
-        ));
+    for state in &states {
+        first_states.entry(&state.file).or_insert(state);
+        draft.secrets.extend(state.decrypted_values()?);
     }
-    Ok(BlueprintDraft {
-        origin: "helmfile",
-        addons,
-        notes,
-    })
+    draft
+        .notes
+        .extend(first_states.into_values().flat_map(Helmfile::notes));
+    if build.environment.is_none() {
+        draft.notes.extend(environments.assumption(&states));
+    }
+    Ok(())
 }

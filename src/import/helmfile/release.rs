@@ -1,12 +1,16 @@
 //! One of helmfile's releases, and the files that it names.
 
+use serde_json::Value;
+
 use super::state::Helmfile;
 use crate::error::{Diagnostic, Source};
 use crate::import::fields::TrackedFields;
 use crate::yaml::{self, Duplicates, Node};
 
 /// What helmfile has already worked into other fields, or what bctl does anyway.
-const IGNORED: [&str; 12] = [
+const IGNORED: [&str; 14] = [
+    "missingFileHandlerConfig",
+    "verifyTemplate",
     "chartPath",
     "inherit",
     "valuesTemplate",
@@ -69,6 +73,10 @@ impl<'a> HelmfileRelease<'a> {
     pub fn setting(&self, key: &str) -> Option<&Node> {
         let default = self.state.fields.get(&format!("helmDefaults.{key}"));
         self.fields.get(key).or(default)
+    }
+
+    pub fn option(&self, key: &str) -> Value {
+        self.setting(key).map(Node::to_value).unwrap_or_default()
     }
 
     /// The documents of a file that the release names, if it is plain YAML on this disk.

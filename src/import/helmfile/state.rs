@@ -1,18 +1,59 @@
 //! One helmfile, as `helmfile build` prints it.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use crate::import::draft::{Note, left_out};
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::import::draft::Note;
 use crate::import::fields::TrackedFields;
+use crate::import::paths::relative;
+use crate::object::{text_of, walk};
+use crate::values::Sealed;
 use crate::yaml::Node;
 
-pub const USAGE: &str = "(helmfile build; helmfile build --embed-values) | bctl import helmfile";
+/// Settings of a release that are for helmfile's other commands, or for what bctl does in its own way.
+pub const HARMLESS: [&str; 17] = [
+    "apiVersions",
+    "kubeVersion",
+    "diffArgs",
+    "templateArgs",
+    "suppressDiff",
+    "suppressOutputLineRegex",
+    "description",
+    "cleanupOnFail",
+    "forceConflicts",
+    "deleteWait",
+    "deleteTimeout",
+    "waitRetries",
+    "disableValidation",
+    "disableValidationOnInstall",
+    "disableOpenAPIValidation",
+    "insecureSkipTLSVerify",
+    "plainHttp",
+];
+
+/// What bctl takes from `helm repo add` and `helm registry login`.
+const ACCESS: [&str; 9] = [
+    "username",
+    "password",
+    "certFile",
+    "keyFile",
+    "caFile",
+    "passCredentials",
+    "skipTLSVerify",
+    "plainHttp",
+    "registryConfig",
+];
 
 /// The comment before each document, which alone has the file's whole path.
 const SOURCE: &str = "#  Source: ";
 
 /// What helmfile has already worked into the releases, or needs only for its own running.
-const IGNORED: [&str; 16] = [
+const IGNORED: [&str; 19] = [
+    "apiVersions",
+    "kubeVersion",
+    "missingFileHandlerConfig",
     "helmBinary",
     "kustomizeBinary",
     "values",
@@ -47,12 +88,53 @@ impl Helmfile {
         let earlier = before.lines().rev();
         let mut preamble = earlier.take_while(|line| !line.starts_with("---"));
         let announced = preamble.find_map(|line| line.strip_prefix(SOURCE));
-        let file = home.join(announced.or(fields.text("filepath")).unwrap_or_default());
+        // For a file of `helmfile.d`, the comment has its folder twice.
+        let named = fields.text("filepath").unwrap_or_default();
+        let file = home.join(
+            announced
+                .filter(|_| Path::new(named).is_relative())
+                .unwrap_or(named),
+        );
         Self {
             fields,
             file,
             home: home.to_owned(),
         }
+    }
+
+    /// What to sort by. helmfile prints the files of `helmfile.d` in any order, and older ones applied them by name.
+    pub fn turn(&self) -> Option<PathBuf> {
+        self.fields
+            .text("filepath")
+            .map(PathBuf::from)
+            .filter(|it| it.is_absolute())
+    }
+
+    /// The values that came from its environments' sops files, which templates may have put anywhere.
+    pub fn decrypted_values(&self) -> Result<Vec<String>> {
+        let environments = self
+            .fields
+            .get("environments")
+            .into_iter()
+            .flat_map(Node::entries);
+        let files = environments
+            .filter_map(|(_, it)| it.get("secrets"))
+            .flat_map(Node::items);
+        let (values, mut secrets) = (self.fields.value("renderedvalues"), Vec::new());
+        for file in files
+            .filter_map(Node::text)
+            .map(|it| self.locate(it))
+            .filter(|it| it.is_file())
+        {
+            walk(&Sealed::read(&file)?.tree, &mut |place, sealed: &Value| {
+                let is_encrypted = sealed.as_str().is_some_and(crate::redact::guess::is_sealed);
+                let plain = values
+                    .pointer(place.as_str())
+                    .filter(|it| is_encrypted && !it.is_boolean());
+                secrets.extend(plain.and_then(text_of));
+            });
+        }
+        Ok(secrets)
     }
 
     /// Where a path in the helmfile leads.
@@ -98,54 +180,23 @@ impl Helmfile {
         for repository in self.fields.items("repositories") {
             let repository = TrackedFields::new(repository);
             repository.ignore(&["url", "oci"]);
-            let whose = format!(
-                "bctl takes logins and TLS settings from `helm repo add` and `helm registry login`; of the repository `{}`, ",
-                repository.text("name").unwrap_or_default()
-            );
-            notes.extend(left_out(&whose, &repository.unread()));
+            let name = repository.text("name").unwrap_or_default();
+            if ACCESS.iter().filter(|it| repository.has(it)).count() > 0 {
+                notes.push(Note::Remark(format!(
+                    "give the login and TLS settings of the repository `{name}` to `helm repo add` or `helm registry login`"
+                )));
+            }
+            notes.extend(repository.all_left_out(&format!("of the repository `{name}`, ")));
+        }
+        // With no release of its own, nothing gets its defaults.
+        if self.fields.items("releases").is_empty() {
+            self.fields.ignore(&["helmDefaults"]);
         }
         let whose = format!("of {}, ", relative(&self.file, &self.home).display());
-        notes.extend(left_out(&whose, &self.fields.unread()));
+        notes.extend(
+            self.fields
+                .left_out(&whose, &HARMLESS.map(|it| format!("helmDefaults.{it}"))),
+        );
         notes
-    }
-}
-
-/// The way from the folder `base` to `path`. Both are absolute.
-fn relative(path: &Path, base: &Path) -> PathBuf {
-    let mut parts = Vec::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(parts.pop()),
-            part => parts.push(part),
-        }
-    }
-    let pairs = base.components().zip(&parts);
-    let shared = pairs.take_while(|(a, b)| a == *b).count();
-    let up = base.components().skip(shared).map(|_| Component::ParentDir);
-    let way: PathBuf = up.chain(parts.into_iter().skip(shared)).collect();
-    if way.as_os_str().is_empty() {
-        ".".into()
-    } else {
-        way
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn paths_start_from_the_blueprint() {
-        for (path, expected) in [
-            ("/repo/ops/./charts/a", "charts/a"),
-            ("/repo/ops/helmfile.d/../v.yaml", "v.yaml"),
-            ("/repo/charts/a", "../charts/a"),
-            ("/repo/ops/.", "."),
-        ] {
-            assert_eq!(
-                relative(Path::new(path), Path::new("/repo/ops")),
-                Path::new(expected)
-            );
-        }
     }
 }

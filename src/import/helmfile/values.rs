@@ -1,70 +1,44 @@
 //! A release's `values`, `secrets`, `set` and `setString`, of which the later wins.
-//!
-//! In a blueprint all of `valuesFrom` comes before `values`. So a file stays a file only while
-//! nothing inline has come before it.
-
 use serde_json::{Value, json};
 
+use super::USAGE;
 use super::release::HelmfileRelease;
-use super::state::USAGE;
-use crate::error::{Diagnostic, Span};
+use crate::error::Diagnostic;
 use crate::import::draft::{AddonDraft, quoted, without_blanks};
 use crate::import::fields::{TrackedFields, each_string};
+use crate::import::values::ValuesDraft;
 use crate::redact::guess;
-use crate::template::escape;
-use crate::values::{Assignment, KeyPath, Layers};
+use crate::values::{KeyPath, SetFlag};
 use crate::yaml::Node;
 
-pub(super) fn read(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<(), Diagnostic> {
-    let mut values = merged(release, addon)?;
-    encrypted(release, addon, &mut values);
+const SETS: [(&str, SetFlag); 2] = [("set", SetFlag::Set), ("setString", SetFlag::SetString)];
 
-    let mut layers = Layers::default();
-    layers.merge(Node::from_value(&values, &Span::named("values")))?;
-    let mut files = Vec::new();
-    for (key, is_typed) in [("set", true), ("setString", false)] {
+pub(super) fn read(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<(), Diagnostic> {
+    let sets = SETS.iter().flat_map(|(key, _)| release.fields.items(key));
+    let mut draft = ValuesDraft::new(sets.filter_map(|it| it.get("name")?.text()));
+    add_files(release, addon, &mut draft)?;
+    for (key, flag) in SETS {
         for entry in release.fields.items(key) {
             let fields = TrackedFields::new(entry);
-            let name = fields.string("name").unwrap_or_default();
-            let path = KeyPath::parse(&name).map_err(|fault| fault.at(&entry.span))?;
-            // All of the build counts as secret. Which values are is guessed when the blueprint is written.
-            let scalar = |node: &Node| {
-                let value = as_helm_reads(node, is_typed).to_value();
-                Node::from_value(&value, &Span::named(key))
-            };
-            let (value, file) = (fields.get("value"), fields.text("file"));
-            let value = match (value, file, fields.items("values")) {
-                (Some(value), ..) => scalar(value),
-                (None, Some(file), _) => {
-                    files.push((release.state.relocate(file), name));
-                    continue;
-                }
+            let path = KeyPath::parse(fields.text("name").unwrap_or_default())
+                .map_err(|fault| fault.at(&entry.span))?;
+            // helmfile escapes commas and braces, so no value is a list.
+            let scalar = |node: &Node| flag.scalar(node.text().unwrap_or_default());
+            match (
+                fields.get("value"),
+                fields.text("file"),
+                fields.items("values"),
+            ) {
+                (Some(value), ..) => draft.set(path, &scalar(value)),
+                (None, Some(file), _) => draft.set_file(path, release.state.relocate(file)),
                 // helmfile passes over an entry with an empty value.
-                (None, None, []) => continue,
-                (None, None, items) => Node::list(items.iter().map(scalar), &entry.span),
-            };
-            layers.set(&Assignment { path, value });
-        }
-    }
-    addon.chart.values = layers.finish(None)?.value;
-    for (path, number) in layers.whole_numbers() {
-        let (place, values) = (path.pointer(), &mut addon.chart.values);
-        let is_overridden = files.iter().any(|(_, target)| *target == path.to_string());
-        if !is_overridden && values.pointer(place.as_str()) == Some(&number.into()) {
-            // An item of a list stays, to hold its place.
-            if place.back().is_some_and(|it| it.to_index().is_err()) {
-                place.delete(values);
+                (None, None, []) => {}
+                (None, None, items) => draft.set(path, &items.iter().map(scalar).collect()),
             }
-            addon.chart.set.insert(path.to_string(), number.into());
         }
     }
-    for (file, target) in files {
-        addon.unset_inline(&target);
-        addon
-            .chart
-            .add_source(json!({"file": file, "targetPath": target}));
-    }
-    if addon.manifests.is_some()
+    draft.finish(addon, |addon, values| encrypted(release, addon, values))?;
+    if addon.manifest.is_some()
         && !without_blanks(json!(std::mem::take(&mut addon.chart))).is_empty()
     {
         addon.todo("helmfile gave values to these manifests; write them as `postRenderers`");
@@ -72,23 +46,11 @@ pub(super) fn read(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<
     Ok(())
 }
 
-/// What Helm makes of a value that helmfile gives to `--set`, with its commas and braces escaped.
-fn as_helm_reads(node: &Node, is_typed: bool) -> Node {
-    let mut chars = node.text().unwrap_or_default().chars();
-    let unescaped = std::iter::from_fn(|| {
-        chars
-            .next()
-            .and_then(|c| if c == '\\' { chars.next() } else { Some(c) })
-    });
-    let text: String = unescaped.collect();
-    match Assignment::new("key", &text, &node.span) {
-        Ok(Assignment { value, .. }) if is_typed && !value.is_list() => value,
-        _ => Node::string(&text, &node.span),
-    }
-}
-
-/// Adds the leading files of `values` to `valuesFrom`, and returns the rest merged.
-fn merged(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<Value, Diagnostic> {
+fn add_files(
+    release: &HelmfileRelease,
+    addon: &mut AddonDraft,
+    draft: &mut ValuesDraft,
+) -> Result<(), Diagnostic> {
     let entries = release.fields.items("values");
     let path_of = |entry: &Node| entry.as_str().map(|path| prefixed(release, path));
     let is_absent = |entry: &Node| path_of(entry).is_some_and(|path| is_absent(release, &path));
@@ -97,11 +59,6 @@ fn merged(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<Value, Di
     let embedded = embedded.filter(|it| it.len() == present);
     let mut embedded = embedded.unwrap_or_default().iter();
 
-    // `set` can change one item of a list, which the blueprint can only do if it has the list.
-    let sets = ["set", "setString"].map(|key| release.fields.items(key));
-    let names = sets.into_iter().flatten().filter_map(|set| set.get("name"));
-    let mut is_inline = names.filter_map(Node::text).any(|it| it.contains('['));
-    let mut layers = Layers::default();
     for entry in entries {
         let rendered = (!is_absent(entry)).then(|| embedded.next()).flatten();
         let path = path_of(entry);
@@ -113,18 +70,13 @@ fn merged(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<Value, Di
                 }
                 vec![entry.clone()]
             }
-            (Some(path), Some(documents), _) if !is_inline && can_stay(&documents) => {
-                let text = documents.first().map_or("", |it| it.span.source().text());
-                let template = (escape(text) != text).then_some(false);
-                let source = json!({"file": release.state.relocate(path), "template": template});
-                addon.chart.add_source(source);
+            (Some(path), Some(documents), _) if can_stay(&documents) => {
+                draft.add_file(&release.state.relocate(path), documents, addon)?;
                 continue;
             }
             (Some(_), Some(documents), _) => documents,
             (Some(path), None, Some(rendered)) => {
-                addon.remark(format!(
-                    "`values` has {path} as helmfile rendered it for this environment"
-                ));
+                addon.remark(format!("`values` has {path} as helmfile rendered it"));
                 note_ambiguous_booleans(rendered, addon);
                 vec![rendered.clone()]
             }
@@ -139,12 +91,9 @@ fn merged(release: &HelmfileRelease, addon: &mut AddonDraft) -> Result<Value, Di
                 continue;
             }
         };
-        is_inline = true;
-        for document in documents.into_iter().filter(|it| !it.is_null()) {
-            layers.merge(document)?;
-        }
+        draft.merge(documents)?;
     }
-    Ok(layers.finish(None)?.value)
+    Ok(())
 }
 
 /// Adds `secrets` to `valuesFrom`. sops leaves keys readable, so those can be taken out of `values`.
@@ -217,8 +166,8 @@ fn note_ambiguous_booleans(values: &Node, addon: &mut AddonDraft) {
         }
     });
     if !paths.is_empty() {
-        addon.remark(format!(
-            "text here, but true or false to Helm if a values file had it unquoted: {}",
+        addon.todo(format!(
+            "write true or false for these if a values file had them unquoted, since Helm read them so: {}",
             quoted(paths)
         ));
     }

@@ -103,10 +103,7 @@ impl Examination {
     fn invalid(causes: Vec<Cause>) -> Self {
         match causes.is_empty() {
             true => Self::default(),
-            false => Self::refused(
-                causes,
-                "correct the values, or mend the chart's object with a patch",
-            ),
+            false => Self::refused(causes, "correct the values, or patch the chart's object"),
         }
     }
 

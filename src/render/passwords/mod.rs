@@ -3,6 +3,7 @@
 //! What differs between two renderings of the same inputs is random. Each random span that stood in the same place
 //! before is a password, and gets its earlier value wherever it lands. Certificates, names and annotations stay new.
 
+mod ciphers;
 mod spans;
 mod spellings;
 
@@ -88,7 +89,7 @@ impl Rendered {
         let (mut random, names) = self.random_fields(repeated, earlier);
         // A password is surest where it stands alone in a Secret, and that is where it is rotated.
         random.sort_by_key(|it| (!it.id.is_secret(), it.texts[0].len()));
-        let passwords = self.passwords(&random, &names);
+        let passwords = self.passwords(&random, &names, &self.cipher_keys()?);
         let (mut values, mut fields) = (BTreeMap::new(), Fields::default());
         let mut set = |values: &mut BTreeMap<_, _>, field: &RandomField, text: &str| {
             let value = values
@@ -195,7 +196,24 @@ impl Rendered {
         (fields, names)
     }
 
-    fn passwords(&self, fields: &[RandomField], names: &[[String; 2]]) -> Vec<Password> {
+    /// The texts that a chart which encrypts may use as its key.
+    fn cipher_keys(&self) -> Result<Vec<String>> {
+        let (chart, mut keys) = (&self.chart, Vec::new());
+        if chart.chart.mentions("encryptAES") || chart.values_json.contains("encryptAES") {
+            for values in [&chart.values.value, &chart.chart.defaults()?] {
+                walk(values, &mut |_, it| keys.extend(text_of(it)));
+            }
+            keys.extend(chart.chart.literals_beside("encryptAES"));
+        }
+        Ok(keys)
+    }
+
+    fn passwords(
+        &self,
+        fields: &[RandomField],
+        names: &[[String; 2]],
+        cipher_keys: &[String],
+    ) -> Vec<Password> {
         // A key goes with its certificate. With none around, it is a secret like any other.
         let renews_keys = fields.iter().any(|it| {
             random_spans(&it.texts[0], &it.texts[1])
@@ -238,6 +256,7 @@ impl Rendered {
                         || it.parse::<u32>().is_ok()
                 };
                 let kept = found.iter().filter_map(|it| it[at]).find(fits);
+                let kept = kept.filter(|it| !ciphers::is_outdated(&new, it, cipher_keys));
                 if let Some(kept) =
                     kept.filter(|_| !is_anew && passwords.iter().all(|it| it.new != new))
                 {

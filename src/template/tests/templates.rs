@@ -259,6 +259,13 @@ fn runaway_templates_are_stopped() {
         "${% for a in range(9999) %}${% for b in range(9999) %}${% endfor %}${% endfor %}",
         "${% macro m() %}${{ m() }}${% endmacro %}${{ m() }}",
         "${% set n = namespace(a=1) %}${% set n.a = n %}${{ n }}",
+        "${% set n = namespace() %}${% set n.a = [n] %}${{ n.a ~ '' }}",
+        "${% set n = namespace() %}${% set m = n %}${% set m.a = n %}${{ n.a == n.a.a }}",
+        "${% set n = namespace(a=namespace()) %}${% set n.a.b = n.a %}${{ n.a ~ '' }}",
+        "${% set n = namespace(a=1) %}${% set n.a = n.items() %}${{ n.a ~ '' }}",
+        "${% set n = namespace(a=[]) %}${% for i in range(90000) %}${% set n.a = [n.a] %}${% endfor %}",
+        "${% set n = namespace(a=[]) %}${% for i in range(20000) %}${% set n.a = [[[[[[[[n.a]]]]]]]] %}${% endfor %}${{ n.a ~ '' }}",
+        "${% set n = namespace(a=[]) %}${% for i in range(99999) %}${% set n.a = dict(a=[[[[[[[[n.a]]]]]]]]) %}${% endfor %}",
         "${{ 'x' * 99999999 }}",
         "${{ '{:99999999999}'.format(1) }}",
         &["${{ 1", &"+1".repeat(50_000), " }}"].concat(),
@@ -279,4 +286,11 @@ fn runaway_templates_are_stopped() {
     ] {
         assert!(scope(&[]).render(&node(text)).is_err(), "{text}");
     }
+}
+
+#[test]
+fn a_namespace_carries_values_out_of_a_loop() {
+    let text = "${% set ns = namespace(all=[], by={}) %}${% for namespace in ['ns', 'b'] %}\
+        ${% set ns.all = ns.all + [namespace] %}${% endfor %}${{ ns.all | join }}${{ ns['by'].items() | length }} ns";
+    assert_eq!(rendered(&scope(&[]), text), "nsb0 ns");
 }

@@ -3,5 +3,6 @@
 mod bad_input;
 mod changes;
 mod life_cycle;
+mod oldest_kubernetes;
 mod ownership;
 mod quickstart;

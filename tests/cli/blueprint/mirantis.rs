@@ -95,6 +95,8 @@ fn what_bctl_would_not_install_is_an_error_with_the_addon_to_write() {
           certManagement:
             clusterIssuers: [{name: own, spec: {selfSigned: {}}}]
         components:
+          certificateAuthorities:
+            issuers: [{name: older, namespace: web, spec: {ca: {secretName: root}}}]
           core:
             ingress: {enabled: true, provider: ingress-nginx, config: {controller: {replicaCount: 2}}}
           addons:
@@ -107,6 +109,9 @@ fn what_bctl_would_not_install_is_an_error_with_the_addon_to_write() {
         .says("replicaCount: 2")
         .says("does not install `resources`")
         .says("kind: ClusterIssuer")
+        .says("does not install `components.certificateAuthorities`")
+        .says("kind: Issuer")
+        .says("secretName: root")
         .says("`dryRun` can only be false");
 }
 

@@ -14,8 +14,7 @@ const INTRODUCTION: &str = "\
 Results go to stdout and progress to stderr. The exit status is 0, or 1 for any failure; 2 only ever means that
 `--detailed-exitcode` found changes.
 
-This page is generated from the definitions behind `--help`. `BCTL_UPDATE=1 cargo test --test cli is_current` rewrites it and
-every other generated file: `completions/`, `docs/blueprint.schema.json` and `src/object/schema.txt`.
+This page is [generated](contributing.md) from the definitions behind `--help`.
 ";
 
 /// A flag that this many commands have is described once.

@@ -2,5 +2,6 @@
 
 mod commands;
 mod completions;
+mod guides;
 mod package;
 mod pages;

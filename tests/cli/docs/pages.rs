@@ -9,7 +9,7 @@ use crate::support::*;
 
 /// The text of each page at the top of the repository and under docs/.
 fn pages() -> BTreeMap<PathBuf, String> {
-    let entries = ["", "docs"]
+    let entries = ["", "docs", "docs/guides"]
         .into_iter()
         .flat_map(|folder| in_repo(folder).read_dir().unwrap());
     let paths = entries.map(|entry| entry.unwrap().path());
@@ -20,7 +20,7 @@ fn pages() -> BTreeMap<PathBuf, String> {
 }
 
 /// The prose and the fenced blocks of a page. A block starts with its language.
-fn split(page: &str) -> (String, Vec<&str>) {
+pub fn split(page: &str) -> (String, Vec<&str>) {
     let parts = Vec::from_iter(page.split("```"));
     (
         parts.iter().step_by(2).copied().collect(),
@@ -58,7 +58,11 @@ fn furnish(w: &World, blueprint: &str) {
 #[test]
 fn every_whole_blueprint_validates() {
     let mut checked = 0;
-    for (path, page) in pages() {
+    // The guides' blueprints are applied, with the files around them.
+    for (path, page) in pages()
+        .into_iter()
+        .filter(|(path, _)| !path.starts_with(in_repo("docs/guides")))
+    {
         let blocks = split(&page)
             .1
             .into_iter()

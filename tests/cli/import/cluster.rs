@@ -133,3 +133,24 @@ fn the_blueprint_keeps_to_the_context_that_was_imported(w: &World) {
         json!([{"name": "prod", "kubeContext": "prod"}])
     );
 }
+
+#[test]
+fn what_only_names_a_secret_is_written_down() {
+    let w = &World::new(HELM_4);
+    w.config_chart("app");
+    w.write(
+        "values.yaml",
+        "
+        auth: {existingSecret: db-login, passwordSecretKey: password, userSecretKey: username}
+        server: {certificateSecret: web-tls, signingKeys: 6h}
+        admin: {password: p4f1c09}
+    ",
+    );
+    w.helm("install app charts/app -n <ns> --create-namespace -f values.yaml")
+        .ok();
+    let imported = w.bctl("import cluster -n <ns>").ok();
+    imported
+        .never_says("p4f1c09")
+        .says("variables to set: 1.")
+        .says("certificateSecret: web-tls");
+}

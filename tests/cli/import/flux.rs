@@ -11,7 +11,12 @@ const SOURCES: &str = "
     apiVersion: source.toolkit.fluxcd.io/v1
     kind: OCIRepository
     metadata: {name: dns, namespace: dns}
-    spec: {url: 'oci://registry.example.test/charts/dns', ref: {tag: 1.2.3_up1}, verify: {provider: cosign}}
+    spec: {url: 'oci://registry.example.test/charts/dns', ref: {tag: 1.2.3_up1}, verify: {provider: cosign, matchOIDCIdentity: [{issuer: '^https://login$', subject: team}]}}
+    ---
+    apiVersion: source.toolkit.fluxcd.io/v1
+    kind: GitRepository
+    metadata: {name: branch, namespace: flux-system}
+    spec: {url: 'https://git.example.test/charts', ref: {branch: main}}
 ";
 
 fn release(metadata: &str, spec: &str) -> String {
@@ -92,11 +97,10 @@ fn a_folder_becomes_a_blueprint_that_behaves_as_flux_did() {
         releaseName: frontend
         chart:
           spec: {chart: web, version: '>=1.0', sourceRef: {kind: HelmRepository, name: site, namespace: flux-system}}
-        dependsOn: [{name: dns, namespace: dns}, {name: elsewhere}]
+        dependsOn: [{name: dns, namespace: dns}]
         timeout: 10m0s
-        serviceAccountName: deployer
-        install: {createNamespace: true, disableHooks: true}
-        upgrade: {crds: CreateReplace, remediation: {retries: 3}}
+        install: {createNamespace: true}
+        upgrade: {disableSchemaValidation: true, crds: CreateReplace, remediation: {retries: 3}}
         test: {enable: true}
         driftDetection: {mode: enabled, ignore: [{paths: [/spec/replicas], target: {kind: Deployment}}]}
         valuesFrom: [{kind: Secret, name: web, optional: true}]
@@ -128,7 +132,8 @@ fn the_list_that_kubectl_prints_is_read_from_stdin() {
 
     let blueprint = keep(&w, &w.bctl("import flux").stdin(&list).ok());
 
-    let chart = json!({"name": "dns", "repo": "oci://registry.example.test/charts", "version": "1.2.3+up1", "values": {"url": "${HOST}"}});
+    let chart = json!({"name": "dns", "repo": "oci://registry.example.test/charts", "version": "1.2.3+up1",
+        "verify": {"cosign": {"identity": ".*(?:team).*", "issuer": "^https://login$"}}, "values": {"url": "${HOST}"}});
     assert_eq!(
         addon(&blueprint, "dns"),
         &json!({"name": "dns", "namespace": "dns", "chart": chart})
@@ -158,6 +163,32 @@ fn what_would_change_a_release_blocks_the_blueprint() {
         ),
         (here("values: {host: 'a.${DOMAIN:=x}'}"), "`${DOMAIN}`"),
         (
+            here("test: {enable: true, filters: [{name: wipe, exclude: true}]}"),
+            "`test.filters`",
+        ),
+        (
+            here("test: {enable: true, ignoreFailures: true}"),
+            "`test.ignoreFailures`",
+        ),
+        (here("serviceAccountName: tenant"), "`serviceAccountName`"),
+        (
+            here("install: {disableHooks: true}"),
+            "`install.disableHooks`",
+        ),
+        (here("dependsOn: [{name: elsewhere}]"), "`dns/elsewhere`"),
+        (here("upgrade: {force: true}"), "`force: true`"),
+        (here("suspend: true"), "suspended"),
+        (
+            chart("sourceRef: {kind: GitRepository, name: branch}"),
+            "pin `chart.ref`",
+        ),
+        (
+            chart(
+                "verify: {secretRef: {name: pub}}, sourceRef: {kind: HelmRepository, name: site}",
+            ),
+            "keys/pub.pub",
+        ),
+        (
             here("kubeConfig: {secretRef: {name: b}}"),
             "another cluster",
         ),
@@ -176,7 +207,7 @@ fn what_would_change_a_release_blocks_the_blueprint() {
         ),
         (
             chart("sourceRef: {kind: GitRepository, name: git}"),
-            "GitRepository `git`",
+            "GitRepository `flux-system/git`",
         ),
         (
             chart("valuesFiles: [prod.yaml], sourceRef: {kind: HelmRepository, name: site}"),
@@ -208,4 +239,107 @@ fn input_with_no_release_is_an_error_rather_than_an_empty_blueprint() {
             ""
         );
     }
+}
+
+#[test]
+fn a_chart_from_git_is_upgraded_as_flux_would() {
+    let (w, origin) = (&World::new(HELM_4), World::bare());
+    let _server = w.git_server(&origin, None);
+    let chart = origin.chart("app").template(
+        "config.yaml",
+        "
+        apiVersion: v1
+        kind: ConfigMap
+        metadata: {name: app}
+        data: {db: {{ toJson .Values.db | quote }} }
+    ",
+    );
+    origin.tag("v1");
+    w.write_bytes("app.tgz", chart.package());
+    w.helm("install app app.tgz -n <ns> --create-namespace --server-side=true")
+        .ok();
+    w.patch(
+        "ConfigMap/<ns>/app",
+        json!({"metadata": {"labels": {"added": "later"}}}),
+    );
+    let texts = json!({"a": "\"4815\"", "b": "'admin'", "c": "primary", "d": "5432", "e": "{x,true}", "f": "'kept'", "g": "48151623"});
+    w.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db", "namespace": "<ns>"}, "stringData": texts}).to_string());
+    let source = |key: &String| json!({"kind": "Secret", "name": "db", "valuesKey": key, "targetPath": format!("db.{key}"), "literal": key == "f"});
+    let spec = json!({
+        "chart": {"spec": {"chart": "./charts/app", "sourceRef": {"kind": "GitRepository", "name": "own"}}},
+        "upgrade": {"force": true, "serverSideApply": "enabled"},
+        "valuesFrom": Value::from_iter(texts.as_object().unwrap().keys().map(source)),
+    });
+    let git = "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: own}, spec: {url: '<git>', ref: {tag: v1}}}\n";
+    w.write(
+        "flux.yaml",
+        &(git.to_owned() + &release("name: app, namespace: <ns>", &spec.to_string())),
+    );
+
+    keep(
+        w,
+        w.bctl("import flux flux.yaml --name <id>")
+            .ok()
+            .says("TODOs: 0."),
+    );
+    w.bctl("apply --adopt").ok();
+
+    let live = w.object("ConfigMap/<ns>/app");
+    let expected = json!({"a": "4815", "b": "admin", "c": "primary", "d": 5432, "e": ["x", true], "f": "'kept'", "g": "48151623"});
+    assert_eq!(live["data"]["db"], expected.to_string());
+    assert_eq!(live["metadata"]["labels"]["added"], "later");
+    w.bctl("plan --detailed-exitcode").ok();
+}
+
+#[test]
+fn variables_come_from_the_kustomization_that_applies_the_file() {
+    let w = World::bare();
+    w.write("repo/sources.yaml", SOURCES);
+    let kustomization = |path: &str, post_build: &str| {
+        format!(
+            "---\n{{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {{name: a, namespace: flux-system}}, spec: {{path: {path}, postBuild: {post_build}}}}}\n"
+        )
+    };
+    let own = "{substitute: {ZONE: eu, COUNT: '3'}, substituteFrom: [{kind: ConfigMap, name: site}, {kind: Secret, name: site}]}";
+    w.write(
+        "repo/clusters.yaml",
+        &(kustomization("./apps/prod", own)
+            + &kustomization("./apps/test", "{substitute: {ZONE: us, OTHER: x}}")),
+    );
+    w.write("repo/settings.yaml", "
+        {apiVersion: v1, kind: ConfigMap, metadata: {name: site, namespace: flux-system}, data: {ZONE: loses, DOMAIN: example.test}}
+        ---
+        {apiVersion: v1, kind: Secret, metadata: {name: site, namespace: flux-system}, stringData: {TOKEN: 'ENC[AES256_GCM,data:x]'}}
+    ");
+    let spec = "
+        chartRef: {kind: OCIRepository, name: dns}
+        values:
+          host: a.${ZONE}.${DOMAIN}
+          replicas: ${COUNT}
+          ${ZONE}/size: ${SIZE:=small}
+          script: echo $${HOME} $PATH
+          token: ${TOKEN}
+          other: x-${OTHER}
+    ";
+    w.write(
+        "repo/apps/prod/dns/release.yaml",
+        &release("name: dns, namespace: dns", spec),
+    );
+
+    let imported = w.bctl("import flux repo").ok();
+
+    let blueprint = keep(
+        &w,
+        imported.says("fills in for `${OTHER}`;").says("TODOs: 1."),
+    );
+    let expected = json!({
+        "host": "a.eu.example.test", "replicas": 3, "eu/size": "small", "script": "echo ${HOME} $PATH",
+        "token": "${{ vars.TOKEN }}", "other": "x-${{ vars.OTHER }}",
+    });
+    assert_eq!(addon(&blueprint, "dns")["chart"]["values"], expected);
+    let key = json!({"name": "site", "namespace": "flux-system", "key": "TOKEN"});
+    assert_eq!(
+        blueprint["spec"]["varsFrom"],
+        json!([{"secretKeyRef": key, "targetPath": "TOKEN", "typed": true}])
+    );
 }

@@ -4,20 +4,6 @@ use super::*;
 
 const IMPORT: &str = r#"(helmfile build; helmfile build --embed-values) | "$BCTL" import helmfile"#;
 
-fn provide_helmfile(w: &World) {
-    w.provide(HELMFILE);
-    w.set_env("HELMFILE_UPGRADE_NOTICE_DISABLED", "true");
-}
-
-/// A world in which helmfile can build `helmfile`.
-fn building(helmfile: &str) -> World {
-    let w = World::offline(HELM_4);
-    provide_helmfile(&w);
-    w.config_chart("app");
-    w.write("helmfile.yaml", helmfile);
-    w
-}
-
 on_both_helms!(what_helmfile_installed_is_adopted_in_place);
 fn what_helmfile_installed_is_adopted_in_place(w: &World) {
     provide_helmfile(w);
@@ -83,7 +69,7 @@ fn what_helmfile_installed_is_adopted_in_place(w: &World) {
     assert_eq!(w.object("ConfigMap/<ns>/db")["data"]["greeting"], "patched");
 
     let imported = w
-        .sh(&format!("{IMPORT} --name <id> --secrets-file secrets.env"))
+        .bctl("import helmfile --file helmfile.yaml --name <id> --secrets-file secrets.env")
         .ok();
 
     imported
@@ -110,7 +96,7 @@ fn the_blueprint_is_short_and_lists_what_it_leaves_out() {
         "
         repositories:
           - {name: site, url: 'https://charts.example.test/', username: ci, password: hunter2}
-        helmDefaults: {wait: true, timeout: 600, verify: true, kubeContext: 'arn:aws:eks:eu:1:cluster/prod'}
+        helmDefaults: {wait: true, timeout: 600, keyring: keys.gpg, cleanupOnFail: true, kubeContext: 'arn:aws:eks:eu:1:cluster/prod'}
         releases:
           - name: ingress
             namespace: edge
@@ -118,6 +104,7 @@ fn the_blueprint_is_short_and_lists_what_it_leaves_out() {
             version: 1.10
             labels: {tier: edge}
             atomic: true
+            verify: true
             values: [values.yaml, {replicas: 2, token: hunter2}]
             secrets: [secrets.yaml]
             hooks: [{events: [presync], command: 'true'}]
@@ -126,6 +113,7 @@ fn the_blueprint_is_short_and_lists_what_it_leaves_out() {
         ",
     );
     w.write("values.yaml", "a: 1\n");
+    w.write("keys.gpg", "");
     w.write(
         "secrets.yaml",
         "token: ENC[AES256_GCM,data:x]\nsops: {mac: x}\n",
@@ -145,6 +133,7 @@ fn what_would_change_a_release_blocks_the_blueprint() {
         releases:
           - {name: a, namespace: x, chart: ./charts/app, values: [a.yaml.gotmpl]}
           - {name: b, namespace: x, chart: nowhere/app, postRenderer: ./script}
+          - {name: c, chart: ./charts/app, recreatePods: true, hooks: [{events: [cleanup], command: echo, args: ['{{ .Event.Error }}']}]}
         ",
     );
     w.write("a.yaml.gotmpl", "name: {{ .Release.Name }}\n");
@@ -156,7 +145,11 @@ fn what_would_change_a_release_blocks_the_blueprint() {
     imported.says("a: TODO: add the values in a.yaml.gotmpl");
     imported
         .says("b: TODO: fill in `chart.repo`")
-        .says("b: TODO: `postRenderer`");
+        .says("b: TODO: `postRenderer`")
+        .says("c: TODO: fill in `namespace`")
+        .says("c: TODO: not carried over, so check that you can do without: `recreatePods`")
+        .says("c: TODO: write the Go templates of the hook `echo`")
+        .says("no hook runs at `cleanup`");
     keep(&w, &imported);
     w.bctl("validate")
         .fails()
@@ -196,7 +189,7 @@ fn anything_but_a_build_is_refused_with_the_way_out() {
     w.write("helmfile.yaml", "releases: [{name: a, chart: b}]\n");
     for args in ["import helmfile helmfile.yaml", "import helmfile"] {
         let output = w.bctl(args).fails();
-        assert_eq!(output.says("helmfile build --embed-values").stdout, "");
+        assert_eq!(output.says("helmfile --file").stdout, "");
     }
 }
 
@@ -291,4 +284,141 @@ fn an_unknown_environment_never_means_the_current_context() {
     w.bctl("apply -f hasty.yaml")
         .fails()
         .says("does not say which cluster it is");
+}
+
+#[test]
+fn a_build_that_fails_halfway_gives_no_blueprint() {
+    let w = building("helmfiles: [first.yaml, second.yaml.gotmpl]");
+    w.write(
+        "first.yaml",
+        "releases: [{name: first, namespace: x, chart: ./charts/app}]",
+    );
+    w.write("second.yaml.gotmpl", "releases: [{name: second, namespace: '{{ requiredEnv \"REGION\" }}', chart: ./charts/app}]");
+    let import = || w.bctl("import helmfile --file helmfile.yaml --environment default");
+
+    assert_eq!(import().fails().says("REGION").stdout, "");
+    let blueprint = keep(&w, &import().env("REGION", "north").ok());
+    assert_eq!(addon(&blueprint, "second")["namespace"], "north");
+}
+
+#[test]
+fn the_order_of_files_becomes_dependencies() {
+    let w = building(
+        "
+        helmfiles: [first.yaml, off.yaml, second.yaml]
+        releases: [{name: last, namespace: x, chart: ./charts/app}]
+    ",
+    );
+    let releases = |list: &[&str]| {
+        let release =
+            |it: &&str| format!("- {{namespace: x, chart: <dir>/charts/app, name: {it}}}\n");
+        "releases:\n".to_owned() + &String::from_iter(list.iter().map(release))
+    };
+    w.write("first.yaml", &releases(&["a", "b, needs: [a]", "c"]));
+    w.write("off.yaml", &releases(&["gone, installed: false"]));
+    w.write("second.yaml", &releases(&["d", "e, needs: [d]"]));
+    w.write("helmfile.d/2.yaml", &releases(&["two"]));
+    w.write(
+        "helmfile.d/1.yaml",
+        &releases(&["one, values: [values/one.yaml]"]),
+    );
+    w.write("helmfile.d/values/one.yaml", "a: 1");
+    let needs = |blueprint: &Value, name| addon(blueprint, name)["dependsOn"].clone();
+
+    let nested = keep(&w, &w.bctl("import helmfile -f helmfile.yaml").ok());
+    assert_eq!(
+        json!(["c", "d", "e", "last"].map(|it| needs(&nested, it))),
+        json!([null, ["b", "c"], ["d"], ["e"]])
+    );
+    let folder = keep(&w, &w.bctl("import helmfile -f helmfile.d").ok());
+    assert_eq!(needs(&folder, "two"), json!(["one"]));
+    w.bctl("values one").ok().says("a: 1");
+}
+
+on_both_helms!(hooks_and_charts_from_git_are_carried_over);
+fn hooks_and_charts_from_git_are_carried_over(w: &World) {
+    provide_helmfile(w);
+    w.provide(KUBECTL);
+    let origin = World::bare();
+    let _server = w.git_server(&origin, None);
+    origin.config_chart("app");
+    origin.tag("v1");
+    origin
+        .config_chart("app")
+        .values("config: {greeting: unreleased}");
+    origin.commit();
+    w.write("helmfile.yaml", "helmfiles: [team/helmfile.yaml]");
+    w.write(
+        "team/note.sh",
+        "echo \"$1:$(kubectl -n <ns> get cm/app -o jsonpath={.data.greeting})\" >> ran\n",
+    );
+    w.write(
+        "team/helmfile.yaml",
+        "
+        releases:
+          - name: app
+            namespace: <ns>
+            chart: git::<git>@charts/app?ref=v1
+            hooks:
+              - {events: [presync], command: sh, args: [note.sh, 'before-{{ .Release.Name }}']}
+              - {events: [postsync], command: sh, args: [note.sh, after]}
+    ",
+    );
+    w.tool(HELMFILE, "sync").ok();
+    assert_eq!(w.read("team/ran"), "before-app:\nafter:hello\n");
+    w.write("team/ran", "");
+
+    keep(
+        w,
+        &w.bctl("import helmfile -f helmfile.yaml --name <id> --secrets-file secrets.env")
+            .ok(),
+    );
+
+    adopts_in_place(w, &["ConfigMap/<ns>/app"]);
+    w.write("team/ran", "");
+    w.bctl("plan --set app.config.greeting=new").ok();
+    w.bctl("apply --set app.config.greeting=new").ok();
+    assert_eq!(w.read("team/ran"), "before-app:hello\nafter:new\n");
+}
+
+#[test]
+fn a_todo_about_the_whole_helmfile_blocks_the_blueprint() {
+    let w = building(
+        "
+        hooks: [{events: [cleanup], command: 'true'}]
+        releases: [{name: a, namespace: x, chart: ./charts/app}]
+    ",
+    );
+    keep(
+        &w,
+        w.bctl("import helmfile -f helmfile.yaml")
+            .ok()
+            .says("TODO: of helmfile.yaml")
+            .says("`hooks`"),
+    );
+    w.bctl("validate").fails().says("settle the TODOs above");
+    w.sh(r#"grep -v ^TODO blueprint.yaml | "$BCTL" validate -f -"#)
+        .ok();
+}
+
+#[test]
+fn what_an_environment_decrypted_is_withheld_whatever_it_looks_like() {
+    let w = World::bare();
+    w.write_sealed(
+        "secrets.yaml",
+        "db: {name: quiet-heron, port: 61234, up: true}\n",
+    );
+    let build = "
+        filepath: helmfile.yaml
+        environments: {prod: {secrets: [secrets.yaml]}}
+        renderedvalues: {db: {name: quiet-heron, port: 61234, up: true}, zone: open}
+        releases:
+          - {name: a, namespace: x, chart: ./a, values: [{where: 'db/quiet-heron/x', port: 61234, up: true, zone: open}]}
+    ";
+    let imported = w.bctl("import helmfile").stdin(build).ok();
+    imported
+        .never_says("quiet-heron")
+        .never_says("61234")
+        .says("zone: open")
+        .says("up: true");
 }

@@ -1,6 +1,8 @@
 //! A team's releases reach an empty plan with nothing reinstalled.
 
+mod argocd;
 mod cluster;
+mod environments;
 mod flux;
 mod helmfile;
 
@@ -8,6 +10,20 @@ use crate::support::*;
 
 /// Text that is a template to bctl, to Helm or to Prometheus, and must reach the cluster as it is.
 const BRACES: &str = "${{ github.sha }} ${% x %} {{ vars.a }} {{ $labels.pod }}";
+
+fn provide_helmfile(w: &World) {
+    w.provide(HELMFILE);
+    w.set_env("HELMFILE_UPGRADE_NOTICE_DISABLED", "true");
+}
+
+/// A world in which helmfile can build `helmfile`.
+fn building(helmfile: &str) -> World {
+    let w = World::offline(HELM_4);
+    provide_helmfile(&w);
+    w.config_chart("app");
+    w.write("helmfile.yaml", helmfile);
+    w
+}
 
 /// Saves an import's output as the blueprint, and returns it parsed.
 fn keep(w: &World, imported: &Output) -> Value {

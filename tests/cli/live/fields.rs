@@ -208,3 +208,20 @@ fn the_plan_shows_what_an_upgrade_overwrites_and_who_set_it(w: &World) {
     w.bctl("apply").ok();
     assert_eq!(container(w)["image"], "example.test/app:1.0");
 }
+
+on_both_helms!(a_rollback_leaves_the_fields_of_ignore_drift);
+fn a_rollback_leaves_the_fields_of_ignore_drift(w: &World) {
+    w.config_chart("web");
+    let ignore = "ignoreDrift: [{paths: [/data/zones]}]";
+    apply(w, "config: {zones: first, greeting: one}", ignore);
+    apply(w, "config: {zones: second, greeting: two}", ignore);
+    w.patch(CONFIG_MAP, json!({"data": {"zones": "edited"}}));
+    w.bctl("rollback web").ok();
+    assert_eq!(data(w), json!({"zones": "edited", "greeting": "one"}));
+
+    web(w, "", "timeout: '${{ vars.broken }}'");
+    w.bctl("rollback web --revision 2")
+        .ok()
+        .says("`ignoreDrift`");
+    assert_eq!(data(w)["greeting"], "two");
+}

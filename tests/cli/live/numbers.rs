@@ -50,5 +50,7 @@ fn a_secret_number_stays_out_of_helms_arguments() {
     let helm = w.spy_on_helm();
     w.bctl("apply").env("PIN", "471147").ok();
     assert_eq!(data(w)["pin"], "471147");
+    w.bctl("apply").env("PIN", "47114711").ok();
+    assert_eq!(data(w)["pin"], "47114711");
     assert!(!helm.take().concat().contains("471147"));
 }

@@ -276,3 +276,32 @@ fn a_hash_follows_the_password_that_the_user_gives(w: &World) {
     apply(w, "password: second", "");
     assert!(bcrypt::verify("second", &secret(w, "hash")).unwrap());
 }
+
+#[test]
+fn encrypted_text_follows_what_it_encrypts() {
+    let w = &World::new(HELM_4);
+    w.chart("web").values("key: from-the-defaults").template(
+        "secret.yaml",
+        r#"
+        apiVersion: v1
+        kind: Secret
+        metadata: {name: db}
+        stringData:
+          given: {{ encryptAES .Values.key .Values.text | quote }}
+          fixed: {{ encryptAES "in the template" .Values.text | quote }}
+          random: {{ encryptAES .Values.key (randAlphaNum 20) | quote }}
+    "#,
+    );
+    let applied = |values| {
+        apply(w, values, "");
+        ["given", "fixed", "random"].map(|key| secret(w, key))
+    };
+    let first = applied("text: one");
+    assert_eq!(applied("text: one, other: 1"), first);
+    let changed = applied("text: two");
+    assert_eq!(
+        [0, 1, 2].map(|at| changed[at] == first[at]),
+        [false, false, true]
+    );
+    assert_settled(w);
+}

@@ -81,3 +81,45 @@ fn a_run_that_loses_its_lock_stops_with_its_helm() {
     wait_until_helm_is_dead(&w);
     assert_eq!(w.object(&lease)["spec"]["holderIdentity"], "a rival");
 }
+
+#[test]
+fn a_slow_server_does_not_cost_a_run_its_lock() {
+    let w = World::new(HELM_4);
+    w.config_chart("web");
+    web(
+        &w,
+        "",
+        "hooks: [{events: [preApply], command: sleep, args: ['16']}]",
+    );
+    let proxy = w.proxy();
+    proxy.set_rule(|request| {
+        match request.method == "PATCH" && request.path.contains("/leases/") {
+            true => Handling::Delay(std::time::Duration::from_millis(4200)),
+            false => Handling::Pass,
+        }
+    });
+    w.bctl("apply").ok();
+    assert_eq!(greeting(&w, "web"), "hello");
+}
+
+#[test]
+fn an_addon_reads_its_records_only_when_its_turn_has_come() {
+    let w = World::new(HELM_4);
+    w.config_chart("web");
+    w.addons(
+        &["a", "b", "c"]
+            .map(|it| format!("- {{name: {it}, namespace: <ns>, chart: {{path: charts/web}}}}\n"))
+            .concat(),
+    );
+    let proxy = w.proxy();
+    let held = hold(&proxy, helm_writes("/configmaps"));
+    let run = w.bctl("apply --concurrency 1").spawn();
+    held.wait();
+
+    let requests = proxy.take_requests().join("\n");
+    let has_read =
+        ["a", "b", "c"].map(|it| requests.contains(&format!("owner%3Dhelm%2Cname%3D{it}")));
+    assert_eq!(has_read.iter().filter(|it| **it).count(), 1, "{requests}");
+    held.let_through();
+    run.wait().exited(0);
+}

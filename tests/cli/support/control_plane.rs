@@ -22,11 +22,26 @@ pub(super) fn block_on<T>(future: impl Future<Output = T>) -> T {
     RUNTIME.block_on(future)
 }
 
+/// The oldest Kubernetes that bctl is tested on.
+pub const OLDEST_KUBERNETES: &str = "1.29.4";
+
+/// The version of every control plane: `BCTL_TEST_KUBERNETES`, or the sandbox's own.
+pub fn kubernetes_version() -> &'static str {
+    static CHOSEN: LazyLock<Option<String>> =
+        LazyLock::new(|| std::env::var("BCTL_TEST_KUBERNETES").ok());
+    CHOSEN.as_deref().unwrap_or(Tool::API_SERVER.version)
+}
+
 impl World {
     /// Lets `bctl sandbox up` and `--sandbox` work in this world without installing anything.
     pub fn provide_control_plane_programs(&self) {
-        for tool in [Tool::ETCD, Tool::API_SERVER, Tool::CONTROLLERS] {
-            self.provide(tool);
+        self.provide_kubernetes(kubernetes_version());
+    }
+
+    fn provide_kubernetes(&self, version: &'static str) {
+        self.provide(Tool::ETCD);
+        for tool in [Tool::API_SERVER, Tool::CONTROLLERS] {
+            self.provide(Tool { version, ..tool });
         }
     }
 
@@ -63,7 +78,12 @@ impl ControlPlane {
     pub fn with_flags(words: &str) -> Arc<Self> {
         let host = World::bare();
         host.provide_control_plane_programs();
-        let program = Tool::API_SERVER.pinned().unwrap();
+        let program = Tool {
+            version: kubernetes_version(),
+            ..Tool::API_SERVER
+        }
+        .pinned()
+        .unwrap();
         host.script(
             "kube-apiserver",
             &format!("exec '{}' {words}", program.display()),
@@ -73,8 +93,12 @@ impl ControlPlane {
 
     /// A new and empty one.
     pub fn start() -> Arc<Self> {
+        Self::of_version(kubernetes_version())
+    }
+
+    pub fn of_version(version: &'static str) -> Arc<Self> {
         let host = World::bare();
-        host.provide_control_plane_programs();
+        host.provide_kubernetes(version);
         Self::start_in(host)
     }
 

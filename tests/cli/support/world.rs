@@ -268,6 +268,11 @@ impl World {
         symlink(tool.pinned().unwrap(), link).unwrap();
     }
 
+    /// Lets scripts call the binary under test as `bctl`.
+    pub fn provide_bctl(&self) {
+        symlink(super::BCTL, self.vacate("bctl")).unwrap();
+    }
+
     /// Puts a shell script on this world's `PATH`, in place of any other of its name.
     pub fn script(&self, name: &str, body: &str) -> PathBuf {
         let path = self.vacate(name);

@@ -180,3 +180,88 @@ fn a_patch_gives_the_chart_what_rfc_6902_says(w: &World) {
         assert_eq!(found, expected, "{chart}");
     }
 }
+
+/// Separated by `¦`.
+const SYNTAX: &str = "a¦1¦0¦e¦_¦.¦-¦+¦:¦: ¦ ¦\n¦\n  ¦\t¦#¦ #¦?¦? ¦- ¦[¦]¦{¦}¦,¦'¦\"¦\\¦&a ¦&a¦*a¦!¦!!str ¦!!int ¦!!float ¦!!bool ¦\
+    !!null ¦!!binary ¦!x ¦|¦|+¦|2¦>¦>-¦<<: ¦~¦%¦@¦\r¦\r\n¦\u{85}¦\u{2028}¦\u{feff}¦\u{a0}¦0x¦0o¦0b¦1e3¦yes¦=¦2001-01-01¦\\x41¦1.5¦123456789.123";
+const PLACES: [&str; 11] = [
+    "k: ¦\n",
+    "k: [¦]\n",
+    "k: {¦}\n",
+    "¦: v\n",
+    "k:\n  ¦\n",
+    "k: \"¦\"\n",
+    "k: '¦'\n",
+    "k: |\n  ¦\nz: 1\n",
+    "k: >\n  ¦\n",
+    "j: &a {q: 1}\nk: ¦\n",
+    "k:\n- ¦\n",
+];
+
+#[test]
+fn yaml_that_helm_reads_is_read_alike_or_refused() {
+    let w = &World::offline(HELM_4);
+    let mut rng = Rng::with_seed(setting("BCTL_TEST_SEED", 1));
+    let pieces = Vec::from_iter(SYNTAX.split('¦'));
+    let texts = Vec::from_iter((0..setting("BCTL_TEST_ROUNDS", 8000)).map(|_| {
+        let middle: String = (0..rng.usize(1..5))
+            .map(|_| *rng.choice(&pieces).unwrap())
+            .collect();
+        rng.choice(PLACES).unwrap().replace('¦', &middle)
+    }));
+    let template = "
+        kind: Readings
+        all:
+        {{- range .Values.texts }}
+        - '{{ fromYaml . | toJson | b64enc }}'
+        {{- end }}
+    ";
+    w.chart("reader").template("all.yaml", template);
+    w.write_bytes(
+        "texts.yaml",
+        bctl::yaml::to_helm_json(&json!({"texts": texts})),
+    );
+    let readings = w
+        .helm("template charts/reader -f texts.yaml")
+        .ok()
+        .documents()
+        .remove(0);
+
+    let (mut alike, mut unlike) = (0, Vec::new());
+    for (text, reading) in texts.iter().zip(readings["all"].as_array().unwrap()) {
+        let helms: Value =
+            serde_json::from_slice(&BASE64_STANDARD.decode(reading.as_str().unwrap()).unwrap())
+                .unwrap_or_default();
+        let ours = bctl::yaml::load(
+            &bctl::error::Source::new("values.yaml", text),
+            bctl::yaml::Duplicates::LastWins,
+        );
+        match ours.as_deref() {
+            _ if helms.is_null() || helms.get("Error").is_some() => {}
+            Ok([ours]) if as_floats(ours.to_value()) == as_floats(helms.clone()) => alike += 1,
+            Ok([ours]) => unlike.push(format!(
+                "{text:?} is {helms} to Helm, and {} to bctl",
+                ours.to_value()
+            )),
+            _ => {}
+        }
+    }
+    assert!(
+        unlike.is_empty() && alike > texts.len() / 3,
+        "{alike} alike\n{}",
+        unlike.join("\n")
+    );
+}
+
+/// Helm has no other numbers.
+fn as_floats(value: Value) -> Value {
+    match value {
+        Value::Number(number) => json!(number.as_f64()),
+        Value::Array(items) => items.into_iter().map(as_floats).collect(),
+        Value::Object(map) => map
+            .into_iter()
+            .map(|(key, it)| (key, as_floats(it)))
+            .collect(),
+        other => other,
+    }
+}

@@ -76,9 +76,8 @@ fn with_several_clusters_each_line_says_which() {
             - {name: web, namespace: '<ns>-${{ cluster.name }}', chart: {path: charts/web}}
         ",
     );
-    // The examples read the ids from the comment in this way.
+    // The GitLab example reads the ids from the comment in this way.
     let ids = r"sed -n 's/^PLAN_ID: .\([0-9a-f]*\).*/\1/p' plan.md | paste -sd, -";
-    assert!(include_str!("../../../../examples/ci/github-actions.yaml").contains(ids));
     assert!(include_str!("../../../../examples/ci/gitlab-ci.yaml").contains(ids));
     w.write(
         "plan.md",
