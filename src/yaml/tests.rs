@@ -231,7 +231,9 @@ fn mutated_text_gives_an_error_or_one_meaning() {
         let (nodes, values) = match (with_spans, parse_documents(&text)) {
             (Ok(nodes), Ok(values)) => (nodes, values),
             (Err(one), Err(other)) => return fuzz::refused(one) || fuzz::refused(other),
-            (Err(one), _) if one.message().contains("for a line break") => return fuzz::refused(one),
+            (Err(one), _) if one.message().contains("for a line break") => {
+                return fuzz::refused(one);
+            }
             _ => panic!("only one reader accepts {text:?}"),
         };
         let from_nodes: Vec<_> = nodes.iter().map(Node::to_value).collect();

@@ -51,8 +51,11 @@ pub(super) fn build(objects: &InputObjects, draft: &mut BlueprintDraft) -> Resul
                 source.name()
             )));
         }
+        if object.group == GROUP {
+            continue;
+        }
         let is_live = !object.metadata("uid").is_null();
-        if is_live || object.group == GROUP || !object.group.ends_with(".toolkit.fluxcd.io") {
+        if is_live || !object.group.ends_with(".toolkit.fluxcd.io") {
             built.extend(InputObject::new(&object.node, object.namespace.as_deref()));
             continue;
         }

@@ -16,10 +16,21 @@ const HARMLESS: [&str; 5] = [
 ];
 
 pub(super) fn is_named_by(release: &InputObject) -> bool {
-    release.spec.has("chart.spec.chart") || release.spec.has("chartRef.name")
+    ["chart.spec.chart", "chart.spec.url", "chartRef.name"]
+        .iter()
+        .any(|it| release.spec.peek(it).is_some())
 }
 
 pub(super) fn read(release: &InputObject, objects: &InputObjects, addon: &mut AddonDraft) {
+    if let (Some("OCIRepository"), Some(spec)) = (
+        release.spec.text("chart.kind"),
+        release.spec.peek("chart.spec"),
+    ) {
+        release.spec.ignore(&["chart.spec"]);
+        let spec = TrackedFields::new(spec);
+        in_registry(&spec, addon);
+        return leave_out("its OCIRepository", &spec, addon);
+    }
     if !release.spec.has("chartRef.name") {
         return templated(release, "chart.spec.", objects, addon);
     }
@@ -35,7 +46,7 @@ pub(super) fn read(release: &InputObject, objects: &InputObjects, addon: &mut Ad
             ));
         }
     }
-    leave_out(source, addon);
+    leave_out_of(source, addon);
 }
 
 /// A chart that is given as in a HelmChart, by the fields under `prefix`.
@@ -60,7 +71,7 @@ fn templated(holder: &InputObject, prefix: &str, objects: &InputObjects, addon: 
         addon.chart.path = chart.map(|it| in_repository("", &it));
         if let Some(repository) = referenced(holder, &path("sourceRef"), objects, addon) {
             in_git(&repository.spec, follows_commits, addon);
-            leave_out(repository, addon);
+            leave_out_of(repository, addon);
         }
         return;
     }
@@ -78,7 +89,7 @@ fn templated(holder: &InputObject, prefix: &str, objects: &InputObjects, addon: 
         repository.spec.ignore(&["type"]);
         let url = repository.spec.text("url");
         addon.chart.repo = url.map(|url| url.trim_end_matches('/').to_owned());
-        leave_out(repository, addon);
+        leave_out_of(repository, addon);
     }
 }
 
@@ -149,9 +160,16 @@ fn referenced<'a>(
     found
 }
 
-fn leave_out(source: &InputObject, addon: &mut AddonDraft) {
-    let spec = &source.spec;
-    let whose = format!("the {} `{}`", source.kind, source.name);
+fn leave_out_of(source: &InputObject, addon: &mut AddonDraft) {
+    leave_out(
+        &format!("the {} `{}`", source.kind, source.name),
+        &source.spec,
+        addon,
+    );
+    addon.notes.extend(source.notes.iter().cloned());
+}
+
+fn leave_out(whose: &str, spec: &TrackedFields, addon: &mut AddonDraft) {
     spec.ignore(&["interval", "timeout"]);
     let is_private = spec.has("secretRef")
         | spec.has("certSecretRef")
@@ -164,5 +182,4 @@ fn leave_out(source: &InputObject, addon: &mut AddonDraft) {
     addon
         .notes
         .extend(spec.left_out(&format!("of {whose}, "), &HARMLESS));
-    addon.notes.extend(source.notes.iter().cloned());
 }

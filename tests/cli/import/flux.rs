@@ -312,7 +312,7 @@ fn variables_come_from_the_kustomization_that_applies_the_file() {
         {apiVersion: v1, kind: Secret, metadata: {name: site, namespace: flux-system}, stringData: {TOKEN: 'ENC[AES256_GCM,data:x]'}}
     ");
     let spec = "
-        chartRef: {kind: OCIRepository, name: dns}
+        chart: {kind: OCIRepository, spec: {url: 'oci://registry.example.test/dns', ref: {tag: '${COUNT}.0.0'}}}
         values:
           host: a.${ZONE}.${DOMAIN}
           replicas: ${COUNT}
@@ -337,6 +337,7 @@ fn variables_come_from_the_kustomization_that_applies_the_file() {
         "token": "${{ vars.TOKEN }}", "other": "x-${{ vars.OTHER }}",
     });
     assert_eq!(addon(&blueprint, "dns")["chart"]["values"], expected);
+    assert_eq!(addon(&blueprint, "dns")["chart"]["version"], "3.0.0");
     let key = json!({"name": "site", "namespace": "flux-system", "key": "TOKEN"});
     assert_eq!(
         blueprint["spec"]["varsFrom"],
