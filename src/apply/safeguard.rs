@@ -21,7 +21,10 @@ impl StepRunner<'_> {
         release: &ReleaseName,
         ids: impl IntoIterator<Item = &'i ObjectId>,
     ) -> Result<()> {
-        let patch = ownership(release);
+        let mut patch = ownership(release);
+        // Nothing would update kubectl's copy of the object, so it would keep a Secret's old data for good.
+        patch["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] =
+            serde_json::Value::Null;
         try_join_all(
             ids.into_iter()
                 .map(|id| self.cluster.merge(id, &patch, HELM_MANAGER)),

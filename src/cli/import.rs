@@ -234,8 +234,13 @@ fn report(imported: &Imported, secrets_file: Option<&Path>) -> io::Result<()> {
         )?,
         None => writeln!(out, "`--secrets-file FILE` saves their values.")?,
     }
+    let choice = if imported.clusters > 1 {
+        " --all-clusters"
+    } else {
+        ""
+    };
     writeln!(
         out,
-        "Save the blueprint in this folder, then run `bctl validate` and `bctl plan --adopt`."
+        "Save the blueprint in this folder, then run `bctl validate` and `bctl plan --adopt{choice}`."
     )
 }

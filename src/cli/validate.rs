@@ -11,7 +11,7 @@ use crate::report::{count, notice};
 use crate::resolve;
 use crate::resolve::Findings;
 
-/// Check the blueprint for every cluster, offline, and report all faults at once
+/// Check the blueprint for every cluster, offline, and report all errors at once
 #[derive(Debug, clap::Args)]
 #[command(
     visible_alias = "verify",

@@ -23,6 +23,7 @@ const UNFINISHED_FILE: &str = "TODO: settle the TODOs above, then delete this li
 pub struct Imported {
     pub text: String,
     pub addons: usize,
+    pub clusters: usize,
     /// Each note, with the addon that it is about. They are in the text too, as comments.
     pub notes: Vec<(Option<String>, Note)>,
     pub variables: Vec<Variable>,
@@ -94,6 +95,7 @@ impl BlueprintDraft {
         Imported {
             text: text + "  components:\n    addons:\n" + &list,
             addons,
+            clusters: writer.clusters.count(),
             notes,
             variables: writer.literals.variables,
         }
@@ -188,7 +190,9 @@ impl Writer {
                         } else {
                             &[name, key]
                         };
+                        self.literals.is_in_values = matches!(key.as_str(), "values" | "set");
                         *value = self.literals.template(path, value, false);
+                        self.literals.is_in_values = false;
                     }
                 }
                 _ => *value = self.literals.template(&[name], value, false),
@@ -251,7 +255,7 @@ fn shared_notes(variants: &[AddonDraft], clusters: &[&str]) -> Vec<Note> {
 
 fn notes_on(variables: &[Variable]) -> impl Iterator<Item = Note> {
     let kinds = [
-        (true, "what looks secret"),
+        (true, "what may be secret"),
         (false, "what came from sops or a `ref+` address"),
     ];
     kinds.into_iter().filter_map(|(is_known, what)| {

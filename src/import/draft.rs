@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::literal::{VAR_END, VAR_START};
+use super::literal::{KnownSecret, VAR_END, VAR_START};
 use crate::values::KeyPath;
 
 #[derive(Debug, Default)]
@@ -17,8 +17,7 @@ pub struct BlueprintDraft {
     pub(super) notes: Vec<Note>,
     pub(super) vars: Map<String, Value>,
     pub(super) vars_from: Vec<Value>,
-    /// Texts that the other tool kept secret, whatever they look like.
-    pub(super) secrets: Vec<String>,
+    pub(super) secrets: Vec<KnownSecret>,
 }
 
 /// Something that was not carried over as it stood.

@@ -13,7 +13,7 @@ use crate::template::escape;
 pub(super) const VAR_START: char = '\u{fdd0}';
 pub(super) const VAR_END: char = '\u{fdd1}';
 
-/// Text for a draft that the blueprint will fill in from `vars`.
+/// Text for a draft that the blueprint will fill in from `vars`. Filters may follow the name.
 pub(super) fn var(name: &str) -> String {
     format!("{VAR_START}{name}{VAR_END}")
 }
@@ -48,10 +48,19 @@ impl Variable {
     }
 }
 
+/// Text that the other tool kept out of its files, whatever it looks like.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct KnownSecret {
+    pub text: String,
+    /// The environment variable that it came from.
+    pub variable: Option<String>,
+}
+
 pub(super) struct Literals {
     secret_values: SecretValues,
-    /// Those that are secret whatever they look like.
-    secrets: Vec<String>,
+    secrets: Vec<KnownSecret>,
+    /// Whether a chart's values are being written. Elsewhere, what came from the environment is a name or a version.
+    pub is_in_values: bool,
     taken: HashSet<String>,
     /// Each variable's name, by the name that it wanted and the text that it stands for.
     declared: HashMap<(String, String), String>,
@@ -61,13 +70,18 @@ pub(super) struct Literals {
 }
 
 impl Literals {
-    pub fn new(secret_values: SecretValues, mut secrets: Vec<String>) -> Self {
-        secrets
-            .retain(|it| it.len() >= MIN_SECRET_BYTES && secret_values == SecretValues::Withhold);
+    pub fn new(secret_values: SecretValues, mut secrets: Vec<KnownSecret>) -> Self {
+        secrets.retain(|it| {
+            it.text.len() >= MIN_SECRET_BYTES && secret_values == SecretValues::Withhold
+        });
         Self {
             secret_values,
+            taken: secrets
+                .iter()
+                .filter_map(|it| it.variable.clone())
+                .collect(),
             secrets,
-            taken: HashSet::new(),
+            is_in_values: false,
             declared: HashMap::new(),
             variants: Default::default(),
             variables: Vec::new(),
@@ -82,7 +96,9 @@ impl Literals {
             Value::Array(items) => (items.iter())
                 .map(|item| self.template(path, item, is_secret && !item.is_object()))
                 .collect(),
-            Value::Number(number) if is_hidden || self.secrets.contains(&number.to_string()) => {
+            Value::Number(number)
+                if is_hidden || self.known().any(|it| it.text == number.to_string()) =>
+            {
                 let name = self.declare(path, &number.to_string());
                 format!("${{{{ env(\"{name}\") | fromJson }}}}").into()
             }
@@ -119,6 +135,12 @@ impl Literals {
         template + &template_for(&text[done..])
     }
 
+    fn known(&self) -> impl Iterator<Item = &KnownSecret> {
+        self.secrets
+            .iter()
+            .filter(|it| self.is_in_values || it.variable.is_none())
+    }
+
     /// In order, and of two that start together the longer first.
     fn secret_parts(&self, text: &str) -> Vec<Range<usize>> {
         let mut parts = guess::secret_parts(text);
@@ -126,8 +148,17 @@ impl Literals {
             self.secret_values == SecretValues::Withhold
                 && !text[it.clone()].contains([VAR_START, VAR_END])
         });
-        let known = self.secrets.iter().flat_map(|it| text.match_indices(it));
-        parts.extend(known.map(|(at, secret)| at..at + secret.len()));
+        for secret in self.known() {
+            // A variable may well hold a plain word, such as the `prod` in `product`.
+            let is_word = |it: &Range<usize>| {
+                !text[..it.start].ends_with(char::is_alphanumeric)
+                    && !text[it.end..].starts_with(char::is_alphanumeric)
+            };
+            let found = text
+                .match_indices(&secret.text)
+                .map(|(at, it)| at..at + it.len());
+            parts.extend(found.filter(|it| secret.variable.is_none() || is_word(it)));
+        }
         parts.sort_by_key(|it| (it.start, std::cmp::Reverse(it.end)));
         parts
     }
@@ -152,8 +183,13 @@ impl Literals {
         if !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
             name.insert(0, '_');
         }
+        let origin = self
+            .known()
+            .find(|it| it.text == text)
+            .and_then(|it| it.variable.clone());
+        let name = origin.clone().unwrap_or(name);
         let declare = |(wanted, _): &(String, String)| {
-            let name = names::reserve(wanted, '_', &mut self.taken);
+            let name = origin.unwrap_or_else(|| names::reserve(wanted, '_', &mut self.taken));
             self.variables.push(Variable {
                 name: name.clone(),
                 value: (!guess::is_sealed(text)).then(|| text.to_owned()),

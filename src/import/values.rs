@@ -38,6 +38,7 @@ impl ValuesDraft {
         addon: &mut AddonDraft,
     ) -> Result<(), Diagnostic> {
         if self.is_inline {
+            addon.remark(format!("`values` has a copy of {path}, since a file cannot come after inline values or under a `set` of a list's item"));
             return self.merge(documents);
         }
         let text = documents.first().map_or("", |it| it.span.source().text());

@@ -132,8 +132,9 @@ fn show_live_objects<'a>(
             let after = object.with_encoded_data();
             let mut before = after.clone();
             before.take_live_values(&differences(&after, &live.value));
-            (change.effect, change.before, change.after) =
-                (Effect::Adopted, Some(before.value), Some(after.value));
+            let differs = before.value != after.value;
+            change.effect = Effect::Adopted;
+            (change.before, change.after) = differs.then_some((before.value, after.value)).unzip();
         }
         Ok(())
     }))?;

@@ -127,6 +127,10 @@ impl LiveValues {
                 wanted.iter().all(Option::is_some),
                 wanted.first().is_some_and(is_same),
             );
+            // After a takeover, the former manager still holds what Helm then set to the same.
+            let is_as_released = |old: &Object| {
+                old.value.pointer(difference.place.as_str()) == difference.live.as_ref()
+            };
             let exemption = Exemption::of(&applied, live, &difference, &ignored);
             let exemption = exemption
                 .filter(|it| rollout.options.drift.strictness().allows(it))
@@ -158,6 +162,7 @@ impl LiveValues {
                 }
                 None if difference.live.is_some()
                     && !Crd::is(&object.id)
+                    && (was_edited || !earlier.first().is_some_and(is_as_released))
                     && is_not_helms(&difference, was_edited, is_unchanged) =>
                 {
                     lost.push(difference)

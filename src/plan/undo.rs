@@ -61,7 +61,7 @@ pub fn decide_undo(
             SideEffect::Crds => format!("`{addon}` keeps its CRDs as the run left them"),
             SideEffect::Hooks => format!("what the hooks of `{addon}` did is not undone"),
             SideEffect::Purge => format!("what was purged of `{addon}` does not come back"),
-            SideEffect::Adoption => format!("`{addon}` stays adopted, so it is uninstalled if it leaves the file; `bctl disown {addon}` lets go of it"),
+            SideEffect::Adoption => format!("`{addon}` stays adopted, so it is uninstalled if it leaves the file; `bctl disown {addon}` leaves it installed with no owner"),
         }));
         steps.extend(step.map(|step| Ok(Step { suspends, ..step? })));
     }
@@ -171,7 +171,9 @@ fn way_back<'a>(
         RunAction::Purge => return impossible("what was purged does not come back"),
         RunAction::Repair => return impossible("a repair keeps no copy of what it overwrote"),
         RunAction::Adopt => {
-            return impossible("it was adopted as it was; `bctl disown` lets go of it");
+            return impossible(
+                "it was adopted as it was; `bctl disown` leaves it installed with no owner",
+            );
         }
         RunAction::Disown => {
             return impossible("it was disowned; `bctl apply --adopt` takes it back");

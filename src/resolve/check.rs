@@ -53,9 +53,9 @@ pub async fn check(
         let names: Vec<_> = on.into_iter().collect();
         match names.len() {
             count if count == clusters.len() => fault,
-            1 => fault.hint(format!("this fault is only on the cluster {}", names[0])),
+            1 => fault.hint(format!("this error is only on the cluster {}", names[0])),
             _ => fault.hint(format!(
-                "this fault is only on the clusters {}",
+                "this error is only on the clusters {}",
                 some_of(&names)
             )),
         }

@@ -222,7 +222,7 @@ fn choose<'a>(
         Some(stray) if !matches!(origin, Origin::ChartGit(_) | Origin::ManifestGit(_)) => {
             Err(Diagnostic::new(format!("`ref` does not go with `{key}`"))
                 .at(&stray.span)
-                .hint("it needs `git`, which must stand beside `path`"))
+                .hint("it needs `git`, in the same place as `path`"))
         }
         _ => Ok((origin, node, git_ref)),
     }

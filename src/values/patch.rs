@@ -185,7 +185,7 @@ impl ValuesPointer {
 
     fn not_inside(&self, segment: &str) -> Diagnostic {
         self.fault(format!(
-            "what stands before `{segment}` is not a list or a map"
+            "the value before `{segment}` is not a list or a map"
         ))
     }
 

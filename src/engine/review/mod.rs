@@ -75,7 +75,7 @@ impl Review {
 
 fn in_base(checkout: &Checkout, error: &anyhow::Error) -> anyhow::Error {
     let fault = Diagnostic::new(format!(
-        "the blueprint at {} has a fault: {}",
+        "the blueprint at {} has an error: {}",
         checkout.reference,
         checkout.name_files(Diagnostics::of(error))
     ));

@@ -17,6 +17,8 @@ use crate::template::map_scalars;
 use crate::yaml::{Duplicates, Node, load_text};
 
 const GROUP: &str = "kustomize.toolkit.fluxcd.io";
+/// The var under which the keys of Secrets are read.
+const SECRETS: &str = "fromSecret";
 /// The fields of a Kustomization that change objects in ways that are not followed here.
 const EDITS: [&str; 5] = [
     "patches",
@@ -75,6 +77,7 @@ pub(super) fn build(objects: &InputObjects, draft: &mut BlueprintDraft) -> Resul
             is_certain: deepest.is_some(),
             draft: RefCell::new(draft),
             unresolved: RefCell::default(),
+            unsupported: RefCell::default(),
         };
         built.extend(builder.object(object)?);
     }
@@ -99,6 +102,8 @@ struct Builder<'a> {
     is_certain: bool,
     draft: RefCell<&'a mut BlueprintDraft>,
     unresolved: RefCell<BTreeSet<String>>,
+    /// Those with an operator other than a default.
+    unsupported: RefCell<BTreeSet<String>>,
 }
 
 impl Builder<'_> {
@@ -135,6 +140,12 @@ impl Builder<'_> {
                 "give `spec.vars` what `postBuild` fills in for {unresolved}; where nothing is filled in, write that text back"
             )));
         }
+        let unsupported = quoted(self.unsupported.borrow().iter());
+        if !unsupported.is_empty() {
+            built.notes.push(Note::Todo(format!(
+                "if `postBuild` fills these in, write a template in their place: {unsupported}"
+            )));
+        }
         Ok(Some(built))
     }
 
@@ -152,7 +163,7 @@ impl Builder<'_> {
             Some(name) => self.fill(name.as_str(), found.get(2).map(|it| it.as_str())),
             None if &found[0] == "$${" && self.substitutes() => "${".to_owned(),
             None => {
-                self.unresolved.borrow_mut().insert(found[0].to_owned());
+                self.unsupported.borrow_mut().insert(found[0].to_owned());
                 found[0].to_owned()
             }
         });
@@ -161,6 +172,16 @@ impl Builder<'_> {
             && !["\n", ": ", " #"].iter().any(|it| text.contains(it));
         let reread =
             is_bare.then(|| load_text(&filled, Duplicates::LastWins, &|_| node.span.clone()));
+        let is_secret = |name: &&String| {
+            filled == var(name)
+                && self.draft.borrow().vars[*name]
+                    .to_string()
+                    .contains(SECRETS)
+        };
+        let names = Vec::from_iter(self.draft.borrow().vars.keys().cloned());
+        if let Some(name) = names.iter().find(is_secret) {
+            return Node::string(&var(&format!("{name} | fromYaml")), &node.span);
+        }
         match reread {
             Some(Ok(mut documents)) if documents.len() == 1 => documents.remove(0),
             _ => Node::string(&filled, &node.span),
@@ -195,11 +216,17 @@ impl Builder<'_> {
             ) => {
                 let key =
                     without_blanks(json!({"name": secret, "namespace": namespace, "key": name}));
-                let source = json!({"secretKeyRef": key, "targetPath": name, "typed": true});
-                let earlier = draft.vars_from.iter().find(|it| it["targetPath"] == name);
+                let place = format!("{SECRETS}.{name}");
+                let source = json!({"secretKeyRef": key, "targetPath": place});
+                let earlier = draft.vars_from.iter().find(|it| it["targetPath"] == place);
                 match earlier.map(|it| *it == source) {
-                    None if namespace.is_some() => {
+                    None if namespace.is_some() && !draft.vars.contains_key(name) => {
                         draft.vars_from.push(source);
+                        // As Flux does.
+                        draft.vars.insert(
+                            name.into(),
+                            var(&format!(r#"{place} | replace("\n", "")"#)).into(),
+                        );
                         return var(name);
                     }
                     Some(true) => return var(name),

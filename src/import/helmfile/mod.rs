@@ -6,6 +6,7 @@ mod chart;
 mod environment;
 mod hooks;
 mod release;
+mod secrets;
 mod state;
 mod values;
 
@@ -41,6 +42,9 @@ pub fn read(builds: &[Build], home: &Path) -> Result<BlueprintDraft> {
             addon.cluster.name = build.environment.clone();
         }
     }
+    draft.secrets = IndexSet::<_>::from_iter(draft.secrets)
+        .into_iter()
+        .collect();
     draft.notes = IndexSet::<_>::from_iter(draft.notes).into_iter().collect();
     Ok(draft)
 }
@@ -87,8 +91,8 @@ fn add_environment(build: &Build, home: &Path, draft: &mut BlueprintDraft) -> Re
     }
     for state in &states {
         first_states.entry(&state.file).or_insert(state);
-        draft.secrets.extend(state.decrypted_values()?);
     }
+    secrets::find(&states, draft)?;
     draft
         .notes
         .extend(first_states.into_values().flat_map(Helmfile::notes));

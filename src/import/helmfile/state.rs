@@ -2,14 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use serde_json::Value;
-
 use crate::import::draft::Note;
 use crate::import::fields::TrackedFields;
 use crate::import::paths::relative;
-use crate::object::{text_of, walk};
-use crate::values::Sealed;
+
 use crate::yaml::Node;
 
 /// Settings of a release that are for helmfile's other commands, or for what bctl does in its own way.
@@ -108,33 +104,6 @@ impl Helmfile {
             .text("filepath")
             .map(PathBuf::from)
             .filter(|it| it.is_absolute())
-    }
-
-    /// The values that came from its environments' sops files, which templates may have put anywhere.
-    pub fn decrypted_values(&self) -> Result<Vec<String>> {
-        let environments = self
-            .fields
-            .get("environments")
-            .into_iter()
-            .flat_map(Node::entries);
-        let files = environments
-            .filter_map(|(_, it)| it.get("secrets"))
-            .flat_map(Node::items);
-        let (values, mut secrets) = (self.fields.value("renderedvalues"), Vec::new());
-        for file in files
-            .filter_map(Node::text)
-            .map(|it| self.locate(it))
-            .filter(|it| it.is_file())
-        {
-            walk(&Sealed::read(&file)?.tree, &mut |place, sealed: &Value| {
-                let is_encrypted = sealed.as_str().is_some_and(crate::redact::guess::is_sealed);
-                let plain = values
-                    .pointer(place.as_str())
-                    .filter(|it| is_encrypted && !it.is_boolean());
-                secrets.extend(plain.and_then(text_of));
-            });
-        }
-        Ok(secrets)
     }
 
     /// Where a path in the helmfile leads.

@@ -9,7 +9,7 @@ use crate::import::fields::{TrackedFields, each_string};
 use crate::import::values::ValuesDraft;
 use crate::redact::guess;
 use crate::values::{KeyPath, SetFlag};
-use crate::yaml::Node;
+use crate::yaml::{Node, Style};
 
 const SETS: [(&str, SetFlag); 2] = [("set", SetFlag::Set), ("setString", SetFlag::SetString)];
 
@@ -66,7 +66,7 @@ fn add_files(
         let documents = match (&path, on_disk, rendered) {
             (None, ..) => {
                 if release.embedded.is_none() {
-                    note_ambiguous_booleans(entry, addon);
+                    note_respellings(entry, addon);
                 }
                 vec![entry.clone()]
             }
@@ -77,7 +77,7 @@ fn add_files(
             (Some(_), Some(documents), _) => documents,
             (Some(path), None, Some(rendered)) => {
                 addon.remark(format!("`values` has {path} as helmfile rendered it"));
-                note_ambiguous_booleans(rendered, addon);
+                note_respellings(rendered, addon);
                 vec![rendered.clone()]
             }
             (Some(path), None, None) => {
@@ -157,18 +157,36 @@ fn can_stay(documents: &[Node]) -> bool {
     is_plain
 }
 
-/// `--embed-values` turns a file's bare `yes`, which is true to Helm, into text.
-fn note_ambiguous_booleans(values: &Node, addon: &mut AddonDraft) {
-    let mut paths = Vec::new();
+/// `--embed-values` turns a file's bare `yes`, which is true to Helm, into text, and writes a bare date as a time.
+fn note_respellings(values: &Node, addon: &mut AddonDraft) {
+    let (mut booleans, mut dates) = (Vec::new(), Vec::new());
     each_string("", &values.to_value(), &mut |path, text| {
-        if matches!(&*text.to_ascii_lowercase(), "yes" | "no" | "on" | "off") {
-            paths.push(path.to_owned());
+        if matches!(
+            &*text.to_ascii_lowercase(),
+            "yes" | "no" | "on" | "off" | "y" | "n"
+        ) {
+            booleans.push(path.to_owned());
+        }
+        let is_bare = |it: &Node| {
+            it.as_scalar()
+                .is_some_and(|it| it.text() == text && it.style() == Style::Plain)
+        };
+        if text.parse::<jiff::Timestamp>().is_ok() && values.find(&is_bare).is_some() {
+            dates.push(path.to_owned());
         }
     });
-    if !paths.is_empty() {
-        addon.todo(format!(
-            "write true or false for these if a values file had them unquoted, since Helm read them so: {}",
-            quoted(paths)
-        ));
+    for (paths, advice) in [
+        (
+            booleans,
+            "write true or false for these if a values file had them unquoted, since Helm read them so",
+        ),
+        (
+            dates,
+            "spell these as their values file does, since helmfile's build rewrites dates",
+        ),
+    ] {
+        if !paths.is_empty() {
+            addon.todo(format!("{advice}: {}", quoted(paths)));
+        }
     }
 }

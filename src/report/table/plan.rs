@@ -269,7 +269,9 @@ fn hints(plan: &PlanView) -> Vec<String> {
         }
     }
     if has_failure {
-        hints.push("fix the cause and run this again; `bctl status` shows how things stand".into());
+        hints.push(
+            "fix the cause and run this again; `bctl status` shows the state of each addon".into(),
+        );
     } else if plan.addons.iter().any(StepView::is_undone) {
         hints.push("run this again to pick up from here".into());
     }

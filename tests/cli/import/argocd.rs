@@ -96,7 +96,8 @@ fn what_argo_cd_applied_is_adopted_with_the_same_uids(w: &World) {
     w.bctl("plan --adopt")
         .ok()
         .says("Argo CD applied these objects")
-        .never_says("restarts");
+        .never_says("restarts")
+        .never_says("and changes");
     adopts_in_place(
         w,
         &[
@@ -109,7 +110,14 @@ fn what_argo_cd_applied_is_adopted_with_the_same_uids(w: &World) {
     // Argo CD's claim on a field must not outlast the chart's.
     w.edit("blueprint.yaml", "gone: soon", "other: one");
     w.edit("blueprint.yaml", "size: large", "size: small");
-    w.bctl("apply --set web.config.from=null").ok();
+    w.bctl("apply --set web.config.from=null --regenerate web")
+        .ok()
+        .never_says("argocd-controller");
+    assert!(
+        !w.object("Secret/<ns>/web")
+            .to_string()
+            .contains("last-applied-configuration")
+    );
     assert_eq!(
         w.object("ConfigMap/<ns>/store")["data"],
         json!({"greeting": "hello", "size": "small", "other": "one"})

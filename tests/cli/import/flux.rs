@@ -334,13 +334,55 @@ fn variables_come_from_the_kustomization_that_applies_the_file() {
     );
     let expected = json!({
         "host": "a.eu.example.test", "replicas": 3, "eu/size": "small", "script": "echo ${HOME} $PATH",
-        "token": "${{ vars.TOKEN }}", "other": "x-${{ vars.OTHER }}",
+        "token": "${{ vars.TOKEN | fromYaml }}", "other": "x-${{ vars.OTHER }}",
     });
     assert_eq!(addon(&blueprint, "dns")["chart"]["values"], expected);
     assert_eq!(addon(&blueprint, "dns")["chart"]["version"], "3.0.0");
     let key = json!({"name": "site", "namespace": "flux-system", "key": "TOKEN"});
     assert_eq!(
         blueprint["spec"]["varsFrom"],
-        json!([{"secretKeyRef": key, "targetPath": "TOKEN", "typed": true}])
+        json!([{"secretKeyRef": key, "targetPath": "fromSecret.TOKEN"}])
+    );
+}
+
+#[test]
+fn a_variable_from_a_secret_is_filled_in_as_text_and_then_read_as_yaml() {
+    let w = &World::new(HELM_4);
+    let repository = w.repository();
+    let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: app}, data: {all: {{ toJson .Values | quote }} }}";
+    repository.publish(&w.chart("app").template("all.yaml", template));
+    let texts = json!({"A": "p\\w0rd", "B": "{abc}", "C": "0.5\n", "D": "[a, b]"});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "site", "namespace": "<ns>"}, "stringData": texts}).to_string();
+    w.apply(&secret);
+    let others = "
+        ---
+        {apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, metadata: {name: own}, spec: {url: '<repo>'}}
+        ---
+        {apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a}, spec: {postBuild: {substituteFrom: [{kind: Secret, name: site}]}}}
+    ";
+    let spec = "chart: {spec: {chart: app, sourceRef: {name: own}}}\nvalues: {a: '${A}', b: 'u:${B}@h', c: '${C}', d: '${D}', e: 'x${C}x'}";
+    w.write(
+        "flux.yaml",
+        &format!(
+            "{secret}\n{}{}",
+            w.expand(others),
+            release("name: app", spec)
+        ),
+    );
+
+    keep(
+        w,
+        w.bctl("import flux flux.yaml -n <ns> --name <id>")
+            .ok()
+            .never_says("w0rd"),
+    );
+    w.bctl("validate").ok();
+    w.bctl("apply").ok();
+
+    let expected =
+        json!({"a": "p\\w0rd", "b": "u:{abc}@h", "c": 0.5, "d": ["a", "b"], "e": "x0.5x"});
+    assert_eq!(
+        w.object("ConfigMap/<ns>/app")["data"]["all"],
+        expected.to_string()
     );
 }

@@ -422,3 +422,29 @@ fn what_an_environment_decrypted_is_withheld_whatever_it_looks_like() {
         .says("zone: open")
         .says("up: true");
 }
+
+#[test]
+fn what_a_template_fetched_is_withheld_and_what_the_build_respells_is_a_todo() {
+    let w = building(
+        "releases: [{name: a, namespace: x, chart: ./charts/app, values: [a.yaml.gotmpl]}]",
+    );
+    w.write(
+        "a.yaml.gotmpl",
+        r#"
+        vaulted: {{ "ref+echo://quiet-heron" | fetchSecretValue }}
+        licence: key {{ requiredEnv "LIC" }}
+        word: olivetree
+        since: 2024-01-01
+        quoted: "2024-01-01T00:00:00Z and more"
+    "#,
+    );
+    let imported = w
+        .bctl("import helmfile -f helmfile.yaml")
+        .env("LIC", "olive")
+        .ok();
+    imported
+        .never_says("quiet-heron")
+        .says(r#"licence: key ${{ env("LIC") }}"#)
+        .says("word: olivetree");
+    imported.says("rewrites dates: `since`\n").says("TODOs: 1.");
+}
