@@ -148,9 +148,10 @@ fn old_pods_serve_until_those_of_a_new_selector_are_ready(w: &World) {
         pods.len() == 2 && old.iter().all(|it| !pods.contains(it))
     });
     let live = w.object(SITE);
+    let pods = &live["spec"]["template"]["metadata"];
     assert_eq!(
-        live["spec"]["template"]["metadata"],
-        json!({"labels": {"name": "site"}})
+        [&pods["labels"], &pods["annotations"]],
+        [&json!({"name": "site"}), &Value::Null]
     );
     assert!(
         !live["metadata"]["annotations"]
