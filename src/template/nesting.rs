@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use minijinja::value::{ValueKind, ValueOrKwargs};
 use minijinja::{Error, Value};
 use regex::Regex;
+use rustix::process::{Resource, getrlimit};
 
 use super::run::{FUEL, with_frame};
 use super::var::Var;
@@ -15,13 +16,18 @@ use crate::error::{Diagnostic, Span};
 use crate::yaml::MAX_DEPTH;
 
 /// A step adds one level at most. Only what is used of this takes memory.
-const STACK_BYTES: usize = FUEL as usize * 2048;
+const STACK_BYTES: u64 = FUEL * 512;
 
 pub(super) fn with_deep_stack<T>(text: &str, work: impl FnOnce() -> T) -> T {
-    match text.contains("${%") && (text.contains("set") || text.contains("macro")) {
-        true => stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work),
-        false => work(),
+    if !(text.contains("${%") && (text.contains("set") || text.contains("macro"))) {
+        return work();
     }
+    // It does take address space, which `ulimit -v` may ration.
+    let allowed = getrlimit(Resource::As)
+        .current
+        .map_or(u64::MAX, |it| it / 16);
+    let size = STACK_BYTES.min(allowed) as usize;
+    stacker::maybe_grow(size / 2, size, work)
 }
 
 /// A namespace that is assigned to must have one name, and be used only through its fields.
