@@ -15,8 +15,8 @@ use super::var::Var;
 use crate::error::{Diagnostic, Span};
 use crate::yaml::MAX_DEPTH;
 
-/// A step adds one level at most. Only what is used of this takes memory.
-const STACK_BYTES: u64 = FUEL * 512;
+/// A level takes two steps, and up to 1,400 bytes to print. Only what is used of this takes memory.
+const STACK_BYTES: u64 = FUEL * 768;
 
 pub(super) fn with_deep_stack<T>(text: &str, work: impl FnOnce() -> T) -> T {
     if !(text.contains("${%") && (text.contains("set") || text.contains("macro"))) {
