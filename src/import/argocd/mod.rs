@@ -25,29 +25,25 @@ pub fn read(files: &ObjectFiles, home: &Path) -> Result<BlueprintDraft> {
     let mut notes = Vec::new();
     let objects = files.read(None, &mut notes)?;
     let (destinations, repositories) = (Destinations::new(&objects), Repositories::new(home));
-    let (applications, mut addons) = (objects.of_kind(GROUP, "Application"), Vec::new());
-    for application in &applications {
-        addons.extend(application::addons(
-            application,
-            &destinations,
-            &repositories,
-        )?);
-    }
-    for set in objects.of_kind(GROUP, "ApplicationSet") {
-        if applications.iter().any(|it| is_made_by(it, set)) {
-            continue;
-        }
-        let (mut made, generated) = (
-            Vec::new(),
-            generator::applications(set, &destinations, &mut notes)?,
-        );
-        for application in &generated {
-            made.extend(application::addons(
+    let addons_of = |applications: &[&InputObject]| -> Result<Vec<_>> {
+        let mut addons = Vec::new();
+        for application in applications {
+            addons.extend(application::addons(
                 application,
                 &destinations,
                 &repositories,
             )?);
         }
+        Ok(addons)
+    };
+    let applications = objects.of_kind(GROUP, "Application");
+    let mut addons = addons_of(&applications)?;
+    for set in objects.of_kind(GROUP, "ApplicationSet") {
+        if applications.iter().any(|it| is_made_by(it, set)) {
+            continue;
+        }
+        let generated = generator::applications(set, &destinations, &mut notes)?;
+        let mut made = addons_of(&Vec::from_iter(&generated))?;
         // One application for each cluster is one addon.
         let clusters = indexmap::IndexSet::<_>::from_iter(made.iter().map(|it| it.cluster.clone()));
         if made.len() > 1 && clusters.len() == made.len() {

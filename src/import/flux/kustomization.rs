@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use regex::{Captures, Regex};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::import::draft::{BlueprintDraft, Note, quoted, without_blanks};
 use crate::import::fields::TrackedFields;
@@ -167,22 +167,16 @@ impl Builder<'_> {
                 found[0].to_owned()
             }
         });
+        let is_whole_secret = |(name, value): &(&String, &Value)| {
+            filled == var(name) && value.to_string().contains(SECRETS)
+        };
+        if let Some((name, _)) = self.draft.borrow().vars.iter().find(is_whole_secret) {
+            return Node::string(&var(&format!("{name} | fromYaml")), &node.span);
+        }
         // Flux fills in the YAML text, in which kustomize has left only the quotes that it needed.
         let is_bare = text.starts_with(|c: char| c == '$' || c.is_alphanumeric())
             && !["\n", ": ", " #"].iter().any(|it| text.contains(it));
-        let reread =
-            is_bare.then(|| load_text(&filled, Duplicates::LastWins, &|_| node.span.clone()));
-        let is_secret = |name: &&String| {
-            filled == var(name)
-                && self.draft.borrow().vars[*name]
-                    .to_string()
-                    .contains(SECRETS)
-        };
-        let names = Vec::from_iter(self.draft.borrow().vars.keys().cloned());
-        if let Some(name) = names.iter().find(is_secret) {
-            return Node::string(&var(&format!("{name} | fromYaml")), &node.span);
-        }
-        match reread {
+        match is_bare.then(|| load_text(&filled, Duplicates::LastWins, &|_| node.span.clone())) {
             Some(Ok(mut documents)) if documents.len() == 1 => documents.remove(0),
             _ => Node::string(&filled, &node.span),
         }
