@@ -19,7 +19,6 @@ mod webhooks;
 
 use std::collections::HashMap;
 use std::num::NonZero;
-use std::sync::Arc;
 
 use anyhow::Result;
 pub use event::{Applied, Event, Outcome, Recovery, Skip};
@@ -32,11 +31,10 @@ use crate::helm::Helm;
 use crate::object::ObjectId;
 use crate::plan::kept::KeptReview;
 use crate::plan::{
-    LiveValues, PendingWrites, Predecessors, Remedy, RenderedRelease, Rollout, Safeguards, Step,
-    Transition,
+    FinalRendering, LiveValues, PendingWrites, Predecessors, Remedy, RenderedRelease, Rollout,
+    Safeguards, Step, Transition,
 };
 use crate::release::{Edit, Owner, Records};
-use crate::render::Rendered;
 
 /// Makes changes to one cluster.
 pub struct Executor<'a> {
@@ -67,7 +65,7 @@ pub trait Replan {
         &'a self,
         step: &'a Step,
         new: &'a RenderedRelease,
-    ) -> LocalBoxFuture<'a, Result<Arc<Rendered>>>;
+    ) -> LocalBoxFuture<'a, Result<Option<FinalRendering>>>;
     fn live_values<'a>(&'a self, rollout: Rollout<'a>) -> LocalBoxFuture<'a, Result<LiveValues>>;
     fn remedies<'a>(&'a self, update: PendingWrites<'a>)
     -> LocalBoxFuture<'a, Result<Vec<Remedy>>>;

@@ -77,6 +77,10 @@ impl Cluster {
         }
     }
 
+    pub fn server(&self) -> &str {
+        &self.shared.connection.server
+    }
+
     pub fn scope(&self) -> &[String] {
         &self.scope
     }

@@ -1,7 +1,6 @@
 //! Plans again, for an apply that is under way.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::LocalBoxFuture;
@@ -12,13 +11,12 @@ use crate::apply::Replan;
 use crate::object::ObjectId;
 use crate::plan::kept::{KeptReview, review};
 use crate::plan::{
-    Intent, LiveValues, PendingWrites, Predecessors, Remedy, RenderedRelease, Rollout, Safeguards,
-    Step, Transition, all, decide_deferred, final_rendering, live_values, remedies, rollback_edits,
-    safeguards,
+    FinalRendering, Intent, LiveValues, PendingWrites, Predecessors, Remedy, RenderedRelease,
+    Rollout, Safeguards, Step, Transition, all, decide_deferred, final_rendering, live_values,
+    remedies, rollback_edits, safeguards,
 };
 use crate::redact::learn_data;
 use crate::release::Edit;
-use crate::render::Rendered;
 
 pub struct Replanner<'a> {
     pub session: &'a Session,
@@ -49,15 +47,16 @@ impl Replan for Replanner<'_> {
         &'a self,
         step: &'a Step,
         new: &'a RenderedRelease,
-    ) -> LocalBoxFuture<'a, Result<Arc<Rendered>>> {
+    ) -> LocalBoxFuture<'a, Result<Option<FinalRendering>>> {
         let Self { session, intent } = self;
         Box::pin(async move {
             session.cluster.refresh_apis().await?;
-            let rendered = session
+            let last = session
                 .answer(|facts| final_rendering(session.goal(intent), facts, step, new))
                 .await?;
-            learn_data(&Vec::from_iter(rendered.all()), session.secrets());
-            Ok(rendered)
+            let objects = last.iter().flat_map(|it| it.rendered.all());
+            learn_data(&Vec::from_iter(objects), session.secrets());
+            Ok(last)
         })
     }
 

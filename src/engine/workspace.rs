@@ -109,12 +109,20 @@ impl Workspace {
 
     pub async fn session(&self, entry: &ClusterEntry, demand: Demand<'_>) -> Result<Session> {
         let session = self.connect(entry).await?;
-        let cluster = &mut Some(session.cluster.clone());
-        let desired = self
-            .environment
-            .desired(&self.blueprint, entry, &self.overrides, demand, cluster)
-            .await?;
+        let desired = self.desired(entry, demand, &session).await?;
         Ok(Session { desired, ..session })
+    }
+
+    async fn desired(
+        &self,
+        entry: &ClusterEntry,
+        demand: Demand<'_>,
+        session: &Session,
+    ) -> Result<Desired> {
+        let cluster = &mut Some(session.cluster.clone());
+        self.environment
+            .desired(&self.blueprint, entry, &self.overrides, demand, cluster)
+            .await
     }
 
     /// With the addons' settings if they can be had. An incident must not depend on them, so `warn` is told otherwise.
@@ -124,19 +132,13 @@ impl Workspace {
         warn: impl Fn(Diagnostic),
     ) -> Result<Session> {
         let session = self.connect(entry).await?;
-        let cluster = &mut Some(session.cluster.clone());
-        let desired = self.environment.desired(
-            &self.blueprint,
-            entry,
-            &self.overrides,
-            Demand::Settings,
-            cluster,
-        );
-        let desired = desired.await.unwrap_or_else(|_| {
-            let fault = Diagnostic::new(
-                "the addons cannot be evaluated, so fields in `ignoreDrift` are rolled back too",
-            );
-            warn(fault.hint("`bctl validate` says why"));
+        let desired = self.desired(entry, Demand::Settings, &session).await;
+        let desired = desired.unwrap_or_else(|error| {
+            let cause = Diagnostics::of(&error).to_string();
+            warn(Diagnostic::new(format!(
+                "the addons cannot be evaluated, so fields in `ignoreDrift` are rolled back too: {}",
+                cause.lines().next().unwrap_or_default()
+            )));
             Desired::default()
         });
         Ok(Session { desired, ..session })

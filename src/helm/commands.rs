@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::process::Invocation;
 use super::version::Major;
-use super::{Helm, HelmError, HelmVersion};
+use super::{Helm, HelmError, HelmVersion, RequestLog};
 use crate::object::{Api, Apis, ApplyMethod, ReleaseName, str_of};
 
 /// A local chart and the values for it.
@@ -73,9 +73,11 @@ impl Helm {
         package: Package<'_>,
         capabilities: Capabilities<'_>,
         is_upgrade: bool,
+        requests: Option<&RequestLog>,
     ) -> Result<String> {
         let version = self.version().await?;
         let mut call = with_package("template", release, package, version);
+        call.requests = requests;
         call.arg("--include-crds")
             .arg("--disable-openapi-validation")
             .arg_if(is_upgrade, "--is-upgrade");
@@ -117,9 +119,10 @@ impl Helm {
         &self,
         release: &ReleaseName,
         package: Package<'_>,
+        requests: Option<&RequestLog>,
     ) -> Result<String> {
         let mut call = with_package("upgrade", release, package, self.version().await?);
-        call.writes = false;
+        (call.writes, call.requests) = (false, requests);
         for flag in [
             "--dry-run=server",
             "--reset-values",

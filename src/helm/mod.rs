@@ -7,7 +7,7 @@ pub mod home;
 pub mod plugin;
 mod post_renderer;
 mod process;
-
+mod requests;
 mod version;
 mod warnings;
 
@@ -20,6 +20,7 @@ pub use commands::{Capabilities, Deploy, HelmFlags, Package, Verb};
 pub use error::HelmError;
 pub use post_renderer::error_file;
 pub use process::withhold_overrides;
+pub use requests::RequestLog;
 use tokio::sync::OnceCell;
 pub use version::HelmVersion;
 

@@ -11,6 +11,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
+use super::requests::{LOG_FLAG, RequestLog};
 use super::warnings::server_warnings;
 use super::{Helm, HelmError};
 use crate::redact::{Name, Secrets};
@@ -30,6 +31,7 @@ pub struct Invocation<'a> {
     pub stop: Option<&'a CancellationToken>,
     /// Whether it changes the cluster, which it may only do while bctl holds the run lock.
     pub writes: bool,
+    pub requests: Option<&'a RequestLog>,
 }
 
 impl Invocation<'_> {
@@ -104,11 +106,14 @@ impl Invocation<'_> {
             never = scratch.heartbeat(), if self.writes => match never {},
             never = self.terminate_when_stopped(pid) => match never {},
         };
+        let mut stderr = String::from_utf8_lossy(&output.stderr);
+        if let Some(requests) = self.requests {
+            stderr = requests.take_from(&stderr).into();
+        }
         if output.status.success() {
             return Ok(output);
         }
         let verb = self.args.first().map(|verb| verb.display().to_string());
-        let stderr = String::from_utf8_lossy(&output.stderr);
         Err(HelmError::new(verb.unwrap_or_default(), output.status, &stderr).into())
     }
 
@@ -126,6 +131,7 @@ impl Invocation<'_> {
         let mut command = Command::new(helm.program()?);
         command
             .args(&self.args)
+            .args(self.requests.map(|_| LOG_FLAG))
             .process_group(helm.guarded()?.process_group())
             .kill_on_drop(true)
             .stdin(Stdio::piped())

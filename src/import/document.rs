@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::clusters::{Clusters, selector_for, selector_for_others_than};
 use super::draft::{AddonDraft, BlueprintDraft, ClusterDraft, Note, quoted, without_blanks};
 use super::factor::{self, SharedPart};
-use super::literal::{Literals, SecretValues, Variable};
+use super::literal::{Destination, Literals, SecretValues, Variable};
 use super::{defaults, names, order};
 use crate::yaml::to_readable;
 
@@ -54,9 +54,11 @@ impl BlueprintDraft {
             clusters,
             names: ids.zip(names.iter().cloned()).collect(),
         };
-        let vars = writer
-            .literals
-            .template(&["vars"], &self.vars.into(), false);
+        let to_vars = Destination {
+            path: &["vars"],
+            ..Destination::default()
+        };
+        let vars = writer.literals.template(to_vars, &self.vars.into(), false);
         let mut variants = IndexMap::<_, Vec<_>>::new();
         for (name, addon) in names.into_iter().zip(self.addons) {
             variants.entry(name).or_default().push(addon);
@@ -120,10 +122,15 @@ impl Writer {
         let plain = Vec::from_iter(variants.iter_mut().map(|it| self.body(name, it)));
 
         let known = self.literals.variables.len();
-        self.literals.variants.1 = plain.iter().map(|it| json!(it).to_string()).collect();
+        let texts = Vec::from_iter(plain.iter().map(|it| json!(it).to_string()));
         let template = |(body, cluster): (Map<_, _>, &&str)| {
-            self.literals.variants.0 = (*cluster).to_owned();
-            self.templates(name, body)
+            let to = Destination {
+                path: &[name],
+                is_in_values: false,
+                cluster,
+                variants: &texts,
+            };
+            self.templates(to, body)
         };
         let mut bodies = Vec::from_iter(plain.into_iter().zip(&clusters).map(template));
         factor::use_cluster_name(&mut bodies, &clusters);
@@ -180,22 +187,21 @@ impl Writer {
     }
 
     /// Variables are named after the keys that a user would look for, so after no `chart` or `values`.
-    fn templates(&mut self, name: &str, mut body: Map<String, Value>) -> Value {
+    fn templates(&mut self, addon: Destination<'_>, mut body: Map<String, Value>) -> Value {
         for (key, value) in &mut body {
             match value {
                 Value::Object(chart) if key == "chart" => {
                     for (key, value) in chart {
-                        let path = if key == "values" {
-                            &[name][..]
-                        } else {
-                            &[name, key]
+                        let path = [addon.path, &[key]].concat();
+                        let to = Destination {
+                            path: if key == "values" { addon.path } else { &path },
+                            is_in_values: matches!(key.as_str(), "values" | "set"),
+                            ..addon
                         };
-                        self.literals.is_in_values = matches!(key.as_str(), "values" | "set");
-                        *value = self.literals.template(path, value, false);
-                        self.literals.is_in_values = false;
+                        *value = self.literals.template(to, value, false);
                     }
                 }
-                _ => *value = self.literals.template(&[name], value, false),
+                _ => *value = self.literals.template(addon, value, false),
             }
         }
         body.into()

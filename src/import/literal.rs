@@ -59,14 +59,22 @@ pub(super) struct KnownSecret {
 pub(super) struct Literals {
     secret_values: SecretValues,
     secrets: Vec<KnownSecret>,
-    /// Whether a chart's values are being written. Elsewhere, what came from the environment is a name or a version.
-    pub is_in_values: bool,
     taken: HashSet<String>,
     /// Each variable's name, by the name that it wanted and the text that it stands for.
     declared: HashMap<(String, String), String>,
     pub variables: Vec<Variable>,
-    /// The cluster of what is being written, and as JSON all that its addon has on each cluster.
-    pub variants: (String, Vec<String>),
+}
+
+/// Where in the blueprint a value is written.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Destination<'a> {
+    /// The addon's name and the keys that lead to the value. Variables are named after them.
+    pub path: &'a [&'a str],
+    /// Outside a chart's values, what came from the environment is a name or a version.
+    pub is_in_values: bool,
+    pub cluster: &'a str,
+    /// As JSON, all that the addon has on each cluster.
+    pub variants: &'a [String],
 }
 
 impl Literals {
@@ -81,74 +89,71 @@ impl Literals {
                 .filter_map(|it| it.variable.clone())
                 .collect(),
             secrets,
-            is_in_values: false,
             declared: HashMap::new(),
-            variants: Default::default(),
             variables: Vec::new(),
         }
     }
 
-    /// `path` is the addon's name and the keys that lead to `value`. Variables are named after it.
-    pub fn template(&mut self, path: &[&str], value: &Value, is_secret: bool) -> Value {
+    pub fn template(&mut self, to: Destination<'_>, value: &Value, is_secret: bool) -> Value {
         let is_hidden = is_secret && self.secret_values == SecretValues::Withhold;
         match value {
-            Value::Object(map) => self.map(path, map, is_secret),
+            Value::Object(map) => self.map(to, map, is_secret),
             Value::Array(items) => (items.iter())
-                .map(|item| self.template(path, item, is_secret && !item.is_object()))
+                .map(|item| self.template(to, item, is_secret && !item.is_object()))
                 .collect(),
             Value::Number(number)
-                if is_hidden || self.known().any(|it| it.text == number.to_string()) =>
+                if is_hidden || self.known(to).any(|it| it.text == number.to_string()) =>
             {
-                let name = self.declare(path, &number.to_string());
+                let name = self.declare(to, &number.to_string());
                 format!("${{{{ env(\"{name}\") | fromJson }}}}").into()
             }
             Value::String(text)
                 if guess::is_sealed(text)
                     || (is_hidden && !guess::is_placeholder(text) && !text.contains(VAR_START)) =>
             {
-                self.expression(path, text).into()
+                self.expression(to, text).into()
             }
-            Value::String(text) => self.text(path, text).into(),
+            Value::String(text) => self.text(to, text).into(),
             other => other.clone(),
         }
     }
 
-    fn map(&mut self, path: &[&str], map: &Map<String, Value>, is_secret: bool) -> Value {
-        let parent = path.last().copied().unwrap_or_default();
+    fn map(&mut self, to: Destination<'_>, map: &Map<String, Value>, is_secret: bool) -> Value {
+        let parent = to.path.last().copied().unwrap_or_default();
         let entries = guess::entries(parent, map, is_secret).map(|entry| {
-            let path = [path, &[entry.meaning]].concat();
-            let template = self.template(&path, entry.value, entry.is_secret);
+            let path = &[to.path, &[entry.meaning]].concat();
+            let template = self.template(Destination { path, ..to }, entry.value, entry.is_secret);
             (template_for(entry.key), template)
         });
         entries.collect()
     }
 
-    fn text(&mut self, path: &[&str], text: &str) -> String {
+    fn text(&mut self, to: Destination<'_>, text: &str) -> String {
         let (mut template, mut done) = (String::new(), 0);
-        for part in self.secret_parts(text) {
+        for part in self.secret_parts(to, text) {
             if part.start >= done {
                 template += &template_for(&text[done..part.start]);
-                template += &self.expression(path, &text[part.clone()]);
+                template += &self.expression(to, &text[part.clone()]);
                 done = part.end;
             }
         }
         template + &template_for(&text[done..])
     }
 
-    fn known(&self) -> impl Iterator<Item = &KnownSecret> {
+    fn known(&self, to: Destination<'_>) -> impl Iterator<Item = &KnownSecret> {
         self.secrets
             .iter()
-            .filter(|it| self.is_in_values || it.variable.is_none())
+            .filter(move |it| to.is_in_values || it.variable.is_none())
     }
 
     /// In order, and of two that start together the longer first.
-    fn secret_parts(&self, text: &str) -> Vec<Range<usize>> {
+    fn secret_parts(&self, to: Destination<'_>, text: &str) -> Vec<Range<usize>> {
         let mut parts = guess::secret_parts(text);
         parts.retain(|it| {
             self.secret_values == SecretValues::Withhold
                 && !text[it.clone()].contains([VAR_START, VAR_END])
         });
-        for secret in self.known() {
+        for secret in self.known(to) {
             // A variable may well hold a plain word, such as the `prod` in `product`.
             let is_word = |it: &Range<usize>| {
                 !text[..it.start].ends_with(char::is_alphanumeric)
@@ -163,19 +168,20 @@ impl Literals {
         parts
     }
 
-    fn expression(&mut self, path: &[&str], text: &str) -> String {
-        format!("${{{{ env(\"{}\") }}}}", self.declare(path, text))
+    fn expression(&mut self, to: Destination<'_>, text: &str) -> String {
+        format!("${{{{ env(\"{}\") }}}}", self.declare(to, text))
     }
 
-    fn declare(&mut self, path: &[&str], text: &str) -> String {
+    fn declare(&mut self, to: Destination<'_>, text: &str) -> String {
         const KEYS_IN_NAME: usize = 2;
-        let (addon, keys) = path.split_at(path.len().min(1));
+        let (addon, keys) = to.path.split_at(to.path.len().min(1));
         let keys = &keys[keys.len().saturating_sub(KEYS_IN_NAME)..];
-        let ((cluster, variants), as_json) = (&self.variants, Value::from(text).to_string());
-        let is_shared = variants
+        let as_json = Value::from(text).to_string();
+        let is_shared = to
+            .variants
             .iter()
             .all(|it| it.contains(&as_json[1..as_json.len() - 1]));
-        let cluster = (!is_shared).then_some(cluster.as_str());
+        let cluster = (!is_shared).then_some(to.cluster);
         let path_keys = addon.iter().chain(keys).chain(&cluster);
         let mut words: Vec<_> = path_keys.flat_map(|key| guess::words(key)).collect();
         words.dedup();
@@ -184,7 +190,7 @@ impl Literals {
             name.insert(0, '_');
         }
         let origin = self
-            .known()
+            .known(to)
             .find(|it| it.text == text)
             .and_then(|it| it.variable.clone());
         let name = origin.clone().unwrap_or(name);

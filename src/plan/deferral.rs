@@ -22,7 +22,7 @@ pub fn defer(cx: &PlanContext<'_>, drafts: &mut [Draft<'_>], order: &Graph) -> R
                 .is_err_and(|it| it.downcast_ref::<RenderError>().is_some())
                 && draft.subject.inputs.is_ok();
             if fails_to_render && may_lack_input {
-                drafts[at].step = step(cx, draft, Vec::new());
+                drafts[at].step = step(cx, draft, Vec::new(), Reason::SourceChanging);
             }
             continue;
         }
@@ -33,17 +33,24 @@ pub fn defer(cx: &PlanContext<'_>, drafts: &mut [Draft<'_>], order: &Graph) -> R
             Err(_) if draft.missing().is_some() => draft.subject.addon.cluster_sources(),
             _ => continue,
         };
-        if sources.is_empty() && draft.missing().is_none() {
+        let may_look_up = (draft.subject.stored_labels.iter()).any(|it| it.lookups.is_some());
+        if sources.is_empty() && draft.missing().is_none() && !may_look_up {
             continue;
         }
         let upstream = BTreeSet::from_iter(order.upstream(at))
             .into_iter()
             .filter_map(|it| drafts[it].step.as_ref().ok());
-        let awaited =
-            upstream.filter(|step| may_create(step, draft.missing()) || may_write(step, &sources));
-        let until = Vec::from_iter(awaited.map(|step| step.addon.clone()));
+        let (mut until, mut reason) = (Vec::new(), Reason::LookupChanging);
+        for step in upstream {
+            if may_create(step, draft.missing()) || may_write(step, &sources) {
+                reason = Reason::SourceChanging;
+            } else if !draft.looks_up(cx, written(step))? {
+                continue;
+            }
+            until.push(step.addon.clone());
+        }
         if !until.is_empty() {
-            drafts[at].step = step(cx, draft, until);
+            drafts[at].step = step(cx, draft, until, reason);
         }
     }
     cx.facts.complete()
@@ -61,21 +68,28 @@ fn may_create(step: &Step, missing: Option<Prerequisite>) -> bool {
 }
 
 fn may_write(step: &Step, sources: &[ObjectId]) -> bool {
-    let changed = step.changes.iter().map(|it| &it.id);
-    let mut written = changed.chain(step.drift.iter().map(|it| &it.id));
     let is_deferred = matches!(step.action, Action::Deferred { .. });
-    !sources.is_empty()
-        && step.kind().is_change()
-        && (is_deferred || written.any(|id| sources.contains(id)))
+    !sources.is_empty() && (is_deferred || written(step).any(|id| sources.contains(id)))
 }
 
-fn step(cx: &PlanContext<'_>, draft: &Draft<'_>, until: Vec<String>) -> Result<Step> {
+fn written(step: &Step) -> impl Iterator<Item = &ObjectId> {
+    let changed = step.changes.iter().map(|it| &it.id);
+    let all = changed.chain(step.drift.iter().map(|it| &it.id));
+    all.filter(|_| step.kind().is_change())
+}
+
+fn step(
+    cx: &PlanContext<'_>,
+    draft: &Draft<'_>,
+    until: Vec<String>,
+    reason: Reason,
+) -> Result<Step> {
     let subject = &draft.subject;
     let action = Action::Deferred {
         from: subject.from.clone(),
         until,
     };
-    let mut step = subject.step(action, draft.deploy_reasons(cx, Reason::SourceChanging));
+    let mut step = subject.step(action, draft.deploy_reasons(cx, reason));
     if subject.inputs.is_err() {
         // Any other fault in its values is for the plan to report.
         cx.facts.inputs_so_far(subject.addon)??;

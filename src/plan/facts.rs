@@ -90,6 +90,11 @@ impl<'a> Facts<'a> {
         })
     }
 
+    /// A chart is prepared and rendered for the cluster's APIs, so those must have been read in an earlier round.
+    fn after_discovery(&self) -> Result<()> {
+        self.known(self.observed.apis.as_ref(), |_| {}).map(drop)
+    }
+
     pub fn inputs(&self, addon: &Addon) -> Result<Cached<RenderInputs>> {
         self.cached(addon, |it| it.inputs.clone(), || RenderJob::Inputs)
     }
@@ -103,10 +108,12 @@ impl<'a> Facts<'a> {
     }
 
     pub fn chart(&self, addon: &Addon) -> Result<Cached<PreparedChart>> {
+        self.after_discovery()?;
         self.cached(addon, |it| it.chart.clone(), || RenderJob::Chart)
     }
 
     pub fn rendered(&self, addon: &Addon, options: &RenderOptions) -> Result<Cached<Rendered>> {
+        self.after_discovery()?;
         self.cached(
             addon,
             |it| it.output(options),

@@ -33,7 +33,7 @@ mod undo;
 mod unread;
 mod webhooks;
 
-pub use addon::deploy::final_rendering;
+pub use addon::deploy::{FinalRendering, final_rendering};
 pub use addon::is_secret_value;
 pub use change::{Change, Effect};
 pub use check::{PendingWrites, Recreation, Remedy, remedies};

@@ -20,6 +20,9 @@ pub enum Reason {
     ApisChanged,
     /// The chart renders otherwise once this addon's CRDs are served.
     PendingApis(String),
+    LookupsChanged,
+    /// Its chart looks up an object that a dependency writes.
+    LookupChanging,
     Rerender,
     Regenerate,
     /// A CRD from `crds/` may have been changed or deleted.
@@ -66,6 +69,10 @@ impl fmt::Display for Reason {
             }
             Self::ApisChanged => write!(f, "the cluster's version or APIs changed"),
             Self::PendingApis(addon) => write!(f, "renders differently with the APIs of {addon}"),
+            Self::LookupsChanged => write!(f, "an object that its chart looks up changed"),
+            Self::LookupChanging => {
+                write!(f, "its chart looks up an object that a dependency writes")
+            }
             Self::Rerender => write!(f, "renders differently now"),
             Self::Regenerate => write!(f, "new passwords"),
             Self::CrdsTouched => write!(f, "a CRD was changed or deleted"),

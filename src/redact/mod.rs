@@ -19,7 +19,7 @@ use serde_json::{Map, Value};
 
 pub use diff::{DiffRedactor, GENERATED, GENERATED_ANEW, GENERATED_KEPT};
 pub use names::{Allowed, Name};
-pub use objects::{Redaction, learn_data, scalars_where, scrubbed, suspect_fields};
+pub use objects::{Redaction, data_texts, learn_data, scalars_where, scrubbed, suspect_fields};
 pub use public::{PublicText, places_with, texts_at};
 pub use short::{is_short, without_words};
 

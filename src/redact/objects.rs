@@ -75,26 +75,34 @@ pub fn scalars_where(
 /// The data of a release's Secrets is secret wherever else it lands.
 pub fn learn_data(objects: &[&Object], secrets: &Secrets) {
     for secret in objects.iter().filter(|object| object.is_secret()) {
-        for section in ["stringData", "data"] {
-            let entries = secret.value[section].as_object().into_iter().flatten();
-            for (_, value) in entries {
-                let Some(text) = value.as_str() else {
-                    // The server refuses anything but a string, and quotes it.
-                    secrets.add_value(value);
-                    continue;
-                };
-                let bytes = BASE64_STANDARD
-                    .decode(text)
-                    .ok()
-                    .filter(|_| section == "data");
-                let decoded = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
-                let text = decoded.as_deref().unwrap_or(text);
-                if !is_commonplace(text.trim(), objects) {
-                    secrets.add(text);
-                }
-            }
-        }
+        // The server refuses anything but a string, and quotes it.
+        entries(secret)
+            .filter(|(_, _, value)| !value.is_string())
+            .for_each(|(_, _, value)| secrets.add_value(value));
+        data_texts(secret)
+            .filter(|(_, text)| !is_commonplace(text.trim(), objects))
+            .for_each(|(_, text)| secrets.add(&text));
     }
+}
+
+/// A Secret's keys with their texts, decoded where they are text in base64.
+pub fn data_texts(secret: &Object) -> impl Iterator<Item = (&str, String)> {
+    entries(secret).filter_map(|(section, key, value)| {
+        let text = value.as_str()?;
+        let bytes = BASE64_STANDARD
+            .decode(text)
+            .ok()
+            .filter(|_| section == "data");
+        let decoded = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+        Some((key, decoded.unwrap_or_else(|| text.to_owned())))
+    })
+}
+
+fn entries(secret: &Object) -> impl Iterator<Item = (&'static str, &str, &Value)> {
+    ["stringData", "data"].into_iter().flat_map(|section| {
+        let entries = secret.value[section].as_object().into_iter().flatten();
+        entries.map(move |(key, value)| (section, key.as_str(), value))
+    })
 }
 
 /// A word such as `admin`, a port, or a part of an object's name. Hiding these outside the Secret

@@ -20,6 +20,11 @@ impl Digest {
         Self(hex::encode(&Sha256::digest(text)[..12]))
     }
 
+    /// Stands among the places of a revision's secrets if none of them comes from an input.
+    pub fn of_no_secrecy() -> Self {
+        Self::of_text("no input is secret")
+    }
+
     /// Stands for a cluster's version and API list.
     pub fn of_apis(apis: &Apis) -> Self {
         Self::of_some_apis(apis, |_| true)

@@ -42,6 +42,7 @@ const PATCHES: &str = "bctl.io/patches";
 const OPTIONS: &str = "bctl.io/options";
 const APIS: &str = "bctl.io/apis";
 const ASKED_APIS: &str = "bctl.io/asked-apis";
+const LOOKUPS: &str = "bctl.io/lookups";
 const TIMEOUT: &str = "bctl.io/timeout";
 const NO_HOOKS: &str = "bctl.io/no-hooks";
 const CRD: &str = "crd.bctl.io/";
@@ -95,6 +96,8 @@ pub struct RevisionLabels {
     pub apis: Option<Digest>,
     /// The same for only the groups that it asks about. To know which those are takes the chart.
     pub asked_apis: Option<Digest>,
+    /// The state of the objects outside the release that the chart looks up, if it looks up any.
+    pub lookups: Option<Digest>,
     /// With `hooks`, what an uninstall needs once the addon has left the file.
     pub timeout: Duration,
     pub hooks: bool,
@@ -242,7 +245,10 @@ impl OwnerLabels {
 impl RevisionLabels {
     /// Whether they were written while the same inputs were secret.
     pub fn has_secrecy(&self, secrecy: Option<&Digest>) -> bool {
-        secrecy.map_or(self.secrets.is_empty(), |it| self.secrets.contains(it))
+        match secrecy {
+            Some(secrecy) => self.secrets.contains(secrecy),
+            None => self.secrets.is_empty() || self.secrets.contains(&Digest::of_no_secrecy()),
+        }
     }
     /// The changes that turn `inherited` into the labels of a revision that bctl made or verified.
     pub fn onto(
@@ -269,6 +275,7 @@ impl RevisionLabels {
                 .into_iter()
                 .chain(self.apis.iter().map(|apis| (APIS, apis)))
                 .chain(self.asked_apis.iter().map(|apis| (ASKED_APIS, apis)))
+                .chain(self.lookups.iter().map(|state| (LOOKUPS, state)))
                 .map(|(key, digest)| (key.into(), digest.to_string())),
         );
         labels.insert(SALT.into(), self.salt.0.clone());
@@ -309,6 +316,7 @@ impl Revision {
             },
             apis: digest(APIS),
             asked_apis: digest(ASKED_APIS),
+            lookups: digest(LOOKUPS),
             timeout: Duration::from_secs(self.labels.get(TIMEOUT)?.parse().ok()?),
             hooks: !self.labels.contains_key(NO_HOOKS),
             crds: self.labels.iter().filter_map(crd).collect(),

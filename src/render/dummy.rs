@@ -28,6 +28,7 @@ struct Dummy {
 pub(super) async fn redaction(
     addon: &Addon,
     real: &Rendered,
+    looked_up: Fields,
     secrets: &Secrets,
     render: impl AsyncFn(&str) -> Result<Rendered>,
 ) -> Redaction {
@@ -42,6 +43,7 @@ pub(super) async fn redaction(
         rendered.as_ref()
     };
     let (mut fields, mut varying) = dummy.compare(real, twins);
+    fields.extend(looked_up);
     let written_secrets = &addon.object_secrets;
     let mut own = dummy.replaced.clone();
     own.extend(written_secrets.iter().map(|it| it.scalar.text().to_owned()));

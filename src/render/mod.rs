@@ -5,6 +5,7 @@ mod dummy;
 mod generated;
 mod inputs;
 mod inspect;
+mod lookups;
 mod passwords;
 mod prepared;
 mod rendered;
@@ -17,6 +18,7 @@ pub use cache::{AddonRenderings, Cached, Prerequisite, RenderError, RenderJob, R
 pub use generated::Generated;
 pub use inputs::RenderInputs;
 pub use inspect::Inspection;
+pub use lookups::Lookups;
 pub use passwords::{Earlier, KeptPasswords};
 pub use prepared::{ChartTraits, PreparedChart};
 pub use rendered::{RenderOptions, Rendered, Repeat, ServerUse};

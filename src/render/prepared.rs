@@ -20,6 +20,11 @@ use crate::yaml;
 const RANDOM: &str = "randAlpha randAscii randBytes randInt randNumeric uuidv4 shuffle \
     genCA genPrivateKey genSelfSigned genSigned htpasswd bcrypt encryptAES";
 
+/// What may follow `lookup` where it is called, and not a word in a description. In values, a backslash comes first.
+const AFTER_LOOKUP: [&str; 11] = [
+    " \"", " `", " $", " .", " (", " \\", "  ", "\n", "\r", "\t", "\\",
+];
+
 #[derive(Debug)]
 pub struct PreparedChart {
     pub chart: Arc<Chart>,
@@ -40,6 +45,7 @@ pub struct PreparedChart {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ChartTraits {
     pub looks_up: bool,
+    pub encrypts: bool,
     /// The cluster's version or API list.
     pub reads_capabilities: bool,
     pub reads_api_list: bool,
@@ -134,9 +140,9 @@ impl PreparedChart {
             Searched::AllButTests
         };
         prepared.traits = ChartTraits {
-            looks_up: ["lookup ", "lookup\n", "lookup\t"]
-                .into_iter()
-                .any(mentions),
+            looks_up: mentions("lookup")
+                && (AFTER_LOOKUP.iter()).any(|it| mentions(&format!("lookup{it}"))),
+            encrypts: mentions("encryptAES"),
             reads_capabilities,
             reads_api_list,
 

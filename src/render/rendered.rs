@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::{ChartTraits, PreparedChart};
+use super::{ChartTraits, Lookups, PreparedChart};
 use crate::chart::NO_VERSION;
 use crate::object::{Api, Apis, Head, Object, ObjectId, Role};
 use crate::patch::{Checked, Document, Job, images_of};
@@ -47,6 +47,10 @@ pub struct RenderOptions {
     pub perturbed: Vec<Vec<String>>,
     /// Only its CRDs are wanted, so the chart may also see the APIs that Helm has built in.
     pub is_for_crds: bool,
+    /// The state of what the chart looks up, as it was read before this rendering began.
+    pub after_reading: Option<Digest>,
+    /// `encryptAES` prints its key, and encrypts nothing.
+    pub shows_cipher_keys: bool,
 }
 
 impl RenderOptions {
@@ -87,6 +91,8 @@ pub struct Rendered {
     pub crds: Vec<Object>,
     /// All three, in Helm's order.
     pub documents: Vec<Document>,
+    /// `None` if it is not known what the chart would look up.
+    pub lookups: Option<Lookups>,
 
     /// What Helm's own rendering needs, if it needs anything.
     patches: Option<Job>,
@@ -144,6 +150,7 @@ impl Rendered {
         }
 
         Ok(Self {
+            lookups: (!chart.traits.looks_up).then(Lookups::default),
             chart,
             options,
             objects,

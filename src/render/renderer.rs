@@ -1,6 +1,7 @@
 //! Fetches charts and runs `helm template`.
 
 use std::collections::{BTreeSet, HashMap};
+use std::io::Write;
 use std::num::NonZero;
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
@@ -12,17 +13,19 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
+use super::passwords::ciphers;
 use super::{
-    AddonRenderings, Cached, Inspection, Passwords, PreparedChart, Prerequisite, RenderError,
-    RenderInputs, RenderJob, RenderOptions, Rendered, Renderings, Repeat, ServerUse,
+    AddonRenderings, Cached, Inspection, Lookups, Passwords, PreparedChart, Prerequisite,
+    RenderError, RenderInputs, RenderJob, RenderOptions, Rendered, Renderings, Repeat, ServerUse,
     SharedRenderings,
 };
 use crate::chart::{ChangeNote, Chart, Pinned, Store};
 use crate::cluster::Cluster;
 use crate::error::Diagnostics;
-use crate::helm::{Capabilities, Helm, HelmError, Package};
+use crate::helm::{Capabilities, Helm, HelmError, Package, RequestLog};
 use crate::object::Apis;
 use crate::patch::Renderer;
+use crate::redact::learn_data;
 use crate::resolve::Addon;
 use crate::retry::{Failures, Retry, retry};
 use crate::values::{Layers, Merged};
@@ -107,9 +110,8 @@ impl ChartRenderer {
                 )
             });
             let inspections = inspections.into_iter().map(async |(rendered, salt)| {
-                let render = async |values: &str| {
-                    self.template(addon, chart, values, rendered.options.clone(), apis)
-                        .await
+                let render = async |values: &str, options| {
+                    self.template(addon, chart, values, options, apis).await
                 };
                 let inspection =
                     Inspection::of(addon, inputs, rendered, salt, self.helm.secrets(), render)
@@ -365,6 +367,13 @@ impl ChartRenderer {
         // A dummy value is not among the words that a schema allows.
         package.skips_schema |= values != package.values;
         package.values = values;
+        let telling;
+        if options.shows_cipher_keys {
+            let mut archive = tempfile::NamedTempFile::new_in(self.helm.scratch()?)?;
+            archive.write_all(&chart.chart.with_texts_edited(ciphers::showing_keys)?)?;
+            telling = (archive, ciphers::showing_keys(values));
+            (package.chart, package.values) = (telling.0.path(), &telling.1);
+        }
         // They would win over the changed values.
         let is_perturbed = |number: &&String| {
             options
@@ -385,19 +394,46 @@ impl ChartRenderer {
                 HelmError::is(error, |it| it.is_transient() && !it.is_cluster_not_ready());
             Retry::when(on_server && is_transient && failures.elapsed < PATIENCE)
         };
+        let cluster = (self.cluster.as_ref()).filter(|_| on_server && chart.traits.looks_up);
+        let log = RequestLog::default();
+        let requests = cluster.map(|_| &log);
         let slot = SLOTS.acquire().await?;
         let run = async || match options.server {
-            ServerUse::AsNextRevision => self.helm.template_next_revision(&release, package).await,
+            ServerUse::AsNextRevision => {
+                self.helm
+                    .template_next_revision(&release, package, requests)
+                    .await
+            }
             _ => {
                 self.helm
-                    .template(&release, package, capabilities, options.is_upgrade)
+                    .template(
+                        &release,
+                        package,
+                        capabilities,
+                        options.is_upgrade,
+                        requests,
+                    )
                     .await
             }
         };
-        let text = retry(run, policy, None).await?;
+        let text = retry(run, policy, None).await;
         drop(slot);
-        let (addon, chart, apis) = (addon.clone(), chart.clone(), apis.clone());
-        tokio::task::spawn_blocking(move || Rendered::new(&addon, chart, options, &text, &apis))
-            .await?
+        let parse = {
+            let (addon, chart, apis) = (addon.clone(), chart.clone(), apis.clone());
+            move || Rendered::new(&addon, chart, options, &text?, &apis)
+        };
+        let rendered = tokio::task::spawn_blocking(parse).await?;
+        let Some(cluster) = cluster else {
+            return rendered;
+        };
+        // Also after a failure, whose message may quote a Secret.
+        let objects = || rendered.iter().flat_map(Rendered::all);
+        let own = objects().map(|it| &it.id).collect();
+        let lookups = Lookups::read(cluster, apis, log, &own).await?;
+        let found = lookups.iter().flat_map(Lookups::found);
+        learn_data(&Vec::from_iter(found.chain(objects())), self.helm.secrets());
+        let mut rendered = rendered?;
+        rendered.lookups = lookups;
+        Ok(rendered)
     }
 }

@@ -9,7 +9,7 @@ use minijinja::{AutoEscape, Environment, Error, Output, State, UndefinedBehavior
 
 use super::nodes::{has_secret, map_values, node_text};
 use super::output::{Chunk, offset_in};
-use super::run::{self, FUEL, MAX_NESTING, RenderVar, Yielded, with_frame};
+use super::run::{self, MAX_NESTING, RenderVar, Yielded, with_frame};
 use super::var::Var;
 use super::{data, errors, functions, nesting, syntax};
 use crate::error::{Diagnostic, Span};
@@ -32,7 +32,7 @@ static ENVIRONMENT: LazyLock<Result<Environment<'static>, Error>> = LazyLock::ne
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_debug(true);
-    environment.set_fuel(Some(FUEL));
+    environment.set_fuel(Some(*nesting::FUEL));
     environment.set_recursion_limit(MAX_NESTING * 6);
     environment.set_formatter(write_result);
     environment.remove_global("debug");

@@ -3,7 +3,8 @@
 use minijinja::{Error, ErrorKind};
 
 use super::functions;
-use super::run::{FUEL, Missing, with_frame};
+use super::nesting::FUEL;
+use super::run::{Missing, with_frame};
 use super::syntax::place;
 use super::var::Var;
 use crate::error::{Diagnostic, Span};
@@ -16,7 +17,7 @@ pub(super) fn explain(error: &Error, text: &str, span: &Span) -> Diagnostic {
         .unwrap_or(text);
     let diagnostic = match error.kind() {
         ErrorKind::UndefinedError => undefined(detail, culprit),
-        ErrorKind::OutOfFuel => Diagnostic::new(format!("the template takes more than {FUEL} steps")),
+        ErrorKind::OutOfFuel => Diagnostic::new(format!("the template takes more than {} steps", *FUEL)),
         ErrorKind::UnknownFilter | ErrorKind::UnknownFunction => {
             let name = detail.trim_start_matches("filter ").split(' ').next().unwrap_or_default();
             Diagnostic::new(format!("unknown function `{name}`")).suggest(name, functions::names())

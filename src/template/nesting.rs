@@ -10,23 +10,25 @@ use minijinja::{Error, Value};
 use regex::Regex;
 use rustix::process::{Resource, getrlimit};
 
-use super::run::{FUEL, with_frame};
+use super::run::with_frame;
 use super::var::Var;
 use crate::error::{Diagnostic, Span};
 use crate::yaml::MAX_DEPTH;
 
-/// A level takes two steps, and up to 1,400 bytes to print. Only what is used of this takes memory.
-const STACK_BYTES: u64 = FUEL * 768;
+/// A level takes two steps, and up to 1,400 bytes to print. Only what is used of a stack takes memory.
+const STACK_BYTES_PER_STEP: u64 = 768;
+
+/// The steps that a template may take, where 64 bytes of text count as one. Their stack takes address space, which `ulimit -v` may ration.
+pub(super) static FUEL: LazyLock<u64> = LazyLock::new(|| {
+    let address_space = getrlimit(Resource::As).current.unwrap_or(u64::MAX);
+    (address_space / 16 / STACK_BYTES_PER_STEP).min(1_000_000)
+});
 
 pub(super) fn with_deep_stack<T>(text: &str, work: impl FnOnce() -> T) -> T {
     if !(text.contains("${%") && (text.contains("set") || text.contains("macro"))) {
         return work();
     }
-    // It does take address space, which `ulimit -v` may ration.
-    let allowed = getrlimit(Resource::As)
-        .current
-        .map_or(u64::MAX, |it| it / 16);
-    let size = STACK_BYTES.min(allowed) as usize;
+    let size = (*FUEL * STACK_BYTES_PER_STEP) as usize;
     stacker::maybe_grow(size / 2, size, work)
 }
 
@@ -86,7 +88,7 @@ pub(super) fn check_depth(span: &Span) -> Result<(), Diagnostic> {
     let namespaces = with_frame(|frame| std::mem::take(&mut frame.namespaces)).unwrap_or_default();
     let mut left = Vec::from_iter(namespaces.into_iter().map(|it| (it, 0)));
     // Parts may be shared, so that there is far more to look at than was built.
-    let mut allowance = FUEL as usize;
+    let mut allowance = *FUEL as usize;
     while let Some((value, depth)) = left.pop() {
         if depth > MAX_DEPTH {
             return Err(

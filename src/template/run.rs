@@ -14,8 +14,6 @@ use crate::error::{Diagnostic, Span};
 use crate::redact::Secrets;
 use crate::yaml::{MAX_DEPTH, Node};
 
-/// The steps that one template may take. 64 bytes of text count as a step.
-pub(super) const FUEL: u64 = 1_000_000;
 /// How deep vars may refer to vars, and macros call macros.
 pub(super) const MAX_NESTING: usize = 50;
 /// How much the templates of one file or field may yield, in bytes.

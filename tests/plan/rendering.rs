@@ -22,10 +22,13 @@ fn reading(words: &str) -> World {
 
 #[test]
 fn a_rendering_is_final_unless_the_chart_reads_what_the_plan_cannot_know() {
-    for words in ["", "randAlphaNum", "lookup x", "Capabilities.KubeVersion"] {
+    for words in ["", "randAlphaNum", "lookup .x", "Capabilities.KubeVersion"] {
         assert!(is_final(&reading(words)), "{words}");
     }
     assert!(!is_final(&reading("Release.Revision")));
+    assert!(is_final(
+        reading("The keys are used to lookup values").addons(&["a, namespace: new"])
+    ));
     // Only an upgrade is rendered on the server for the API list.
     let mut w = reading("Capabilities.APIVersions");
     assert!(!is_final(&w));
@@ -34,7 +37,7 @@ fn a_rendering_is_final_unless_the_chart_reads_what_the_plan_cannot_know() {
 
 #[test]
 fn nor_is_it_if_what_the_chart_looks_up_may_change_first() {
-    let mut w = reading("lookup x");
+    let mut w = reading("lookup .x");
     assert!(is_final(w.addons(&["db", "a"])));
     assert!(!is_final(w.addons(&["db", "a, dependsOn: [db]"])));
     assert!(is_final(
@@ -44,7 +47,7 @@ fn nor_is_it_if_what_the_chart_looks_up_may_change_first() {
     ));
     assert!(!is_final(w.addons(&["db", "a, namespace: new"])));
     assert!(!is_final(
-        w.chart_with("a", "lookup x", &[widget_crd(&[])], &[])
+        w.chart_with("a", "lookup .x", &[widget_crd(&[])], &[])
             .addons(&["db", "a"])
     ));
 }

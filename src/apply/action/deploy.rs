@@ -1,6 +1,6 @@
 //! Installs and upgrades.
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, ensure};
 use futures::future::try_join_all;
 
 use crate::apply::event::StepError;
@@ -13,8 +13,8 @@ use crate::blueprint::{HookEvent, OnFailure};
 use crate::helm::{Deploy, Verb};
 use crate::object::{DeletePolicy, Detail, Health, Object, ObjectId, Role, hooks_for};
 use crate::observe::health::judged;
-use crate::plan::{Effect, RenderedRelease, Step};
-use crate::release::{Edit, Payload, RawPayload, Release, RevisionFlag, Status};
+use crate::plan::{Effect, FinalRendering, RenderedRelease, Step};
+use crate::release::{Edit, Payload, RawPayload, Release, RevisionFlag, RevisionLabels, Status};
 use crate::render::Rendered;
 
 /// What Helm is given.
@@ -22,6 +22,7 @@ use crate::render::Rendered;
 struct HelmInput<'a> {
     new: &'a RenderedRelease,
     rendered: &'a Rendered,
+    labels: &'a RevisionLabels,
     /// If not, Helm's own rendering is patched.
     is_final: bool,
 }
@@ -93,24 +94,16 @@ impl StepRunner<'_> {
             .await?;
         }
         let (events, takes_over_hooks) = (new.hook_events(), self.takes_over_hooks(new));
-        let mut rendered = new.rendered.clone();
-        let renders_again =
-            !new.is_final && (takes_over_hooks || new.keeps_live_values || self.recreates());
-        if renders_again {
-            // Helm tries no upgrade, not even a dry one, on a release that is pending or has an API that is gone.
-            if let Some(release) = self
-                .settle(self.release)
-                .await?
-                .filter(Release::was_ever_deployed)
-            {
-                self.rewrite(self.release, release.base().number, |_| Edit::Leave, &[])
-                    .await?;
-            }
-            rendered = self.replan.rendering(step, new).await?;
-        }
+        let last = self.render_again(step, new, takes_over_hooks).await?;
+        let renders_again = last.is_some();
+        let FinalRendering { rendered, labels } = last.unwrap_or_else(|| FinalRendering {
+            rendered: new.rendered.clone(),
+            labels: new.labels.clone(),
+        });
         let input = HelmInput {
             new,
             rendered: &rendered,
+            labels: &labels,
             is_final: new.is_final || renders_again,
         };
         let apis = self.cluster.apis().await?;
@@ -155,6 +148,31 @@ impl StepRunner<'_> {
                 .await?;
         }
         result
+    }
+
+    /// `None` if the plan's rendering is final, or if Helm's own will do.
+    async fn render_again(
+        &self,
+        step: &Step,
+        new: &RenderedRelease,
+        takes_over_hooks: bool,
+    ) -> Result<Option<FinalRendering>> {
+        let is_needed = takes_over_hooks || new.keeps_live_values || self.recreates();
+        if new.is_final || !(is_needed || new.labels.lookups.is_some()) {
+            return Ok(None);
+        }
+        // Helm tries no upgrade, not even a dry one, on a release that is pending or has an API that is gone.
+        let settled = self.settle(self.release).await?;
+        if let Some(release) = settled.filter(Release::was_ever_deployed) {
+            self.rewrite(self.release, release.base().number, |_| Edit::Leave, &[])
+                .await?;
+        }
+        let last = self.replan.rendering(step, new).await?;
+        ensure!(
+            last.is_some() || !is_needed,
+            "the chart's `lookup` calls could not be evaluated"
+        );
+        Ok(last)
     }
 
     fn recreates(&self) -> bool {
@@ -230,6 +248,7 @@ impl StepRunner<'_> {
         HelmInput {
             new,
             rendered,
+            labels,
             is_final,
         }: HelmInput<'_>,
         operation: &HelmOperation<'_>,
@@ -285,7 +304,7 @@ impl StepRunner<'_> {
             Some(_) => (Verb::Upgrade, "upgrading"),
             None => (Verb::Install, "installing"),
         };
-        let mut labels = new.labels.onto(&inherited, &new.owner_labels, number);
+        let mut labels = labels.onto(&inherited, &new.owner_labels, number);
         labels.extend(operation.owed_hooks().map(|it| it.flag().at(number)));
         labels.extend(
             self.has_command(HookEvent::PostApply)

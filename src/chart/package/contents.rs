@@ -136,17 +136,9 @@ impl Chart {
         })
     }
 
-    /// What stands in double quotes in the lines of templates that have `word`.
-    pub fn literals_beside(&self, word: &str) -> Vec<String> {
-        let files = self.contents.with_subcharts().flat_map(|it| &it.files);
-        let texts = files
-            .filter(|(path, _)| is_template(path))
-            .filter_map(|(_, it)| str::from_utf8(it).ok());
-        let lines = texts.flat_map(str::lines).filter(|it| it.contains(word));
-        lines
-            .flat_map(|it| it.split('"'))
-            .map(String::from)
-            .collect()
+    /// An archive of the chart, with each text file edited, those of subcharts too.
+    pub fn with_texts_edited(&self, edit: fn(&str) -> String) -> Result<Vec<u8>> {
+        archive::pack(&self.contents.edited(edit))
     }
 
     /// Whether a template that this error of Helm's names calls `lookup`.
@@ -229,6 +221,20 @@ impl Contents {
         let mut left = vec![self];
         std::iter::from_fn(move || left.pop().inspect(|it| left.extend(&it.subcharts)))
     }
+    /// Subcharts come out as folders.
+    fn edited(&self, edit: fn(&str) -> String) -> Files {
+        let own = self.files.iter().filter(|it| !it.0.starts_with("charts/"));
+        let mut files = Files::from_iter(own.map(|(path, content)| {
+            let edited = str::from_utf8(content).map(|it| edit(it).into_bytes().into());
+            (path.clone(), edited.unwrap_or_else(|_| content.clone()))
+        }));
+        for (at, subchart) in self.subcharts.iter().enumerate() {
+            let inner = subchart.edited(edit).into_iter();
+            files.extend(inner.map(|(path, content)| (format!("charts/{at}/{path}"), content)));
+        }
+        files
+    }
+
     pub fn from_archive(bytes: &[u8]) -> Result<Self> {
         let mut budget = Budget::default();
         Self::from_files(archive::unpack(bytes, &mut budget)?, &mut budget)

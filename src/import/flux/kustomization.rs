@@ -95,6 +95,12 @@ fn depth_over(folder: &Path, path: &str) -> Option<usize> {
     (!names.is_empty() && folder.windows(names.len()).any(|it| it == names)).then_some(names.len())
 }
 
+/// The item of `varsFrom` that reads a variable from a Secret.
+fn secret_source<'a>(draft: &'a BlueprintDraft, name: &str) -> Option<&'a Value> {
+    let place = format!("{SECRETS}.{name}");
+    draft.vars_from.iter().find(|it| it["targetPath"] == place)
+}
+
 struct Builder<'a> {
     objects: &'a InputObjects,
     /// The Kustomizations that may apply the object. They are all there are, unless it `is_certain`.
@@ -167,10 +173,11 @@ impl Builder<'_> {
                 found[0].to_owned()
             }
         });
-        let is_whole_secret = |(name, value): &(&String, &Value)| {
-            filled == var(name) && value.to_string().contains(SECRETS)
-        };
-        if let Some((name, _)) = self.draft.borrow().vars.iter().find(is_whole_secret) {
+        let whole = VARIABLE.captures(text).and_then(|it| it.get(1));
+        if let Some(name) = whole.map(|it| it.as_str())
+            && filled == var(name)
+            && secret_source(&self.draft.borrow(), name).is_some()
+        {
             return Node::string(&var(&format!("{name} | fromYaml")), &node.span);
         }
         // Flux fills in the YAML text, in which kustomize has left only the quotes that it needed.
@@ -212,8 +219,7 @@ impl Builder<'_> {
                     without_blanks(json!({"name": secret, "namespace": namespace, "key": name}));
                 let place = format!("{SECRETS}.{name}");
                 let source = json!({"secretKeyRef": key, "targetPath": place});
-                let earlier = draft.vars_from.iter().find(|it| it["targetPath"] == place);
-                match earlier.map(|it| *it == source) {
+                match secret_source(draft, name).map(|it| *it == source) {
                     None if namespace.is_some() && !draft.vars.contains_key(name) => {
                         draft.vars_from.push(source);
                         // As Flux does.

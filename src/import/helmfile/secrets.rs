@@ -1,6 +1,6 @@
 //! What helmfile's templates took from outside its files. A build has it in clear, under any key.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -16,6 +16,9 @@ use crate::redact::guess::is_sealed;
 use crate::values::Sealed;
 use crate::yaml::Node;
 
+/// As in `/0/values/0/KEY`. Above that, a key such as `name` is the release's own field, and no fetched value.
+const DEPTH_OF_VALUES: usize = 4;
+
 /// `states` are all of one environment's, from both forms of its build.
 pub(super) fn find(states: &[Helmfile], draft: &mut BlueprintDraft) -> Result<()> {
     static VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
@@ -24,7 +27,8 @@ pub(super) fn find(states: &[Helmfile], draft: &mut BlueprintDraft) -> Result<()
     static KEY: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"([\w.-]+)["']?:\s+[^\s{]*\{\{"#).expect("a valid pattern"));
     let (mut fetched_keys, mut secrets) = (HashSet::new(), Vec::new());
-    for file in states.iter().flat_map(templates).filter(|it| it.is_file()) {
+    let files = BTreeSet::from_iter(states.iter().flat_map(templates));
+    for file in files.into_iter().filter(|it| it.is_file()) {
         let source = Source::read(&file)?;
         for name in VARIABLE
             .captures_iter(source.text())
@@ -54,10 +58,9 @@ pub(super) fn find(states: &[Helmfile], draft: &mut BlueprintDraft) -> Result<()
                 let is_fetched = place
                     .tokens()
                     .any(|it| fetched_keys.contains(&*it.decoded()));
-                secrets.extend(
-                    text_of(value)
-                        .filter(|_| is_fetched && (place.count() > 3 || section.is_object())),
-                );
+                secrets.extend(text_of(value).filter(|_| {
+                    is_fetched && (place.count() >= DEPTH_OF_VALUES || section.is_object())
+                }));
             });
         }
     }

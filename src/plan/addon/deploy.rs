@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use super::{PlanContext, Subject, is_secret_value, passwords};
+use super::{PlanContext, Subject, is_secret_value, lookups, passwords};
 use crate::object::{Api, Difference, Object, ObjectId, Read, Role, holds_data, hook_events};
 use crate::observe::{Drift, DriftFindings};
 use crate::patch::{Hooks, Renderer};
@@ -14,6 +14,7 @@ use crate::plan::{
     Action, ActionKind, Change, Diffs, Effect, Facts, Goal, LiveValues, Reason, RenderedRelease,
     Rollout, Step, all, change, guards, live_values, removal,
 };
+use crate::release::RevisionLabels;
 use crate::render::{Generated, RenderOptions, Rendered, Repeat, ServerUse};
 
 /// The chart sees the `pending` APIs as if they were served.
@@ -199,13 +200,19 @@ fn add_live_values(
     }
 }
 
-/// What Helm would render if it ran now, for a step whose rendering was not final, and with the passwords kept.
+/// What Helm would render if it ran now, with the passwords kept.
+pub struct FinalRendering {
+    pub rendered: Arc<Rendered>,
+    pub labels: RevisionLabels,
+}
+
+/// For a step whose rendering was not final. `None` if the chart's `lookup` calls cannot be evaluated.
 pub fn final_rendering(
     goal: Goal<'_>,
     facts: &Facts<'_>,
     step: &Step,
     new: &RenderedRelease,
-) -> Result<Arc<Rendered>> {
+) -> Result<Option<FinalRendering>> {
     let addon = goal
         .wanted()
         .iter()
@@ -219,14 +226,24 @@ pub fn final_rendering(
     let options = RenderOptions {
         server,
         pending: Vec::new(),
+        after_reading: None,
         ..planned.clone()
     };
-    let rendered = facts.rendered(addon, &options)??;
-    ensure!(
-        rendered.is_from_server() || !traits.looks_up,
-        "the chart's `lookup` calls could not be evaluated"
-    );
-    Ok(passwords::keep(facts, goal.intent, addon, &new.from, &rendered)?.rendered)
+    let rendered = lookups::rendered_for_labels(facts, addon, &new.from, options)?;
+    if traits.looks_up && !rendered.is_from_server() {
+        return Ok(None);
+    }
+    let kept = passwords::keep(facts, goal.intent, addon, &new.from, &rendered);
+    let mut labels = new.labels.clone();
+    if labels.lookups.is_some() {
+        let inspection = facts.inspection(addon, &rendered, &labels.salt)??;
+        labels.secrets = inspection.secret_labels.clone();
+        labels.lookups = lookups::state(&rendered, &new.from);
+    }
+    Ok(Some(FinalRendering {
+        rendered: kept?.rendered,
+        labels,
+    }))
 }
 
 fn render(cx: &PlanContext<'_>, subject: &Subject<'_>, pending: Vec<Api>) -> Result<Arc<Rendered>> {
@@ -236,15 +253,13 @@ fn render(cx: &PlanContext<'_>, subject: &Subject<'_>, pending: Vec<Api>) -> Res
     } else {
         ServerUse::ForLookup
     };
-    let rendered = cx.facts.rendered(
-        addon,
-        &RenderOptions {
-            is_upgrade,
-            server,
-            pending,
-            ..RenderOptions::default()
-        },
-    )??;
+    let options = RenderOptions {
+        is_upgrade,
+        server,
+        pending,
+        ..RenderOptions::default()
+    };
+    let rendered = lookups::rendered_for_labels(cx.facts, addon, &subject.from, options)?;
     guards::server_side(addon, &rendered.chart)?;
     let crd_specs = extended_specs(&cx.crds, subject, &rendered)?;
     if crd_specs.is_empty() {

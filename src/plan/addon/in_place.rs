@@ -21,7 +21,10 @@ pub fn step(
 ) -> Result<Step> {
     let options = &subject.addon.options;
     let (mut labels, inspection, mut crds, adoption) = match proof {
-        Proof::Labels(labels) => (*labels, Arc::default(), CrdPlan::default(), None),
+        Proof::Labels(labels, note) => {
+            found.unchecked.extend(note);
+            (*labels, Arc::default(), CrdPlan::default(), None)
+        }
         Proof::Rendering(rendered, reason) => {
             let inspection = cx.facts.inspection(subject.addon, &rendered, &subject.salt);
             let (crds, inspection) = (

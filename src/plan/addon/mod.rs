@@ -2,6 +2,7 @@
 
 pub mod deploy;
 mod in_place;
+mod lookups;
 mod passwords;
 mod state;
 mod subject;
@@ -14,8 +15,9 @@ pub use subject::{PlanContext, Subject};
 pub use verdict::Verdict;
 
 use self::state::ReleaseState;
-use super::{Action, Reason, Step};
+use super::{Action, ActionKind, Reason, Step};
 use crate::error::Diagnostics;
+use crate::object::ObjectId;
 use crate::render::{Prerequisite, RenderError};
 
 /// An addon's step or its fault, while other addons' steps may still change it.
@@ -39,6 +41,25 @@ impl<'a> Draft<'a> {
             .err()?
             .downcast_ref::<RenderError>()?
             .missing
+    }
+
+    /// Whether it makes no revision as things stand, and its chart looks up one of these objects.
+    pub fn looks_up<'i>(
+        &self,
+        cx: &PlanContext<'_>,
+        mut ids: impl Iterator<Item = &'i ObjectId>,
+    ) -> Result<bool> {
+        let (subject, labels) = (&self.subject, self.subject.stored_labels.as_ref());
+        let stays = |it: &Step| it.new_release().is_none() && it.kind() != ActionKind::Suspended;
+        if !self.step.as_ref().is_ok_and(stays) || labels.is_none_or(|it| it.lookups.is_none()) {
+            return Ok(false);
+        }
+        let rendered = cx
+            .facts
+            .rendered(subject.addon, &lookups::as_stored(subject))?;
+        let lookups = rendered.as_ref().ok().and_then(|it| it.lookups.as_ref());
+        // With nothing known, the object that it lacks may be any.
+        Ok(ids.any(|id| lookups.is_none_or(|it| it.cover(id))))
     }
 
     /// Why it makes a revision: the reasons that it has by itself, or else `other`.

@@ -62,7 +62,15 @@ pub fn keep(
         return with(rendered.clone());
     }
     let repeated = repeated.unwrap_or_else(|| facts.repeated(addon, rendered, repeat))??;
-    let kept = rendered.keep_passwords(&repeated, &earlier, &stored)?;
+    let showing_keys = RenderOptions {
+        shows_cipher_keys: true,
+        ..rendered.options.clone()
+    };
+    let cipher_keys = match traits.encrypts {
+        true => facts.rendered(addon, &showing_keys)??.cipher_keys(),
+        false => Vec::new(),
+    };
+    let kept = rendered.keep_passwords(&repeated, &earlier, &stored, &cipher_keys)?;
     if kept.fields.0.is_empty() {
         with(rendered.clone())
     } else {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::json;
 
+use super::lookups::{self, LookupCheck};
 use super::{PlanContext, Subject, Verdict};
 use crate::object::{Object, Role, differing};
 use crate::plan::{Facts, Reason, change};
 use crate::release::{Payload, RevisionLabels, StoredRelease};
-use crate::render::{Generated, PreparedChart, RenderOptions, Rendered, Repeat, ServerUse};
+use crate::render::{Generated, PreparedChart, RenderOptions, Rendered, Repeat};
 use crate::resolve::Addon;
 
 pub enum ReleaseState {
@@ -21,7 +22,8 @@ pub enum ReleaseState {
 
 /// How a release is known to be as wanted.
 pub enum Proof {
-    Labels(Box<RevisionLabels>),
+    /// With a note on what they could not tell.
+    Labels(Box<RevisionLabels>, Option<String>),
     /// With the reason why the objects were compared, if they were.
     Rendering(Arc<Rendered>, Option<Reason>),
 }
@@ -54,24 +56,24 @@ pub fn of(cx: &PlanContext<'_>, subject: &Subject<'_>) -> Result<ReleaseState> {
         && cx
             .crds
             .any_touched(&current.release, subject.addon.options.crds)?;
-    let compared = match verdict {
-        Verdict::Trusted(labels) if !has_touched_crds => {
-            return Ok(ReleaseState::AsWanted(
-                current.clone(),
-                Proof::Labels(labels.into()),
-            ));
+    let compared = match (lookups::check(cx.facts, subject)?, verdict) {
+        (_, Verdict::Compare(reason)) if reason != Reason::Rerender => Some(reason),
+        (LookupCheck::Changed, _) => Some(Reason::LookupsChanged),
+        (_, Verdict::Compare(reason)) => Some(reason),
+        (check, Verdict::Trusted(labels)) if !has_touched_crds => {
+            let note = match check {
+                LookupCheck::Unchecked(why) => {
+                    Some(format!("what its chart looks up was not checked: {why}"))
+                }
+                _ => None,
+            };
+            let proof = Proof::Labels(labels, note);
+            return Ok(ReleaseState::AsWanted(current.clone(), proof));
         }
-        Verdict::Compare(reason) => Some(reason),
         _ => None,
     };
-    // The stored objects of a first revision were rendered for an install.
-    let is_upgrade = current.release.latest.number > 1;
-    let options = RenderOptions {
-        is_upgrade,
-        server: ServerUse::ForLookupOrCapabilities,
-        ..RenderOptions::default()
-    };
-    let rendered = cx.facts.rendered(subject.addon, &options)??;
+    let options = lookups::as_stored(subject);
+    let rendered = lookups::rendered_for_labels(cx.facts, subject.addon, &subject.from, options)?;
     Ok(match compared {
         Some(reason) if !is_as_stored(cx.facts, subject.addon, &current.payload, &rendered)? => {
             ReleaseState::Outdated(vec![reason])

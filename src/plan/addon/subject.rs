@@ -127,9 +127,8 @@ impl<'a> Subject<'a> {
             is_manifests: matches!(self.addon.chart, Reference::Manifests(_)),
         };
         let mut verdict = wanted.verdict(self.release());
-        if let Verdict::Trusted(RevisionLabels {
-            apis: Some(apis), ..
-        }) = &mut verdict
+        if let Verdict::Trusted(labels) = &mut verdict
+            && let Some(apis) = &mut labels.apis
         {
             *apis = cx.apis_digest.clone();
         }
@@ -193,6 +192,7 @@ impl<'a> Subject<'a> {
             asked_apis: rendered
                 .chart
                 .digest_of_asked(future.as_ref().unwrap_or(&cx.facts.apis)),
+            lookups: super::lookups::state(rendered, &self.from),
             timeout: self.addon.options.timeout,
             hooks: self.addon.options.chart_hooks,
             crds,

@@ -12,7 +12,7 @@ pub enum Verdict {
     Compare(Reason),
     /// The objects are as wanted, but new labels take a rendering.
     Refresh,
-    Trusted(RevisionLabels),
+    Trusted(Box<RevisionLabels>),
 }
 
 /// What a release is held against.
@@ -68,7 +68,7 @@ impl Wanted<'_> {
             (Some(it), _) if same_options.is_none() || !it.has_secrecy(self.secrecy) => {
                 Verdict::Refresh
             }
-            (Some(labels), _) => Verdict::Trusted(labels),
+            (Some(labels), _) => Verdict::Trusted(labels.into()),
         }
     }
 

@@ -3,7 +3,7 @@
 //! What differs between two renderings of the same inputs is random. Each random span that stood in the same place
 //! before is a password, and gets its earlier value wherever it lands. Certificates, names and annotations stay new.
 
-mod ciphers;
+pub(super) mod ciphers;
 mod spans;
 mod spellings;
 
@@ -57,14 +57,17 @@ impl Rendered {
         repeated: &Self,
         earlier: &Earlier,
         stored: &Earlier,
+        cipher_keys: &[Vec<u8>],
     ) -> Result<KeptPasswords> {
-        self.with_kept(repeated, earlier, Some(stored))
+        self.with_kept(repeated, earlier, Some(stored), cipher_keys)
     }
 
     /// For a chart that looks its passwords up: takes new ones from two renderings in which it found none.
     pub fn with_passwords_of(&self, offline: &Self, repeated: &Self) -> Result<Self> {
         let own = self.all().map(|it| (it.id.clone(), it.with_encoded_data()));
-        let fields = offline.with_kept(repeated, &own.collect(), None)?.fields;
+        let fields = offline
+            .with_kept(repeated, &own.collect(), None, &[])?
+            .fields;
         let mut values = BTreeMap::new();
         for (at, object) in self.identified() {
             let Some(twin) = offline.all().find(|it| it.id == object.id) else {
@@ -85,11 +88,12 @@ impl Rendered {
         repeated: &Self,
         earlier: &Earlier,
         stored: Option<&Earlier>,
+        cipher_keys: &[Vec<u8>],
     ) -> Result<KeptPasswords> {
         let (mut random, names) = self.random_fields(repeated, earlier);
         // A password is surest where it stands alone in a Secret, and that is where it is rotated.
         random.sort_by_key(|it| (!it.id.is_secret(), it.texts[0].len()));
-        let passwords = self.passwords(&random, &names, &self.cipher_keys()?);
+        let passwords = self.passwords(&random, &names, cipher_keys);
         let (mut values, mut fields) = (BTreeMap::new(), Fields::default());
         let mut set = |values: &mut BTreeMap<_, _>, field: &RandomField, text: &str| {
             let value = values
@@ -196,23 +200,11 @@ impl Rendered {
         (fields, names)
     }
 
-    /// The texts that a chart which encrypts may use as its key.
-    fn cipher_keys(&self) -> Result<Vec<String>> {
-        let (chart, mut keys) = (&self.chart, Vec::new());
-        if chart.chart.mentions("encryptAES") || chart.values_json.contains("encryptAES") {
-            for values in [&chart.values.value, &chart.chart.defaults()?] {
-                walk(values, &mut |_, it| keys.extend(text_of(it)));
-            }
-            keys.extend(chart.chart.literals_beside("encryptAES"));
-        }
-        Ok(keys)
-    }
-
     fn passwords(
         &self,
         fields: &[RandomField],
         names: &[[String; 2]],
-        cipher_keys: &[String],
+        cipher_keys: &[Vec<u8>],
     ) -> Vec<Password> {
         // A key goes with its certificate. With none around, it is a secret like any other.
         let renews_keys = fields.iter().any(|it| {

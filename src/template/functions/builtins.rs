@@ -8,7 +8,8 @@ use minijinja::{Environment, ErrorKind, State, Value};
 
 use super::call::CallResult;
 use crate::template::data::{text_of, to_json};
-use crate::template::run::{FUEL, failure};
+use crate::template::nesting::FUEL;
+use crate::template::run::failure;
 
 const LENIENT: [&str; 10] = [
     "e", "escape", "format", "indent", "join", "list", "pprint", "safe", "sort", "tojson",
@@ -34,7 +35,7 @@ pub(super) fn add_checks(environment: &mut Environment<'static>) {
 pub(super) fn apply_filter(name: &str, state: &State, mut values: Vec<Value>) -> CallResult {
     static ORIGINALS: LazyLock<Environment<'static>> = LazyLock::new(|| {
         let mut environment = Environment::new();
-        environment.set_fuel(Some(FUEL));
+        environment.set_fuel(Some(*FUEL));
         environment
     });
     if values.iter().any(Value::is_undefined) {

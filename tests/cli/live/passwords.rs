@@ -289,19 +289,20 @@ fn encrypted_text_follows_what_it_encrypts() {
         stringData:
           given: {{ encryptAES .Values.key .Values.text | quote }}
           fixed: {{ encryptAES "in the template" .Values.text | quote }}
+          computed: {{ .Values.text | encryptAES (.Release.Name | sha256sum) | quote }}
           random: {{ encryptAES .Values.key (randAlphaNum 20) | quote }}
     "#,
     );
     let applied = |values| {
         apply(w, values, "");
-        ["given", "fixed", "random"].map(|key| secret(w, key))
+        ["given", "fixed", "computed", "random"].map(|key| secret(w, key))
     };
     let first = applied("text: one");
     assert_eq!(applied("text: one, other: 1"), first);
     let changed = applied("text: two");
     assert_eq!(
-        [0, 1, 2].map(|at| changed[at] == first[at]),
-        [false, false, true]
+        [0, 1, 2, 3].map(|at| changed[at] == first[at]),
+        [false, false, false, true]
     );
     assert_settled(w);
 }

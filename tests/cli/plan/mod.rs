@@ -8,6 +8,7 @@ mod crds;
 mod drift;
 mod expect;
 mod foreign_secrets;
+mod lookups;
 mod pending_apis;
 mod planned_objects;
 mod public_text;

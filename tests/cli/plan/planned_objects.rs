@@ -65,6 +65,22 @@ fn a_lookup_sees_what_a_dependency_has_just_made(w: &World) {
     assert_eq!(w.object("ConfigMap/<ns>/copy")["data"]["greeting"], "hello");
 }
 
+#[test]
+fn a_chart_that_is_rendered_again_at_its_turn_keeps_a_password_outside_any_namespace() {
+    let w = &World::new(HELM_4);
+    let class = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: <id>}, value: 1, description: a{{ randAlpha 20 }}}";
+    let revision = "{apiVersion: v1, kind: ConfigMap, metadata: {name: r}, data: {r: r{{ .Release.Revision }}}}";
+    let chart = w.chart("web").template("class.yaml", class);
+    chart.template("revision.yaml", revision);
+    web(w, "");
+    let [first, second] = ["", "--set web.a=b"].map(|flags| {
+        w.bctl(&format!("apply {flags}")).ok();
+        w.object("PriorityClass.scheduling.k8s.io/<id>")["description"].take()
+    });
+    assert_eq!(w.object("ConfigMap/<ns>/r")["data"]["r"], "r2");
+    assert_eq!(first, second);
+}
+
 fn a_random_hook_agrees_with_the_objects(w: &World) {
     let both = "
         {{ $token := randAlpha 12 }}

@@ -70,8 +70,8 @@ const LOOKUPS: &str = r#"
       site: {{ dig "data" "name" "none" (lookup "v1" "ConfigMap" .Release.Namespace "site") }}
 "#;
 
-on_both_helms!(random_fields_and_lookups_change_nothing_until_a_rerender_differs);
-fn random_fields_and_lookups_change_nothing_until_a_rerender_differs(w: &World) {
+on_both_helms!(random_fields_change_nothing_until_a_lookup_finds_something_else);
+fn random_fields_change_nothing_until_a_lookup_finds_something_else(w: &World) {
     w.chart("web")
         .template("lookups.yaml", LOOKUPS)
         .template("secret.yaml", RANDOM_SECRET);
@@ -83,13 +83,13 @@ fn random_fields_and_lookups_change_nothing_until_a_rerender_differs(w: &World) 
     assert_settled(w, &format!("--rerender {}", reader(w)));
 
     w.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: site, namespace: <ns>}, data: {name: berlin}}");
-    assert_settled(w, "");
-    w.bctl("plan --rerender --detailed-exitcode")
+    w.bctl("plan --detailed-exitcode")
         .exits(2)
-        .says("renders differently now")
+        .says("an object that its chart looks up changed")
         .says("site: berlin")
         .never_says("generated anew");
-    w.bctl("apply --rerender").ok();
+    w.bctl("apply").ok();
+    assert_settled(w, "");
     assert_eq!(w.object("ConfigMap/<ns>/web")["data"]["site"], "berlin");
     assert_eq!(w.object("Secret/<ns>/kept")["data"], kept);
 }

@@ -68,7 +68,9 @@ fn aliases_that_multiply() {
 fn templates_that_run_away() {
     let doubling = "${% set ns = namespace(s='xxxxxxxx') %}${% for i in range(60) %}${% set ns.s = ns.s ~ ns.s %}${% endfor %}";
     let looping = "${% for i in range(99999) %}${% for j in range(99999) %}xxxxxxxx${% endfor %}${% endfor %}";
+    let nesting = "${% set ns = namespace(l=[]) %}${% for i in range(99999) %}${% set ns.l = [[[[ns.l]]]] %}${% endfor %}${{ ns.l | string }}";
     for template in [
+        nesting,
         doubling,
         looping,
         "${{ 'x' * 99999999999 }}",
