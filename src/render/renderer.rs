@@ -1,44 +1,30 @@
-//! Fetches charts and runs `helm template`.
+//! Does the jobs that a decision asks for: fetches charts, and chooses how each is rendered.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io::Write;
-use std::num::NonZero;
 use std::rc::Rc;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
 
-use super::passwords::ciphers;
 use super::{
-    AddonRenderings, Cached, Inspection, Lookups, Passwords, PreparedChart, Prerequisite,
-    RenderError, RenderInputs, RenderJob, RenderOptions, Rendered, Renderings, Repeat, ServerUse,
-    SharedRenderings,
+    AddonRenderings, Cached, Inspection, Passwords, PreparedChart, Prerequisite, RenderError,
+    RenderInputs, RenderJob, RenderOptions, Rendered, Renderings, ServerUse, SharedRenderings,
 };
 use crate::chart::{ChangeNote, Chart, Pinned, Store};
 use crate::cluster::Cluster;
 use crate::error::Diagnostics;
-use crate::helm::{Capabilities, Helm, HelmError, Package, RequestLog};
+use crate::helm::{Capabilities, Helm, HelmError, Package};
 use crate::object::Apis;
 use crate::patch::Renderer;
-use crate::redact::learn_data;
 use crate::resolve::Addon;
-use crate::retry::{Failures, Retry, retry};
 use crate::values::{Layers, Merged};
 
-/// How long a rendering on the server is tried again while the server does not answer.
+/// How long a repository may take to give a chart's notes.
 const PATIENCE: Duration = Duration::from_secs(10);
-
-/// Rendering is bound by the CPU, which all clusters share.
-static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(processes_at_once()));
-
-pub fn processes_at_once() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get) + 1
-}
 
 /// All that rendering needs. The cluster is for values that come from it.
 pub struct ChartRenderer {
@@ -346,94 +332,5 @@ impl ChartRenderer {
         let may_be_random = chart.traits.is_random && self.passwords == Passwords::Own;
         let rendered = self.shared.get(&inputs, may_be_random, render).await?;
         Ok(rendered.for_chart(chart.clone()))
-    }
-
-    async fn run_helm(
-        &self,
-        addon: &Addon,
-        chart: &Arc<PreparedChart>,
-        values: &str,
-        options: RenderOptions,
-        capabilities: Capabilities<'_>,
-        apis: &Apis,
-    ) -> Result<Rendered> {
-        if options.repeat == Some(Repeat::InAnotherSecond) {
-            let into_this =
-                Duration::from_nanos(Timestamp::now().subsec_nanosecond().unsigned_abs().into());
-            tokio::time::sleep(Duration::from_secs(1) - into_this).await;
-        }
-        let on_server = matches!(capabilities, Capabilities::OfTheCluster);
-        let (release, mut package) = (addon.release(), chart.package());
-        // A dummy value is not among the words that a schema allows.
-        package.skips_schema |= values != package.values;
-        package.values = values;
-        let telling;
-        if options.shows_cipher_keys {
-            let mut archive = tempfile::NamedTempFile::new_in(self.helm.scratch()?)?;
-            archive.write_all(&chart.chart.with_texts_edited(ciphers::showing_keys)?)?;
-            telling = (archive, ciphers::showing_keys(values));
-            (package.chart, package.values) = (telling.0.path(), &telling.1);
-        }
-        // They would win over the changed values.
-        let is_perturbed = |number: &&String| {
-            options
-                .perturbed
-                .iter()
-                .any(|keys| number.starts_with(&keys.join(".")))
-        };
-        let whole_numbers = Vec::from_iter(
-            package
-                .whole_numbers
-                .iter()
-                .filter(|it| !is_perturbed(it))
-                .cloned(),
-        );
-        package.whole_numbers = &whole_numbers;
-        let policy = |error: &Error, failures: Failures| {
-            let is_transient =
-                HelmError::is(error, |it| it.is_transient() && !it.is_cluster_not_ready());
-            Retry::when(on_server && is_transient && failures.elapsed < PATIENCE)
-        };
-        let cluster = (self.cluster.as_ref()).filter(|_| on_server && chart.traits.looks_up);
-        let log = RequestLog::default();
-        let requests = cluster.map(|_| &log);
-        let slot = SLOTS.acquire().await?;
-        let run = async || match options.server {
-            ServerUse::AsNextRevision => {
-                self.helm
-                    .template_next_revision(&release, package, requests)
-                    .await
-            }
-            _ => {
-                self.helm
-                    .template(
-                        &release,
-                        package,
-                        capabilities,
-                        options.is_upgrade,
-                        requests,
-                    )
-                    .await
-            }
-        };
-        let text = retry(run, policy, None).await;
-        drop(slot);
-        let parse = {
-            let (addon, chart, apis) = (addon.clone(), chart.clone(), apis.clone());
-            move || Rendered::new(&addon, chart, options, &text?, &apis)
-        };
-        let rendered = tokio::task::spawn_blocking(parse).await?;
-        let Some(cluster) = cluster else {
-            return rendered;
-        };
-        // Also after a failure, whose message may quote a Secret.
-        let objects = || rendered.iter().flat_map(Rendered::all);
-        let own = objects().map(|it| &it.id).collect();
-        let lookups = Lookups::read(cluster, apis, log, &own).await?;
-        let found = lookups.iter().flat_map(Lookups::found);
-        learn_data(&Vec::from_iter(found.chain(objects())), self.helm.secrets());
-        let mut rendered = rendered?;
-        rendered.lookups = lookups;
-        Ok(rendered)
     }
 }
