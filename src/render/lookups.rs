@@ -15,7 +15,7 @@ use crate::helm::RequestLog;
 use crate::object::{
     Apis, Crd, Detail, Fields, Object, ObjectId, Resource, differing, text_of, walk,
 };
-use crate::redact::{Secrets, data_texts, scalars_where, suspect_fields};
+use crate::redact::{Secrets, Texts, data_texts, places_with, suspect_fields};
 use crate::release::Digest;
 
 /// Helm's check of who owns an object looks the same as a `lookup`, but is only of objects that the chart renders.
@@ -156,13 +156,12 @@ pub(super) async fn secret_fields(
         });
         fields.add(&object.id, places);
     }
+    let known = Texts::from_iter(texts.iter().flat_map(|it| secrets.found_in(it)));
     for object in &alone {
-        let holds = |text: &str| {
-            texts
-                .iter()
-                .any(|it| secrets.is_in(it) && text.contains(it))
-        };
-        fields.add(&object.id, scalars_where(&object.value, |_, it| holds(it)));
+        fields.add(
+            &object.id,
+            places_with(&object.value, &known, secrets).into_keys(),
+        );
     }
     fields.extend(suspect_fields(alone, &texts));
     fields

@@ -215,3 +215,18 @@ fn an_object_that_helm_cannot_map_and_a_patch_deletes_does_not_stop_the_install(
     assert_eq!(found(w)["site"], "berlin");
     assert_settled(w, "");
 }
+
+on_both_helms!(an_old_secret_in_base64_stays_hidden_if_the_chart_needs_it_to_render);
+fn an_old_secret_in_base64_stays_hidden_if_the_chart_needs_it_to_render(w: &World) {
+    set_password(w, "Lk7walrus");
+    let data = r#"copy: {{ required "no password" (dig "data" "password" "" (lookup "v1" "Secret" .Release.Namespace "db")) }}"#;
+    w.chart("web").template("found.yaml", &config_map(data));
+    web(w, "");
+    w.bctl("apply").ok();
+    let old = found(w)["copy"].take();
+    set_password(w, "Nw8heron");
+    w.bctl("plan -v")
+        .ok()
+        .says("copy: (hidden, changed)")
+        .never_says(text(&old));
+}
