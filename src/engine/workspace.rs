@@ -134,10 +134,9 @@ impl Workspace {
         let session = self.connect(entry).await?;
         let desired = self.desired(entry, Demand::Settings, &session).await;
         let desired = desired.unwrap_or_else(|error| {
-            let cause = Diagnostics::of(&error).to_string();
             warn(Diagnostic::new(format!(
                 "the addons cannot be evaluated, so fields in `ignoreDrift` are rolled back too: {}",
-                cause.lines().next().unwrap_or_default()
+                Diagnostics::of(&error).first_line()
             )));
             Desired::default()
         });

@@ -169,6 +169,11 @@ impl Diagnostics {
         Diagnostic::new(context.join(": ")).into()
     }
 
+    /// For a note that only names the trouble.
+    pub fn first_line(&self) -> String {
+        self.to_string().lines().next().unwrap_or_default().into()
+    }
+
     /// Fails unless there are none.
     pub fn check(faults: Vec<Diagnostic>) -> Result<(), Self> {
         if faults.is_empty() {

@@ -33,7 +33,7 @@ pub fn defer(cx: &PlanContext<'_>, drafts: &mut [Draft<'_>], order: &Graph) -> R
             Err(_) if draft.missing().is_some() => draft.subject.addon.cluster_sources(),
             _ => continue,
         };
-        let may_look_up = (draft.subject.stored_labels.iter()).any(|it| it.lookups.is_some());
+        let may_look_up = draft.subject.stored_lookups().is_some();
         if sources.is_empty() && draft.missing().is_none() && !may_look_up {
             continue;
         }
@@ -95,14 +95,13 @@ fn step(
         cx.facts.inputs_so_far(subject.addon)??;
     } else if let Some(faults) = draft.faults() {
         // It may be a plain mistake, which a reviewer can tell and bctl cannot.
-        if let Some(first) = faults.to_string().lines().next() {
-            let when = if cx.goal.intent.is_review {
-                "without its cluster"
-            } else {
-                "yet"
-            };
-            step.notes.push(format!("does not render {when}: {first}"));
-        }
+        let when = if cx.goal.intent.is_review {
+            "without its cluster"
+        } else {
+            "yet"
+        };
+        step.notes
+            .push(format!("does not render {when}: {}", faults.first_line()));
     }
     // A move has no objects yet, but the volumes that it leaves behind must be known before it is approved.
     let replaced = subject.from.replaced.iter();

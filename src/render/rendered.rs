@@ -204,6 +204,10 @@ impl Rendered {
         self.options.server != ServerUse::Never
     }
 
+    pub fn has_unevaluated_lookups(&self) -> bool {
+        self.chart.traits.looks_up && !self.is_from_server()
+    }
+
     /// The release's objects, its hooks and its CRDs.
     pub fn all(&self) -> impl Iterator<Item = &Object> {
         self.crds.iter().chain(&self.objects).chain(&self.hooks)

@@ -125,7 +125,7 @@ pub fn step(
             .iter_mut()
             .for_each(|change| change.mark(&generated, &kept.fields));
     }
-    if shows_diffs && rendered.chart.traits.looks_up && !rendered.is_from_server() {
+    if shows_diffs && rendered.has_unevaluated_lookups() {
         step.notes
             .push("the chart's `lookup` calls were not evaluated for this plan".into());
     }
@@ -230,7 +230,7 @@ pub fn final_rendering(
         ..planned.clone()
     };
     let rendered = lookups::rendered_for_labels(facts, addon, &new.from, options)?;
-    if traits.looks_up && !rendered.is_from_server() {
+    if rendered.has_unevaluated_lookups() {
         return Ok(None);
     }
     let kept = passwords::keep(facts, goal.intent, addon, &new.from, &rendered);

@@ -32,16 +32,13 @@ pub fn as_stored(subject: &Subject<'_>) -> RenderOptions {
 
 /// Renders the chart if its release says that it looks beyond itself.
 pub fn check(facts: &Facts<'_>, subject: &Subject<'_>) -> Result<LookupCheck> {
-    let Some(stored) = (subject.stored_labels.as_ref()).and_then(|it| it.lookups.as_ref()) else {
+    let Some(stored) = subject.stored_lookups() else {
         return Ok(LookupCheck::Same);
     };
     // The release stays as it is, so this must not stop the run that would bring back what the chart lacks.
     Ok(match facts.rendered(subject.addon, &as_stored(subject))? {
-        Err(error) => {
-            let why = error.faults.to_string();
-            LookupCheck::Unchecked(why.lines().next().unwrap_or_default().into())
-        }
-        Ok(it) if it.chart.traits.looks_up && !it.is_from_server() => {
+        Err(error) => LookupCheck::Unchecked(error.faults.first_line()),
+        Ok(it) if it.has_unevaluated_lookups() => {
             LookupCheck::Unchecked("Helm cannot render it on the server".into())
         }
         Ok(it) if it.lookups.is_some() && state(&it, &subject.from).as_ref() == Some(stored) => {

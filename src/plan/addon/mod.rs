@@ -49,9 +49,9 @@ impl<'a> Draft<'a> {
         cx: &PlanContext<'_>,
         mut ids: impl Iterator<Item = &'i ObjectId>,
     ) -> Result<bool> {
-        let (subject, labels) = (&self.subject, self.subject.stored_labels.as_ref());
+        let subject = &self.subject;
         let stays = |it: &Step| it.new_release().is_none() && it.kind() != ActionKind::Suspended;
-        if !self.step.as_ref().is_ok_and(stays) || labels.is_none_or(|it| it.lookups.is_none()) {
+        if !self.step.as_ref().is_ok_and(stays) || subject.stored_lookups().is_none() {
             return Ok(false);
         }
         let rendered = cx

@@ -74,6 +74,11 @@ impl<'a> Subject<'a> {
         self.from.current.as_ref().map(|it| &*it.release)
     }
 
+    /// The state of what the chart looks up outside the release, as the release has it.
+    pub fn stored_lookups(&self) -> Option<&Digest> {
+        self.stored_labels.as_ref()?.lookups.as_ref()
+    }
+
     pub fn is_upgrade(&self) -> bool {
         self.release().is_some_and(Release::was_ever_deployed)
     }
